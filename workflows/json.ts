@@ -1,0 +1,30 @@
+export type Json = string | number | boolean | null | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Stands in Temporal for a value that the store holds. The store puts the value back for its readers. */
+export type Ref = { $blob: string; bytes: number; preview: string };
+
+export function isRef(value: unknown): value is Ref {
+  return isObject(value) && typeof value.$blob === 'string';
+}
+
+/** At most `length` UTF-16 units of `text`, never ending in half a surrogate pair. */
+export function head(text: string, length: number): string {
+  return text.length <= length ? text : text.slice(0, length).replace(/[\uD800-\uDBFF]$/, '');
+}
+
+/** One short line that stands for `value` in a summary or a terminal. */
+export function preview(value: Json, length = 120): string {
+  const text = isRef(value) ? value.preview : typeof value === 'string' ? value : JSON.stringify(value);
+  const line = head(text, length + 1).replace(/\s+/g, ' ');
+  return text.length > length ? `${head(line, length - 1)}…` : line;
+}
+
+/** Text as it is, and anything else as JSON. */
+export function asText(value: Json): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
