@@ -1,0 +1,62 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hangUp, reachKeeper } from './link.ts';
+import { HOST, NAMESPACE } from './settings.ts';
+
+export { type Ports, serverArguments } from './settings.ts';
+
+export interface Embedded {
+  readonly address: string;
+  readonly namespace: 'default';
+  readonly uiUrl: string;
+  /** The `temporal` process. It changes when the server is restarted. */
+  readonly pid: number;
+  /** Gives up this membership. If it was the last, the server is gone when this resolves. */
+  leave(): Promise<void>;
+}
+
+/**
+ * Joins the Temporal server that keeps its state in `dir`, starting it if need be. The server runs until its last
+ * member leaves or dies. Being a member does not keep a process alive.
+ */
+export async function joinEmbedded(dir: string): Promise<Embedded> {
+  dir = resolve(dir);
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  writeFileSync(join(dir, '.gitignore'), '*\n');
+
+  let link = await reachKeeper(dir);
+  const leaving = new AbortController();
+
+  // Only a killed keeper hangs up first. Its server dies with it, so the members start another.
+  async function stayJoined() {
+    while (!leaving.signal.aborted) {
+      await link.closed;
+      if (leaving.signal.aborted) return;
+      try {
+        link = await reachKeeper(dir);
+      } catch {
+        await sleep(1000, undefined, { ref: false, signal: leaving.signal }).catch(() => {});
+      }
+    }
+    await hangUp(link);
+  }
+  const joined = stayJoined();
+
+  return {
+    namespace: NAMESPACE,
+    get address() {
+      return `${HOST}:${link.server.ports.grpc}`;
+    },
+    get uiUrl() {
+      return `http://${HOST}:${link.server.ports.ui}`;
+    },
+    get pid() {
+      return link.server.pid;
+    },
+    async leave() {
+      leaving.abort();
+      await Promise.all([hangUp(link), joined]);
+    },
+  };
+}

@@ -1,0 +1,56 @@
+export const HOST = '127.0.0.1';
+export const NAMESPACE = 'default';
+export const RETENTION_SECONDS = 30 * 24 * 60 * 60;
+
+export interface Ports {
+  grpc: number;
+  ui: number;
+  http: number;
+}
+
+const UNTHROTTLED = 100_000;
+
+const dynamicConfig = {
+  'frontend.enableServerVersionCheck': false,
+
+  // Latency: hand activities straight to the worker that asked, and read new tasks as soon as they are written.
+  'system.enableActivityEagerExecution': true,
+  'history.transferProcessorMaxPollRPS': 1000,
+  'history.timerProcessorMaxPollRPS': 1000,
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+
+  // The CLI turns this cache off, which adds database reads to every use of a search attribute.
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
+
+  // A server that lives for one short script must also note which tasks are done, or each start redoes them all.
+  'history.transferProcessorUpdateAckInterval': '1s',
+  'history.timerProcessorUpdateAckInterval': '1s',
+  'history.visibilityProcessorUpdateAckInterval': '1s',
+
+  // These limits keep a cluster's tenants from starving each other. Here there is one tenant.
+  'frontend.rps': UNTHROTTLED,
+  'frontend.namespaceRPS': UNTHROTTLED,
+  'frontend.namespaceRPS.visibility': UNTHROTTLED,
+  'frontend.namespaceCount': UNTHROTTLED,
+  'history.rps': UNTHROTTLED,
+  'matching.rps': UNTHROTTLED,
+};
+
+/** The arguments of `temporal` for a tuned server on loopback that keeps its state in the file `database`. */
+export function serverArguments(database: string, ports: Ports): string[] {
+  return [
+    'server',
+    'start-dev',
+    `--db-filename=${database}`,
+    `--ip=${HOST}`,
+    `--port=${ports.grpc}`,
+    `--ui-port=${ports.ui}`,
+    `--http-port=${ports.http}`,
+    '--sqlite-pragma=journal_mode=WAL',
+    '--sqlite-pragma=synchronous=FULL',
+    '--search-attribute=PerdureAgent=Keyword',
+    '--search-attribute=PerdureState=Keyword',
+    ...Object.entries(dynamicConfig).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
+  ];
+}
