@@ -41,9 +41,9 @@ export async function reachKeeper(dir: string): Promise<Link> {
       const notice = readNotice(files.notice);
       const oursRuns = ours?.exitCode === null && ours.signalCode === null;
       if (!oursRuns && isFree(files.lock)) {
-        stale = notice?.port;
+        stale = notice?.pid;
         ours = spawnKeeper(dir);
-      } else if (notice && notice.port !== stale) {
+      } else if (notice && notice.pid !== stale) {
         const answer = await dial(notice.port, deadline);
         if (typeof answer === 'string') throw failure(answer);
         if (answer) return answer;

@@ -1,0 +1,20 @@
+// Usage: node scripts/bundle-workflows.mjs OUTFILE
+// Bundles workflows/ for the worker's sandbox, so that no worker has to load webpack.
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+const outfile = process.argv[2];
+const root = fileURLToPath(new URL('..', import.meta.url));
+
+const { code } = await bundleWorkflowCode({
+  workflowsPath: `${root}workflows/index.ts`,
+  logger: new DefaultLogger('ERROR'),
+});
+
+// Renamed into place, so that a concurrent reader never sees half a bundle.
+const draft = `${outfile}.${process.pid}`;
+mkdirSync(dirname(outfile), { recursive: true });
+writeFileSync(draft, code);
+renameSync(draft, outfile);

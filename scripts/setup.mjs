@@ -1,0 +1,129 @@
+// Usage: node scripts/setup.mjs [--for-tests] COMMAND...
+// Installs what the checkout lacks, then runs the command. Plain JavaScript, because it must start on an old Node.
+import { spawn, spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const forTests = process.argv[2] === '--for-tests';
+const [command, ...args] = process.argv.slice(forTests ? 3 : 2);
+
+const node = {
+  packages: ['nodejs=24'],
+  advice: 'Node 22.18 or newer: https://nodejs.org/en/download',
+  present: () => outputOf('node', '-p', 'String(Boolean(process.features.typescript))') === 'true',
+};
+const temporal = {
+  packages: ['temporalio-cli'],
+  advice: 'the Temporal CLI: `brew install temporal`, or see https://docs.temporal.io/cli#install',
+  present: () => which('temporal'),
+};
+const postgres = {
+  packages: ['postgresql', 'pgvector'],
+  advice: 'Postgres with pgvector, with `postgres` and `initdb` on PATH: `brew install postgresql pgvector`',
+  present() {
+    const server = which('postgres');
+    const share = server && outputOf(join(dirname(realpathSync(server)), 'pg_config'), '--sharedir');
+    return share && existsSync(join(share, 'extension/vector.control'));
+  },
+};
+
+provide([node, temporal], join(root, '.tools'));
+if (forTests) {
+  // A prefix of its own, so that its libraries need not agree with Node's.
+  provide([postgres], join(root, '.tools/postgres'));
+  provideChromium();
+}
+providePackages();
+if (command) handOver();
+
+/** Uses what is on PATH, else what an earlier run put in `prefix`, else installs it there from conda-forge. */
+function provide(programs, prefix) {
+  if (programs.every((program) => program.present())) return;
+  prependPath(join(prefix, 'bin'));
+  const missing = programs.filter((program) => !program.present());
+  if (missing.length === 0) return;
+  if (!which('micromamba')) {
+    const list = missing.map((program) => `  - ${program.advice}\n`).join('');
+    fail(
+      `please install\n${list}or install micromamba (https://mamba.readthedocs.io), and this command does the rest.`,
+    );
+  }
+  const packages = missing.flatMap((program) => program.packages);
+  const verb = existsSync(join(prefix, 'conda-meta')) ? 'install' : 'create';
+  say(`installing ${packages.join(', ')} from conda-forge into ${prefix}`);
+  run('micromamba', verb, '-qy', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages);
+}
+
+function provideChromium() {
+  if (['chromium', 'chromium-browser', 'google-chrome'].some(which)) return;
+  if (process.getuid?.() !== 0 || !which('apt-get')) {
+    fail('the browser tests need `chromium` on PATH: `sudo apt-get install chromium` or `brew install chromium`');
+  }
+  say('installing chromium with apt-get');
+  process.env.DEBIAN_FRONTEND = 'noninteractive';
+  run('apt-get', 'update', '-qq');
+  run('apt-get', 'install', '-qqy', '--no-install-recommends', 'chromium');
+}
+
+function providePackages() {
+  prependPath(join(root, 'node_modules/.bin'));
+  const installed = packagesIn('node_modules/.package-lock.json');
+  const current = Object.entries(packagesIn('package-lock.json')).every(
+    ([path, { version, optional }]) =>
+      path === '' || (installed[path] ? installed[path].version === version : optional),
+  );
+  if (current) return;
+  say('installing packages');
+  // No dependency needs its install script, and the checkout runs without our own build.
+  run('npm', 'install', '--no-save', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund');
+}
+
+function packagesIn(lockfile) {
+  const file = join(root, lockfile);
+  return existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')).packages : {};
+}
+
+/** Runs the command and ends the way it ends. */
+function handOver() {
+  const child = spawn(command, args, { stdio: 'inherit' });
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    // A terminal sends Ctrl-C to the command as well, and a second one would mean "stop at once".
+    process.on(signal, () => (signal === 'SIGINT' && process.stdin.isTTY) || child.kill(signal));
+  }
+  child.on('error', (error) => fail(`cannot run ${command}: ${error.message}`));
+  child.on('exit', (code, signal) => {
+    if (signal) process.removeAllListeners(signal).kill(process.pid, signal);
+    process.exitCode = code ?? 1;
+  });
+}
+
+function which(name) {
+  return process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, name))
+    .find((file) => existsSync(file));
+}
+
+function prependPath(folder) {
+  process.env.PATH = folder + delimiter + process.env.PATH;
+}
+
+function outputOf(program, ...words) {
+  return spawnSync(program, words, { encoding: 'utf8' }).stdout?.trim();
+}
+
+/** Runs an installer with all its output on stderr, since stdout belongs to the command. */
+function run(program, ...words) {
+  const { status } = spawnSync(program, words, { cwd: root, stdio: ['ignore', 2, 2] });
+  if (status !== 0) fail(`this failed: ${program} ${words.join(' ')}`);
+}
+
+function say(message) {
+  console.error(`setup: ${message}`);
+}
+
+function fail(message) {
+  say(message);
+  process.exit(1);
+}

@@ -1,0 +1,36 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { extname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+/** `dist/` in the published package, the repository in a checkout. */
+const root = fileURLToPath(new URL('..', import.meta.url));
+const bundler = join(root, 'scripts/bundle-workflows.mjs');
+
+let built: Promise<string> | undefined;
+
+/** The workflow code for a worker: prebuilt in the published package, built on first use in a checkout. */
+export async function workflowBundle(): Promise<{ codePath: string }> {
+  if (extname(import.meta.url) !== '.ts') return { codePath: join(root, 'workflow-bundle.js') };
+  return { codePath: await (built ??= buildFromSource()) };
+}
+
+async function buildFromSource(): Promise<string> {
+  const codePath = join(root, 'node_modules/.cache/perdure', `workflow-bundle-${sourceHash()}.js`);
+  // In a child process, since webpack would stay in the worker's memory for good.
+  if (!existsSync(codePath)) await promisify(execFile)(process.execPath, [bundler, codePath]);
+  return codePath;
+}
+
+function sourceHash(): string {
+  const sources = readdirSync(join(root, 'workflows'), { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.ts'))
+    .map((name) => join(root, 'workflows', name));
+  const hash = createHash('sha256');
+  for (const file of [...sources.sort(), bundler, join(root, 'node_modules/@temporalio/workflow/package.json')]) {
+    hash.update(file).update(readFileSync(file));
+  }
+  return hash.digest('hex').slice(0, 16);
+}
