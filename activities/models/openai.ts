@@ -1,0 +1,23 @@
+// The connection that the Responses and Chat adapters share.
+import OpenAI from 'openai';
+import { Stream } from 'openai/core/streaming';
+import { clientCache, parseHeaders } from './connection.ts';
+import { watched, type WireStream } from './reply.ts';
+
+export const openaiClient = clientCache(({ baseURL, apiKey, headers }, model) => {
+  // The SDK reads these from the environment unless they are null.
+  const withheld = Object.keys(parseHeaders(process.env.OPENAI_CUSTOM_HEADERS)).map((name) => [name, null] as const);
+  return new OpenAI({
+    baseURL,
+    apiKey: apiKey ?? 'unused',
+    adminAPIKey: null,
+    ...(model.provider === 'compatible' && { organization: null, project: null }),
+    defaultHeaders: { ...Object.fromEntries(withheld), authorization: apiKey ? `Bearer ${apiKey}` : null, ...headers },
+    maxRetries: 0,
+    logLevel: 'off',
+  });
+});
+
+export function eventsOf<Event>(client: OpenAI, response: Response, stream: WireStream): AsyncIterable<Event> {
+  return Stream.fromSSEResponse<Event>(watched(response, stream), new AbortController(), client);
+}
