@@ -11,6 +11,13 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const { code } = await bundleWorkflowCode({
   workflowsPath: `${root}workflows/index.ts`,
   logger: new DefaultLogger('ERROR'),
+  // Stack traces need the inline map's positions, but neither the source text nor the builder's absolute paths.
+  webpackConfigHook: (config) => ({
+    ...config,
+    context: root,
+    devtool: 'inline-nosources-source-map',
+    output: { ...config.output, devtoolModuleFilenameTemplate: '[resource-path]' },
+  }),
 });
 
 // Renamed into place, so that a concurrent reader never sees half a bundle.

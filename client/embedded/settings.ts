@@ -20,13 +20,10 @@ const dynamicConfig = {
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
 
-  // The CLI turns this cache off, which adds database reads to every use of a search attribute.
-  'system.forceSearchAttributesCacheRefreshOnRead': false,
-
   // A server that lives for one short script must also note which tasks are done, or each start redoes them all.
-  'history.transferProcessorUpdateAckInterval': '1s',
-  'history.timerProcessorUpdateAckInterval': '1s',
-  'history.visibilityProcessorUpdateAckInterval': '1s',
+  'history.transferProcessorUpdateAckInterval': '250ms',
+  'history.timerProcessorUpdateAckInterval': '250ms',
+  'history.visibilityProcessorUpdateAckInterval': '250ms',
 
   // These limits keep a cluster's tenants from starving each other. Here there is one tenant.
   'frontend.rps': UNTHROTTLED,
