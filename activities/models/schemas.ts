@@ -37,7 +37,7 @@ export function fitsAnthropic(output: JsonObject): boolean {
   const optional = nodes.flatMap((node) => optionalOf(node));
   const unions = nodes.filter((node) => node.anyOf || node.oneOf || Array.isArray(node.type));
   const expressible = (node: JsonObject) =>
-    isTyped(node) &&
+    isDefinite(node) &&
     !isMap(node) &&
     !['allOf', 'prefixItems', 'definitions'].some((key) => key in node) &&
     !(node.properties && (node.anyOf || node.oneOf)) &&
@@ -57,7 +57,7 @@ export function systemText(system: string, output?: JsonObject): string {
 export function acceptable(original: JsonObject): JsonObject {
   const schema = rewrite(wellFormed(original), ({ $schema: _, ...node }) => {
     if (Array.isArray(node.items)) return { ...node, prefixItems: node.items, items: {} };
-    return hasType(node, 'array') ? { ...node, items: node.items ?? {} } : node;
+    return hasType(node, 'array') ? { ...node, items: isObject(node.items) ? node.items : {} } : node;
   });
   const { $ref: _, ...root } = { ...resolve(schema, schema), ...schema };
   const rules = Object.entries(root).filter(([key]) => NOT_AT_ROOT.includes(key));
@@ -82,9 +82,8 @@ export function acceptable(original: JsonObject): JsonObject {
 function fitsStrict({ $schema: _, ...schema }: JsonObject): boolean {
   const nodes = nodesOf(schema);
   const fits = (node: JsonObject) =>
-    isTyped(node) &&
+    isDefinite(node) &&
     Object.keys(node).every((key) => STRICT_KEYWORDS.has(key)) &&
-    Object.values(propertiesOf(node)).every(isObject) &&
     (!node.$ref || node === schema || Object.keys(node).length === 1) &&
     (!node.format || STRICT_FORMATS.has(node.format)) &&
     !(typeof node.pattern === 'string' && /\(\?<?[=!]|\\[1-9pP]/.test(node.pattern)) &&
@@ -149,8 +148,15 @@ function hasType(node: JsonObject, type: string): boolean {
   return [node.type].flat().includes(type);
 }
 
-function isTyped(node: JsonObject): boolean {
-  return ['type', 'anyOf', 'oneOf', '$ref'].some((key) => key in node);
+/** What constrained decoding needs on either side: a type, a schema for each property, and named references. */
+function isDefinite(node: JsonObject): boolean {
+  const properties = propertiesOf(node);
+  if (typeof node.$ref === 'string') return /^#(\/\$defs\/[^/]+)?$/.test(node.$ref);
+  return (
+    ['type', 'anyOf', 'oneOf'].some((key) => key in node) &&
+    [...Object.values(properties), ...[node.anyOf ?? node.oneOf ?? []].flat()].every(isObject) &&
+    [node.required ?? []].flat().every((name) => typeof name === 'string' && name in properties)
+  );
 }
 
 /** An object whose keys the model chooses. */
