@@ -5,6 +5,14 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+export const MAX_DEPTH = 100;
+
+/** Anything much deeper would overflow the stack of whoever walks it. */
+export function isTooDeep(value: unknown, levels = MAX_DEPTH): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isTooDeep(inner, levels - 1));
+}
+
 /** Stands in Temporal for a value that the store holds. The store puts the value back for its readers. */
 export type Ref = { $blob: string; bytes: number; preview: string };
 
@@ -22,6 +30,11 @@ export function preview(value: Json, length = 120): string {
   const text = isRef(value) ? value.preview : typeof value === 'string' ? value : JSON.stringify(value);
   const line = head(text, length + 1).replace(/\s+/g, ' ');
   return text.length > length ? `${head(line, length - 1)}…` : line;
+}
+
+/** The Temporal Web UI reads a summary as Markdown, where text must not become a link or a tag. */
+export function inert(text: string): string {
+  return text.replaceAll(/](?=\()|</g, '$& ');
 }
 
 /** Text as it is, and anything else as JSON. */

@@ -1,0 +1,47 @@
+// How the workflow calls its activities.
+import {
+  type ActivityOptions,
+  ApplicationFailure,
+  proxyActivities,
+  proxyLocalActivities,
+  type RetryPolicy,
+  rootCause,
+  TemporalFailure,
+} from '@temporalio/workflow';
+import type { Activities } from './contract.ts';
+import type { Failure, FailureCode } from './events.ts';
+
+// An activity ends its own retries, by the model's or the tool's settings. These only outlast a day without the store.
+const retry: RetryPolicy = { initialInterval: 1000, maximumInterval: 10_000, maximumAttempts: 10_000 };
+
+/** For work that may take as long as the run has. A dead worker shows by its missing heartbeat. */
+export function lasting(summary: string, time: number): Activities {
+  const options: ActivityOptions = {
+    startToCloseTimeout: time + 60_000,
+    heartbeatTimeout: 8000,
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+  };
+  return proxyActivities<Activities>({ ...options, summary, retry });
+}
+
+/** For one write to the store. */
+export function brief(summary: string): Activities {
+  return proxyActivities<Activities>({ summary, retry, startToCloseTimeout: 10_000 });
+}
+
+/** For work that appends nothing: it runs again if Temporal turns down the workflow task. */
+export function local(summary: string): Activities {
+  return proxyLocalActivities<Activities>({ summary, retry, startToCloseTimeout: 120_000, localRetryThreshold: 1000 });
+}
+
+/** Why an activity or a child workflow failed. Any other error is a bug here, and has to fail the workflow task. */
+export function failureOf(error: unknown): Failure {
+  if (!(error instanceof TemporalFailure)) throw error;
+  const cause = error instanceof ApplicationFailure ? error : error.cause;
+  const code = cause instanceof ApplicationFailure && cause.nonRetryable ? cause.type : undefined;
+  return { code: (code as FailureCode | undefined) ?? 'internal_error', message: rootCause(error) ?? error.message };
+}
+
+export function fail({ code, message }: Failure, ...details: unknown[]): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(message, code, ...details);
+}

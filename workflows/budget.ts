@@ -1,0 +1,25 @@
+import type { Budget, Failure } from './events.ts';
+import type { State } from './state.ts';
+import { totalTokens } from './usage.ts';
+
+/** Spend is known only after a reply, so a run can pass its budget by one model call in each run of the tree. */
+export function overBudget({ limits, usage }: State): Failure | undefined {
+  const spent = (what: string): Failure => ({ code: 'budget_limit', message: `The run has spent ${what}.` });
+  if (limits.tokens !== undefined && totalTokens(usage) >= limits.tokens) {
+    return spent(`${totalTokens(usage)} tokens, and its limit is ${limits.tokens}`);
+  }
+  if (limits.cost === undefined) return undefined;
+  if (usage.cost === null) return spent(`an unknown amount, so it cannot keep its limit of $${limits.cost}`);
+  return usage.cost >= limits.cost ? spent(`$${usage.cost.toFixed(4)}, and its limit is $${limits.cost}`) : undefined;
+}
+
+/** What one more subagent may spend: an equal part of what is neither spent nor promised to another. */
+export function shareOfBudget({ limits, usage, calls }: State): Budget {
+  const unstarted = calls.filter((call) => call.via === 'agent' && !call.running).length;
+  const share = (kind: keyof Budget, limit: number, spent: number) =>
+    calls.reduce((left, call) => left - (call.budget?.[kind] ?? 0), limit - spent) / unstarted;
+  return {
+    ...(limits.tokens !== undefined && { tokens: Math.floor(share('tokens', limits.tokens, totalTokens(usage))) }),
+    ...(limits.cost !== undefined && { cost: share('cost', limits.cost, usage.cost ?? 0) }),
+  };
+}

@@ -1,0 +1,84 @@
+// What a run does next, as pure functions of its state.
+import { overBudget } from './budget.ts';
+import { advance, notStarted } from './calls.ts';
+import type { Fact, Failure, Totals } from './events.ts';
+import type { OpenCall, State } from './state.ts';
+import { isWorking, openCalls, usageOf } from './status.ts';
+
+/** A model gets two more tries after a reply that would not do. */
+const MAX_FAULTS = 3;
+
+/** The next events. Ask again until there are none. `idle` says that no task is in flight. */
+export function decide(state: State, now: number, idle: boolean): Fact[] {
+  if (state.ended) return [];
+  if (state.stop) return idle ? [...state.calls.map(notStarted), ending(state, state.stop)] : [];
+  if (now >= outOfTimeAt(state)) {
+    return stop({ code: 'time_limit', message: `The run reached its limit of ${state.limits.time / 1000} s of work.` });
+  }
+  for (const call of openCalls(state)) {
+    const facts = advance(state, call, now);
+    if (facts.length > 0) return facts;
+  }
+  return state.phase === 'ready' ? nextStep(state) : [];
+}
+
+function nextStep(state: State): Fact[] {
+  const { answer, steps, limits, traits, faults } = state;
+  const limit: Failure | undefined =
+    steps >= limits.steps
+      ? { code: 'step_limit', message: `The run reached its limit of ${limits.steps} steps.` }
+      : overBudget(state);
+
+  // A message that came during the answer earns another step, if the limits leave one.
+  if (answer && (state.unread.length === 0 || limit)) {
+    if (traits.turns) return [{ type: 'turn_finished', output: answer.output }];
+    return [{ type: 'run_completed', output: answer.output, ...totals(state) }];
+  }
+  if (faults && (faults.count >= MAX_FAULTS || faults.code === 'model_refused')) return stop(faults);
+  if (limit) return stop(limit);
+  const answerNow = (traits.lastAnswer && steps + 1 === limits.steps) || faults?.code === 'invalid_output';
+  return [{ type: 'step_started', step: steps + 1, ...(answerNow && { answerNow }) }];
+}
+
+function stop({ code, message }: Failure): Fact[] {
+  return [{ type: 'run_stopping', code, message }];
+}
+
+/** The last event of a run that did not complete. */
+export function ending(state: State, failure: Failure): Fact {
+  const { code } = failure;
+  const type = code === 'cancelled' ? 'run_cancelled' : code === 'terminated' ? 'run_terminated' : 'run_failed';
+  return { type, ...failure, ...totals(state) };
+}
+
+function totals(state: State): Totals {
+  return { steps: state.steps, usage: usageOf(state), ...(state.unread.length > 0 && { unread: state.unread }) };
+}
+
+/** It stays the same for as long as the run works, so one timer serves however many steps there are. */
+function outOfTimeAt(state: State): number {
+  return isWorking(state) ? state.at + state.limits.time - state.worked : Infinity;
+}
+
+/** When `decide` has something new to say although nothing has happened. */
+export function nextDeadline(state: State): { at: number; summary: string } | undefined {
+  if (state.stop || state.ended) return undefined;
+  const waits = openCalls(state).map((call) => ({
+    at: call.waiting?.deadline ?? Infinity,
+    summary: `deadline for ${call.name}`,
+  }));
+  const first = waits.reduce((a, b) => (b.at < a.at ? b : a), { at: outOfTimeAt(state), summary: 'time limit' });
+  return first.at === Infinity ? undefined : first;
+}
+
+export type Task = { kind: 'turn' | 'model' | 'observe' } | { kind: 'tool' | 'quick' | 'agent'; call: OpenCall };
+
+/** The work that should be in flight. */
+export function tasksOf(state: State): Task[] {
+  const { phase } = state;
+  if (state.stop || state.ended) return [];
+  if (phase === 'turn' || phase === 'model' || phase === 'observe') return [{ kind: phase }];
+  return state.calls.flatMap((call) =>
+    call.running && call.via !== 'caller' ? { kind: call.via ?? 'tool', call } : [],
+  );
+}

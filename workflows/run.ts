@@ -1,0 +1,85 @@
+import * as temporal from '@temporalio/workflow';
+import { fail, failureOf } from './activities.ts';
+import { Alarm } from './alarm.ts';
+import type { RunArgs, RunResult, RunStatus } from './contract.ts';
+import { decide, nextDeadline, tasksOf } from './decide.ts';
+import { display } from './display.ts';
+import { reporter } from './family.ts';
+import { listen, messagesIn, receive } from './inbox.ts';
+import { Journal, type Position } from './journal.ts';
+import { open } from './opening.ts';
+import type { Signal } from './signals.ts';
+import { initialState } from './state.ts';
+import { resultOf, statusOf } from './status.ts';
+import { Tasks } from './tasks.ts';
+
+/** About 150 steps. It bounds what a worker holds for a run, and what another must replay to take it over. */
+const HISTORY_LENGTH = 2000;
+
+/** What one execution hands to the next. */
+type Carried = { inbox: Signal[]; position?: Position };
+
+export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunResult> {
+  const inbox = carried?.inbox ?? [];
+  const unopened = initialState(temporal.workflowInfo().workflowId);
+  let journal = carried?.position && new Journal(carried.position);
+  listen(inbox);
+  temporal.setHandler(temporal.defineQuery<RunStatus>('status'), () => statusOf(journal?.state ?? unopened));
+
+  // A cancel is one more thing in the inbox, so that the run can close its calls and record its end.
+  return temporal.CancellationScope.nonCancellable(async () => {
+    if (!journal) {
+      const cancelled = () => inbox.some(({ name }) => name === 'cancel');
+      const opening = await open(args, () => cancelled() || historyIsLong()).catch(giveUp);
+      if (opening.state === 'done') return opening.result;
+      if (opening.state === 'queued' && !cancelled()) return temporal.continueAsNew<typeof agentRun>(args, { inbox });
+      journal = new Journal({ ...opening, state: unopened });
+      journal.emit(opening.facts);
+    }
+    await loop(args, journal, inbox).catch(giveUp);
+
+    const { state, position } = journal;
+    if (!state.ended) return temporal.continueAsNew<typeof agentRun>({ ...args, input: null }, { inbox, position });
+    const { output: _, ...progress } = resultOf(state, messagesIn(inbox));
+    if (state.ended === 'cancelled') throw new temporal.CancelledFailure(state.stop?.message);
+    if (state.stop) throw fail(state.stop, progress);
+    return resultOf(state, messagesIn(inbox));
+  });
+}
+
+/** Carries out decisions until the run has ended, or has paused for a new execution to take over. */
+async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<void> {
+  const tasks = new Tasks(journal, args);
+  const alarm = new Alarm();
+  const report = reporter(args, journal.state);
+  const hasSignal = () => inbox.length > 0 && !journal.state.ended;
+
+  for (;;) {
+    journal.emit(tasks.takeNews());
+    while (hasSignal()) journal.emit(await receive(inbox.shift()!, journal));
+    while (journal.emit(decide(journal.state, Date.now(), tasks.idle)));
+
+    const { state } = journal;
+    display(state);
+    const reported = report(state);
+    const leaving = state.ended || (tasks.idle && !state.stop && historyIsLong());
+    if (leaving && tasks.settled) {
+      await reported;
+      if (!hasSignal()) return;
+    }
+
+    tasks.keep(leaving ? [] : tasksOf(state));
+    alarm.set(nextDeadline(state));
+    await temporal.condition(() => tasks.hasNews || hasSignal() || alarm.rang);
+  }
+}
+
+function historyIsLong(): boolean {
+  const { continueAsNewSuggested, historyLength } = temporal.workflowInfo();
+  return continueAsNewSuggested || historyLength > HISTORY_LENGTH;
+}
+
+/** Fails a run that cannot even record its failure. */
+function giveUp(error: unknown): never {
+  throw fail(failureOf(error));
+}

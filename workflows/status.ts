@@ -1,0 +1,49 @@
+// Views of a run's state.
+import type { RunResult, RunStatus } from './contract.ts';
+import type { Pending } from './events.ts';
+import type { Json } from './json.ts';
+import type { OpenCall, State } from './state.ts';
+import { addUsage, type Usage } from './usage.ts';
+
+export function openCalls(state: State): OpenCall[] {
+  return state.gate ? [state.gate] : state.calls;
+}
+
+/** What the run and its subagents wait for. */
+export function pendingOf(state: State): Pending[] {
+  if (state.stop) return [];
+  return openCalls(state).flatMap((call) => call.waiting ?? call.report?.pending ?? []);
+}
+
+/** Nothing in the run or below it can move until someone outside acts. */
+export function isWaiting(state: State): boolean {
+  return pendingOf(state).length > 0 && state.calls.every((call) => !call.running || call.report?.waiting);
+}
+
+export function isWorking(state: State): boolean {
+  return state.phase !== 'queued' && !state.stop && !state.ended && !isWaiting(state);
+}
+
+/** The run's own usage, with what running subagents have reported. */
+export function usageOf(state: State): Usage {
+  return state.calls.reduce((sum, call) => addUsage(sum, call.report?.usage), state.usage);
+}
+
+export function statusOf(state: State): RunStatus {
+  const open = state.phase === 'queued' ? 'queued' : isWaiting(state) ? 'waiting' : 'running';
+  return { state: state.ended ?? open, steps: state.steps, usage: usageOf(state), pending: pendingOf(state) };
+}
+
+/** The result of a completed run. `late` are the messages that came after its last event. */
+export function resultOf(state: State, late: Json[] = []): RunResult {
+  const { steps, usage, sources, limits, traits } = state;
+  const unread = [...state.unread, ...late];
+  return {
+    output: state.answer?.output ?? null,
+    steps,
+    usage,
+    ...(sources.length > 0 && { sources }),
+    ...(unread.length > 0 && { unread }),
+    ...(traits.lastAnswer && steps >= limits.steps && { stopped: 'step_limit' }),
+  };
+}

@@ -1,0 +1,90 @@
+import { CancellationScope } from '@temporalio/workflow';
+import { brief } from './activities.ts';
+import type { RunArgs } from './contract.ts';
+import type { Task } from './decide.ts';
+import type { Fact } from './events.ts';
+import type { Journal } from './journal.ts';
+import { wake } from './opening.ts';
+import { perform } from './perform.ts';
+
+/** A workflow may have 2,000 activities pending. */
+const MAX_IN_FLIGHT = 200;
+
+const keyOf = (task: Task) => ('call' in task ? task.call.id : task.kind);
+
+/** Keeps the wanted tasks in flight, and gets the outbox to the store with as few activities as it can. */
+export class Tasks {
+  readonly #journal: Journal;
+  readonly #args: RunArgs;
+  readonly #running = new Map<string, { task: Task; scope: CancellationScope }>();
+  #recording = false;
+  /** One entry for each thing that has ended: it gives its facts, or throws what the run cannot go on from. */
+  #ended: (() => Fact[])[] = [];
+
+  constructor(journal: Journal, args: RunArgs) {
+    this.#journal = journal;
+    this.#args = args;
+  }
+
+  get idle(): boolean {
+    return this.#running.size === 0;
+  }
+
+  /** Nothing is in flight, and the store has every event. */
+  get settled(): boolean {
+    return this.idle && !this.#recording && this.#journal.drained;
+  }
+
+  get hasNews(): boolean {
+    return this.#ended.length > 0;
+  }
+
+  takeNews(): Fact[] {
+    return this.#ended.splice(0).flatMap((collect) => collect());
+  }
+
+  keep(wanted: Task[]): void {
+    const journal = this.#journal;
+    const keys = new Set(wanted.map(keyOf));
+    for (const [key, { scope }] of this.#running) if (!keys.has(key)) scope.cancel();
+
+    const fresh = wanted.filter((task) => !this.#running.has(keyOf(task))).slice(0, MAX_IN_FLIGHT - this.#running.size);
+    const regular = fresh.filter((task) => task.kind !== 'quick');
+    // Nothing takes effect before the log says why. A lone activity sees to that itself, by appending first.
+    const canCarry = regular.length === 1 && regular[0]?.kind !== 'agent' && journal.fitsOneBatch;
+    for (const task of fresh) {
+      if (task.kind === 'quick' ? journal.fitsOneBatch : canCarry || journal.drained) this.#start(task);
+    }
+
+    const nextWillCarry = [...this.#running.values()].some(({ task }) => task.kind === 'quick');
+    if (journal.unsent && !this.#recording && !nextWillCarry) this.#record();
+  }
+
+  #start(task: Task): void {
+    const scope = new CancellationScope();
+    this.#running.set(keyOf(task), { task, scope });
+    this.#watch(
+      scope.run(() => perform(task, this.#journal, this.#args)),
+      () => this.#running.delete(keyOf(task)),
+    );
+  }
+
+  #record(): void {
+    this.#recording = true;
+    const recorded = this.#journal.send((batch) => brief(batch.events.at(-1)?.type ?? '').record(batch));
+    this.#watch(
+      recorded.then(({ next }) => wake(next)).then(() => []),
+      () => (this.#recording = false),
+    );
+  }
+
+  #watch(work: Promise<Fact[]>, release: () => void): void {
+    work.then(
+      (facts) => this.#ended.push(() => (release(), facts)),
+      (error: unknown) =>
+        this.#ended.push(() => {
+          throw error;
+        }),
+    );
+  }
+}
