@@ -53,9 +53,7 @@ export function toModel(choice: ModelChoice): Model {
   if (typeof choice !== 'string') return choice;
   const [, provider, id] = /^(openai|anthropic)\/(.+)$/i.exec(choice) ?? [];
   if (provider && id) return provider.toLowerCase() === 'openai' ? openai(id) : anthropic(id);
-  throw new TypeError(
-    `"${choice}" is not a model. Write 'openai/ID', 'anthropic/ID' or compatible(ID, { baseURL }).`,
-  );
+  throw new TypeError(`"${choice}" is not a model. Write 'openai/ID', 'anthropic/ID' or compatible(ID, { baseURL }).`);
 }
 
 export function modelName(model: Model): string {

@@ -1,0 +1,135 @@
+import type { Definition, Outcome } from '../workflows/events.ts';
+import type { Json } from '../workflows/json.ts';
+import { type LimitOptions, readLimits } from '../workflows/limits.ts';
+import type { Usage } from '../workflows/usage.ts';
+import { checkOptions } from './errors.ts';
+import type { Knowledge } from './knowledge.ts';
+import { DEFAULT_MODEL, type Model, type ModelChoice, toModel } from './model.ts';
+import type { Schema } from './schema.ts';
+import { isToolkit, type Predicate, type RunInfo, type Tool, type Toolkit } from './tool.ts';
+import type { UserMemoryOptions } from './user-memory.ts';
+
+type Awaitable<T> = T | Promise<T>;
+
+/** One model call and what came of it. */
+export interface Step {
+  step: number;
+  text: string;
+  calls: { id: string; name: string; input: Json }[];
+  results: { id: string; name: string; outcome: Outcome; output: Json }[];
+  usage: Usage;
+}
+
+/** A message to the model, with a tool loop of its own. What it leaves out is the agent's. */
+export interface Turn {
+  prompt: string;
+  examples?: { role: 'user' | 'assistant'; text: string }[];
+  /** The turn neither sees the conversation nor joins it. */
+  isolated?: boolean;
+  instructions?: string;
+  model?: ModelChoice;
+  settings?: Definition['settings'];
+  /** The names of the agent's tools that this turn may use. */
+  tools?: string[];
+  output?: Schema;
+}
+
+/** `answers` are those of the turns so far. */
+export type TurnContext<Input> = RunInfo & { input: Input; answers: Json[] };
+
+type Write<Context, Result> = { write(context: Context): Awaitable<Result> }['write'];
+
+export interface AgentOptions<Input = unknown> {
+  /** What clients call it. Default: `name` in lower case, or `agent`. */
+  id?: string;
+  name?: string;
+  description?: string;
+  /** A list is a fallback order. Default `openai/gpt-6-luna`. */
+  model?: ModelChoice | ModelChoice[];
+  /** A function runs once, when a run starts. */
+  instructions?: string | string[] | Write<RunInfo & { input: Input }, string | string[]>;
+  tools?: (Tool | Toolkit)[];
+  /** Subagents, or their ids in the config. The model calls them like tools. */
+  agents?: (AgentDefinition | string)[];
+  input?: Schema;
+  output?: Schema;
+  /** Whether a person has to approve the run before it starts. */
+  approval?: boolean | Predicate<Input>;
+  /** All calls of one reply run together, idempotent or not. */
+  parallel?: boolean;
+  /** How many earlier runs of the session the model sees. Default: all. */
+  history?: boolean | number;
+  knowledge?: Knowledge | Knowledge[];
+  userMemory?: boolean | UserMemoryOptions;
+  /** Runs on the worker after each step. If it throws, the run fails with `hook_error`. */
+  onStep?(step: Step, run: RunInfo): unknown;
+  limits?: LimitOptions;
+  /** On the last step that `limits.steps` allows, the model has to answer instead of calling tools. */
+  lastAnswer?: boolean;
+  /** Tells the model the date and time at the start of each run. */
+  addDate?: boolean;
+  /** Asks for answers in Markdown. */
+  markdown?: boolean;
+  /** Turns to take in order, or a function that gives the next turn until it gives none. */
+  turns?: (string | Turn | Write<TurnContext<Input>, string | Turn>)[] | Write<TurnContext<Input>, Turn | undefined>;
+  /** Models with settings that a fork, or a function of `turns`, may name. */
+  otherModels?: Model[];
+  /** What a loader needs to make this agent again. Each run pins it. */
+  source?: Json;
+}
+
+declare const outputType: unique symbol;
+
+export interface AgentDefinition<Output = unknown> extends AgentOptions {
+  id: string;
+  readonly [outputType]?: Output;
+}
+
+const OPTIONS =
+  'id name description model instructions tools agents input output approval parallel history knowledge userMemory ' +
+  'onStep limits lastAnswer addDate markdown turns otherModels source';
+
+export function defineAgent(options: AgentOptions): AgentDefinition {
+  const id =
+    options.id ??
+    options.name
+      ?.toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu)
+      ?.join('-') ??
+    'agent';
+  const what = `The agent "${id}"`;
+  checkOptions(what, options, OPTIONS);
+  const agent = { ...options, id };
+
+  readLimits(agent.limits);
+  if (modelsOf(agent).length === 0) throw new TypeError(`${what} has an empty list of models.`);
+  if (typeof agent.history === 'number' && !(Number.isInteger(agent.history) && agent.history >= 0)) {
+    throw new TypeError(`${what}: history must be true, false or a number of runs.`);
+  }
+  const names = [
+    ...(agent.tools ?? []).flatMap((item) => (isToolkit(item) ? (Array.isArray(item.tools) ? item.tools : []) : item)),
+    ...(agent.agents ?? []).map((child) => ({ name: idOf(child) })),
+  ].map(({ name }) => name);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated) throw new TypeError(`${what} has two tools or subagents named "${repeated}".`);
+  return agent;
+}
+
+export function idOf(agent: AgentDefinition | string): string {
+  return typeof agent === 'string' ? agent : agent.id;
+}
+
+export function modelsOf(agent: AgentOptions): Model[] {
+  return [agent.model ?? DEFAULT_MODEL].flat().map(toModel);
+}
+
+/** The agents, and every subagent that they hold, by id. */
+export function familyOf(agents: AgentDefinition[], found = new Map<string, AgentDefinition>()) {
+  for (const agent of agents) {
+    if (found.get(agent.id) === agent) continue;
+    if (found.has(agent.id)) throw new TypeError(`Two agents have the id "${agent.id}". Give each its own.`);
+    found.set(agent.id, agent);
+    familyOf(agent.agents?.filter((child) => typeof child !== 'string') ?? [], found);
+  }
+  return found;
+}

@@ -1,0 +1,58 @@
+import type { Duration } from '../workflows/duration.ts';
+import { type AgentDefinition, familyOf } from './agent.ts';
+import { checkOptions } from './errors.ts';
+import type { Model } from './model.ts';
+import type { Tool, Toolkit } from './tool.ts';
+
+/** Who an HTTP request comes from. */
+export interface Identity {
+  user: string;
+  /** Whether they may approve and reject. */
+  approver?: boolean;
+  /** Whether they see everyone's runs, sessions and memories, and not only their own. */
+  admin?: boolean;
+}
+
+export interface Config {
+  agents?: AgentDefinition[];
+  /** A folder of `.promptl` files, each an agent named by its path. */
+  prompts?: string;
+  /** Tools that prompt files can name. */
+  tools?: (Tool | Toolkit)[];
+  /** Providers that prompt files can name, each a function from a model's id to the model. */
+  providers?: Record<string, (id: string) => Model>;
+
+  /** Where relative paths start and `.env` is. Default: the config file's folder, or the working one. */
+  root?: string;
+  /** Where the embedded server and the default store keep their files. Default `.perdure`. */
+  stateFolder?: string;
+  /** A SQLite file or a `postgres://` URL. Default: `PERDURE_STORE`, or `.perdure/store.db`. */
+  store?: string;
+  /** Default: the `TEMPORAL_*` variables, or else the embedded server. */
+  temporal?: { address?: string; namespace?: string; uiUrl?: string; embedded?: boolean };
+  /** Default `perdure`. */
+  taskQueue?: string;
+
+  /** Maps an HTTP request to a user, or refuses it by giving none. */
+  authenticate?(request: Request): Identity | undefined | Promise<Identity | undefined>;
+  /** Web origins that may call the HTTP API, besides its own. */
+  origins?: string[];
+
+  /** Encrypts Temporal's payloads and the store's content. The first key encrypts; all decrypt. */
+  encryptionKey?: string | string[];
+  /** How long ended runs are kept. Default: for ever. */
+  retention?: Duration;
+  /** The most model calls that one worker has open at once, by provider. */
+  concurrency?: Partial<Record<Model['provider'], number>>;
+  telemetry?: { content?: boolean };
+}
+
+const OPTIONS =
+  'agents prompts tools providers root stateFolder store temporal taskQueue authenticate origins ' +
+  'encryptionKey retention concurrency telemetry';
+
+export function defineConfig(config: Config): Config {
+  checkOptions('The config', config, OPTIONS);
+  familyOf(config.agents ?? []);
+  return config;
+}

@@ -1,0 +1,38 @@
+import type { FailureCode } from '../workflows/events.ts';
+
+export type ErrorCode = FailureCode | 'not_found' | 'forbidden' | 'unavailable' | 'invalid_config';
+
+/** A failure with a stable `code`, and a message that is fit to show as it is. */
+export class PerdureError extends Error {
+  override name = 'PerdureError';
+  readonly code: ErrorCode;
+  /** The run that failed, where it was one. */
+  readonly run?: string;
+
+  constructor(code: ErrorCode, message: string, run?: string) {
+    super(message);
+    this.code = code;
+    if (run) this.run = run;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof Error) return error.message || error.name;
+  return typeof error === 'string' ? error : (JSON.stringify(error) ?? 'Unknown error');
+}
+
+/** Runs `work`, and gives whatever it throws a code. `what` starts the message. */
+export async function blame<T>(code: ErrorCode, what: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw new PerdureError(code, `${what}: ${messageOf(error)}`);
+  }
+}
+
+/** A misspelt option must not pass in silence: it may be the one that asks for approval. */
+export function checkOptions(what: string, options: object, known: string): void {
+  const names = known.split(' ');
+  const unknown = Object.keys(options).find((key) => !names.includes(key));
+  if (unknown) throw new TypeError(`${what} has no option "${unknown}". There are: ${names.join(', ')}`);
+}

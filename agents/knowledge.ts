@@ -1,0 +1,3 @@
+export interface Knowledge {
+  name: string;
+}

@@ -1,0 +1,104 @@
+import type { ValidateFunction } from 'ajv';
+import { isObject, type JsonObject } from '../workflows/json.ts';
+import { messageOf } from './errors.ts';
+
+type Issue = { message: string; path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined };
+type Validated<T> = { value: T; issues?: undefined } | { issues: readonly Issue[] };
+
+/** A zod schema, or any other Standard Schema that can describe itself as JSON Schema. */
+interface StandardSchema<T = unknown> {
+  readonly '~standard': {
+    readonly validate: (value: unknown) => Validated<T> | Promise<Validated<T>>;
+    readonly jsonSchema: { readonly input: (options: { target: 'draft-2020-12' }) => Record<string, unknown> };
+  };
+}
+
+export type JsonSchema = { readonly [keyword: string]: unknown };
+export type Schema = StandardSchema | JsonSchema;
+
+/** The type of the values that a schema lets through. */
+export type Infer<S, Otherwise> = S extends StandardSchema<infer T> ? T : Otherwise;
+
+export type Checked = { value: unknown; problem?: undefined } | { problem: string };
+
+const isStandard = (schema: Schema): schema is StandardSchema => '~standard' in schema;
+
+function once<Value>(compute: (schema: Schema) => Value): (schema: Schema) => Value {
+  const known = new WeakMap<Schema, Value>();
+  return (schema) => {
+    if (!known.has(schema)) known.set(schema, compute(schema));
+    return known.get(schema)!;
+  };
+}
+
+export const jsonSchemaOf = once((schema) => {
+  const described = isStandard(schema) ? schema['~standard'].jsonSchema.input({ target: 'draft-2020-12' }) : schema;
+  const { $schema: _, ...rest } = described;
+  return rest as JsonObject;
+});
+
+/** Providers want an object at the root, so any other answer is asked for as `{ value }`. */
+export const answerSchemaOf = once((schema): JsonObject => {
+  const { $defs, definitions, ...value } = jsonSchemaOf(schema);
+  if (value.type === 'object') return jsonSchemaOf(schema);
+  const shared = { ...(isObject($defs) && { $defs }), ...(isObject(definitions) && { definitions }) };
+  return {
+    type: 'object',
+    title: WRAPPER,
+    properties: { value },
+    required: ['value'],
+    additionalProperties: false,
+    ...shared,
+  };
+});
+
+const WRAPPER = 'The answer, as a value';
+
+/** The schema that `answerSchemaOf` was given. */
+export function unwrapAnswer(schema: JsonObject): JsonSchema {
+  const { title, properties, $defs, definitions } = schema;
+  const value = title === WRAPPER && isObject(properties) && properties.value;
+  return isObject(value) ? { ...value, $defs, definitions } : schema;
+}
+
+const compile = once(async (schema): Promise<ValidateFunction> => {
+  const draft = String((schema as JsonSchema).$schema);
+  const [{ default: module }, { default: formats }] = await Promise.all([
+    /draft-0/.test(draft)
+      ? import('ajv')
+      : /2019/.test(draft)
+        ? import('ajv/dist/2019.js')
+        : import('ajv/dist/2020.js'),
+    import('ajv-formats'),
+  ]);
+  const ajv = new module.default({ strict: false, allErrors: true, useDefaults: true, logger: false });
+  return formats.default(ajv).compile(jsonSchemaOf(schema));
+});
+
+/** Never throws: a refinement that does has found a problem too. */
+export async function check(schema: Schema, input: unknown): Promise<Checked> {
+  const validate = async () => (isStandard(schema) ? schema['~standard'].validate(input) : checkJson(schema, input));
+  const result = await validate().catch((error: unknown): Validated<never> => ({
+    issues: [{ message: messageOf(error) }],
+  }));
+  if (!result.issues) return result;
+  const described = result.issues.slice(0, 10).map(({ path = [], message }) => {
+    const place = path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.');
+    return place ? `${place}: ${message}` : message;
+  });
+  return { problem: described.join('; ') };
+}
+
+async function checkJson(schema: JsonSchema, input: unknown): Promise<Validated<unknown>> {
+  const validate = await compile(schema);
+  const value = structuredClone(input);
+  if (validate(value)) return { value };
+  const issues = (validate.errors ?? []).map(({ instancePath, message = 'is not valid', params }) => {
+    const detail: unknown = params.additionalProperty ?? params.allowedValues;
+    return {
+      path: instancePath.split('/').slice(1),
+      message: detail === undefined ? message : `${message} (${JSON.stringify(detail)})`,
+    };
+  });
+  return { issues };
+}

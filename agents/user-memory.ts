@@ -1,0 +1,5 @@
+import type { ModelChoice } from './model.ts';
+
+export interface UserMemoryOptions {
+  model?: ModelChoice;
+}
