@@ -1,0 +1,111 @@
+import type { Generated, Kysely, Selectable } from 'kysely';
+import type { RunState } from '../workflows/contract.ts';
+
+/** Content, as `Codec` wrote it. */
+export type Encoded = string;
+
+export interface Tables {
+  meta: { key: string; value: string };
+  sessions: {
+    id: string;
+    user: string | null;
+    scope: string;
+    /** How many runs have joined, and how many of those `clear` put out of the model's sight. */
+    turns: number;
+    cleared: number;
+    created_at: number;
+    updated_at: number;
+  };
+  runs: {
+    id: string;
+    root: string;
+    parent: string | null;
+    agent: string;
+    user: string | null;
+    session: string | null;
+    /** The place of a root run in its session's queue. */
+    turn: number | null;
+    /** Whose blobs it uses: its session's, or else its root's. */
+    scope: string;
+    /** A hash of what it was started with. */
+    fingerprint: string;
+    title: Encoded;
+    status: RunState;
+    stopping: 0 | 1;
+    /** How many things it and its subagents wait for. */
+    pending: number;
+    state: Encoded;
+    /** Events: its first, its last, and the oldest that its model sees. */
+    first: string | null;
+    head: string | null;
+    since: string | null;
+    /** The last `seq` given out, on a root run. */
+    seq: number;
+    /** Temporal executions: the first, the one that appended last, and those that may append no more. */
+    origin: string;
+    writer: string;
+    retired: string;
+    created_at: number;
+    updated_at: number;
+  };
+  events: { root: string; seq: number; id: string; parent: string | null; run: string; data: Encoded };
+  blobs: { scope: string; id: string; data: Encoded; created_at: number };
+  claims: { call: string; root: string; outcome: Encoded | null; late: Encoded | null };
+  snapshots: { key: string; scope: string; data: Encoded };
+  tombstones: { run: string };
+}
+
+export interface LiveTables {
+  deltas: { id: Generated<number>; root: string; source: string; data: Encoded; created_at: number };
+}
+
+export type Db = Kysely<Tables>;
+export type RunRow = Selectable<Tables['runs']>;
+
+/** What differs between SQLite and Postgres. */
+export interface Database {
+  kind: 'sqlite' | 'postgres';
+  /** For reading. Inside `write`, use its argument instead: SQLite has one connection. */
+  db: Db;
+  /** A transaction that is on disk when it resolves. */
+  write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  /** For what need not survive a crash. */
+  live: Kysely<LiveTables>;
+  /** A transaction on `live`. Its rows become visible in the order of their ids. */
+  writeLive(work: (tx: Kysely<LiveTables>) => Promise<unknown>): Promise<void>;
+  /** Calls back soon after any process has written, until the function that it returns is called. */
+  subscribe(changed: () => void): () => void;
+  close(): Promise<void>;
+}
+
+/** The database, and the way that content gets in and out of it. */
+export interface Sql extends Database {
+  codec: Codec;
+}
+
+export interface Cipher {
+  encrypt(text: string): string;
+  decrypt(text: string): string;
+}
+
+/** Content is kept as JSON text, which holds a NUL or half an emoji as an escape and keeps the order of keys. */
+export class Codec {
+  readonly cipher: Cipher;
+
+  constructor(cipher: Cipher = { encrypt: (text) => text, decrypt: (text) => text }) {
+    this.cipher = cipher;
+  }
+
+  encode(value: unknown): Encoded {
+    return this.cipher.encrypt(JSON.stringify(value));
+  }
+
+  decode<T>(data: Encoded): T {
+    return JSON.parse(this.cipher.decrypt(data)) as T;
+  }
+}
+
+/** Lists short enough for one statement's parameters. */
+export function* chunks<T>(items: T[], size = 500): Generator<T[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
+}

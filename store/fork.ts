@@ -1,0 +1,50 @@
+import { PerdureError } from '../agents/errors.ts';
+import type { TimedFact } from '../workflows/events.ts';
+import { referencesIn } from './blobs.ts';
+import { chunks, type RunRow, type Sql } from './database.ts';
+import { ancestry, link } from './log.ts';
+
+/**
+ * Gives `target` its own copy of all that led up to `step` of `source`, with the results of that step's calls, so
+ * that it outlives its source. Step 0 ends with the input. The copy lies below `seq` 1, where readers do not look.
+ */
+export async function copyPrefix(sql: Sql, source: RunRow, step: number, target: RunRow): Promise<string> {
+  const rows = source.head ? await ancestry(sql.db, source.head, { since: source.since }) : [];
+  const all = rows.map(({ data }) => sql.codec.decode<TimedFact>(data));
+  const start = rows.findIndex(({ id }) => id === source.first);
+  const reached = all.findIndex((event, index) => {
+    return (
+      index > start &&
+      (step === 0 ? event.type === 'turn_started' : event.type === 'model_replied' && event.step === step)
+    );
+  });
+  if (start === -1 || reached === -1) throw new PerdureError('invalid_input', `Run ${source.id} has no step ${step}.`);
+  const next = all.findIndex(({ type }, index) => index > reached && /^(step_started|turn_|run_)/.test(type));
+  const events = next === -1 ? all : all.slice(0, next);
+
+  const copies = link(target.id, null, events).map(({ id, parent, event }, index) => {
+    return { root: target.id, seq: index - events.length, id, parent, run: target.id, data: sql.codec.encode(event) };
+  });
+  const blobs = [...new Set([...referencesIn(events)].map(({ ref }) => ref.$blob))];
+
+  return sql.write(async (tx) => {
+    // A repeat takes the first copy, though a source that is still running may have more by now.
+    const copied = tx.selectFrom('events').select('id').where('root', '=', target.id).where('seq', '=', -1);
+    const earlier = await copied.executeTakeFirst();
+    if (earlier) return earlier.id;
+
+    for (const some of chunks(copies)) await tx.insertInto('events').values(some).execute();
+    for (const ids of chunks(blobs)) {
+      const wanted = tx.selectFrom('blobs').where('scope', '=', source.scope).where('id', 'in', ids);
+      await tx
+        .insertInto('blobs')
+        .columns(['scope', 'id', 'created_at', 'data'])
+        .expression(
+          wanted.select((row) => [row.cast(row.val(target.scope), 'text').as('scope'), 'id', 'created_at', 'data']),
+        )
+        .onConflict((same) => same.doNothing())
+        .execute();
+    }
+    return copies.at(-1)!.id;
+  });
+}

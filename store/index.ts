@@ -1,0 +1,45 @@
+import { Blobs } from './blobs.ts';
+import { Changes } from './changes.ts';
+import { Claims } from './claims.ts';
+import { type Cipher, Codec, type Sql } from './database.ts';
+import { Live } from './live.ts';
+import { Log } from './log.ts';
+import { migrate } from './migrations/index.ts';
+import { Runs } from './runs.ts';
+import { Sessions } from './sessions.ts';
+import { Snapshots } from './snapshots.ts';
+import { openSqlite } from './sqlite.ts';
+
+export type Store = Awaited<ReturnType<typeof openStore>>;
+
+/** `location` is the path of a SQLite file. */
+export async function openStore(location: string, cipher?: Cipher) {
+  const database = openSqlite(location);
+  const id = await migrate(database).catch(async (error: unknown) => {
+    await database.close();
+    throw error;
+  });
+  const sql: Sql = { ...database, codec: new Codec(cipher) };
+  const blobs = new Blobs(sql);
+  const sessions = new Sessions(sql);
+  const live = new Live(sql);
+  const changes = new Changes(sql);
+  return {
+    /** Tells this store from any other. */
+    id,
+    sql,
+    blobs,
+    sessions,
+    live,
+    changes,
+    runs: new Runs(sql, sessions),
+    log: new Log(sql, blobs),
+    claims: new Claims(sql, blobs),
+    snapshots: new Snapshots(sql),
+    async close(): Promise<void> {
+      changes.close();
+      await live.close();
+      await database.close();
+    },
+  };
+}

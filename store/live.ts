@@ -1,0 +1,112 @@
+import type { Json } from '../workflows/json.ts';
+import { chunks, type Sql } from './database.ts';
+
+/** What a model or a tool says while it works. It is never part of the log. */
+export type Delta =
+  | { type: 'text_delta' | 'reasoning_delta'; run: string; step: number; attempt: number; text: string }
+  /** The deltas of this step so far are void, and it starts again. */
+  | { type: 'attempt_withdrawn'; run: string; step: number }
+  | { type: 'tool_progress'; run: string; call: string; update: Json };
+
+/** `source` is the step or the call that a delta comes from. */
+export type LiveItem = { id: number; source: string; delta: Delta };
+
+export const stepSource = (run: string, step: number) => `${run} ${step}`;
+
+const FLUSH_MS = 3;
+/** Deltas outlast their source by this long, so that every reader gets to them. */
+const LINGER_MS = 2000;
+/** By this age, they were left by a worker that died. */
+const STALE_MS = 3_600_000;
+
+type Queued = { root: string; source: string; delta: Delta };
+
+/** The channel that carries deltas between processes. It is best effort: the event that follows says it all again. */
+export class Live {
+  readonly #sql: Sql;
+  #queue: Queued[] = [];
+  /** The newest queued delta of each source, which the next one may be joined to. */
+  #newest = new Map<string, Delta>();
+  #flushed = Promise.resolve();
+  readonly #written = new Set<string>();
+  readonly #lingering = new Map<NodeJS.Timeout, () => Promise<void>>();
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  publish(root: string, source: string, delta: Delta): void {
+    const last = this.#newest.get(source);
+    if (last?.type === delta.type && 'text' in last && 'text' in delta && last.attempt === delta.attempt) {
+      last.text += delta.text;
+      return;
+    }
+    this.#newest.set(source, delta);
+    if (this.#queue.push({ root, source, delta }) === 1) setTimeout(() => void this.flush(), FLUSH_MS);
+  }
+
+  flush(): Promise<void> {
+    return (this.#flushed = this.#flushed.then(() => this.#write()).catch(() => {}));
+  }
+
+  /** Call when the source has finished. Its text needs no sending any more, since its event is on the way. */
+  async end(root: string, source: string): Promise<void> {
+    const queued = this.#newest.get(source);
+    if (queued?.type === 'tool_progress') await this.flush();
+    else if (queued) this.#queue = this.#queue.filter((item) => item.source !== source);
+    this.#newest.delete(source);
+    if (!this.#written.delete(source)) return;
+
+    // A retry of the source may have begun by then, and its deltas have to stay.
+    const endedAt = Date.now();
+    const timer = setTimeout(() => void this.#lingering.get(timer)?.(), LINGER_MS).unref();
+    this.#lingering.set(timer, async () => {
+      this.#lingering.delete(timer);
+      await this.#drop(root, source, endedAt).catch(() => {});
+    });
+  }
+
+  async read(root: string, after: number, limit = 2000): Promise<LiveItem[]> {
+    const query = this.#sql.live.selectFrom('deltas').select(['id', 'source', 'data']).where('root', '=', root);
+    const rows = await query.where('id', '>', after).orderBy('id').limit(limit).execute();
+    return rows.map(({ id, source, data }) => ({ id, source, delta: this.#sql.codec.decode(data) }));
+  }
+
+  /** Deletes what dead workers left. */
+  sweep(): Promise<void> {
+    return this.#sql.writeLive((tx) =>
+      tx
+        .deleteFrom('deltas')
+        .where('created_at', '<', Date.now() - STALE_MS)
+        .execute(),
+    );
+  }
+
+  async close(): Promise<void> {
+    await this.flush();
+    for (const drop of this.#lingering.values()) await drop();
+  }
+
+  async #write(): Promise<void> {
+    const created_at = Date.now();
+    const rows = this.#queue.map(({ delta, ...place }) => ({
+      ...place,
+      created_at,
+      data: this.#sql.codec.encode(delta),
+    }));
+    this.#queue = [];
+    this.#newest.clear();
+    if (rows.length === 0) return;
+    for (const { source } of rows) this.#written.add(source);
+    await this.#sql.writeLive(async (tx) => {
+      for (const some of chunks(rows)) await tx.insertInto('deltas').values(some).execute();
+    });
+  }
+
+  #drop(root: string, source: string, until: number): Promise<void> {
+    return this.#sql.writeLive((tx) => {
+      const own = tx.deleteFrom('deltas').where('root', '=', root).where('source', '=', source);
+      return own.where('created_at', '<=', until).execute();
+    });
+  }
+}

@@ -1,0 +1,5 @@
+import { type Kysely, sql } from 'kysely';
+
+export async function script<Schema>(tx: Kysely<Schema>, statements: string): Promise<void> {
+  for (const statement of statements.split(';')) await sql.raw(statement).execute(tx);
+}

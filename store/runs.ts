@@ -1,0 +1,125 @@
+import { sql } from 'kysely';
+import { PerdureError } from '../agents/errors.ts';
+import type { RunArgs, RunState } from '../workflows/contract.ts';
+import { isObject, preview } from '../workflows/json.ts';
+import { initialState, type State } from '../workflows/state.ts';
+import type { Db, RunRow, Sql } from './database.ts';
+import { digest } from './hash.ts';
+import { olderThan, type Paging } from './paging.ts';
+import type { Sessions } from './sessions.ts';
+
+export const OPEN: RunState[] = ['queued', 'running', 'waiting'];
+
+export type RunFilter = Paging & {
+  agent?: string;
+  state?: RunState;
+  session?: string;
+  user?: string;
+  /** Only runs that wait for something, even if other work in them goes on. */
+  pending?: boolean;
+};
+
+/** Two starts are the same if this is. */
+export function fingerprintOf({ agent, input = null, session, user, files, fork }: RunArgs): string {
+  const inOrder = (_: string, value: unknown) =>
+    isObject(value) ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value;
+  return digest(JSON.stringify([agent, input, session, user, files, fork], inOrder));
+}
+
+export class Runs {
+  readonly #sql: Sql;
+  readonly #sessions: Sessions;
+
+  constructor(database: Sql, sessions: Sessions) {
+    this.#sql = database;
+    this.#sessions = sessions;
+  }
+
+  get(id: string, db = this.#sql.db): Promise<RunRow | undefined> {
+    return db.selectFrom('runs').selectAll().where('id', '=', id).executeTakeFirst();
+  }
+
+  stateOf(run: RunRow): State {
+    return this.#sql.codec.decode(run.state);
+  }
+
+  /** A root run and all its subagents. */
+  tree(root: string): Promise<RunRow[]> {
+    return this.#sql.db.selectFrom('runs').selectAll().where('root', '=', root).execute();
+  }
+
+  /** Root runs, newest first. */
+  list(filter: RunFilter): Promise<RunRow[]> {
+    let query = this.#sql.db.selectFrom('runs').selectAll().where('parent', 'is', null);
+    for (const column of ['agent', 'session', 'user'] as const) {
+      if (filter[column] !== undefined) query = query.where(column, '=', filter[column]);
+    }
+    if (filter.state) query = query.where('status', '=', filter.state);
+    if (filter.pending) query = query.where(sql<boolean>`pending > 0`);
+    return olderThan(query, 'created_at', filter).execute();
+  }
+
+  async stopping(): Promise<string[]> {
+    const rows = await this.#sql.db
+      .selectFrom('runs')
+      .select('id')
+      .where(sql<boolean>`stopping = 1`)
+      .execute();
+    return rows.map(({ id }) => id);
+  }
+
+  async wasDeleted(id: string, db = this.#sql.db): Promise<boolean> {
+    return (await db.selectFrom('tombstones').selectAll().where('run', '=', id).execute()).length > 0;
+  }
+
+  async refuseIfDeleted(id: string, db = this.#sql.db): Promise<void> {
+    if (await this.wasDeleted(id, db)) throw new PerdureError('conflict', `Run ${id} was deleted. Use another id.`);
+  }
+
+  /** Where the blobs of a run that is about to start belong. */
+  async scopeFor(id: string, { session, user }: RunArgs): Promise<string> {
+    return session ? (await this.#sql.write((tx) => this.#sessions.enter(tx, session, user))).scope : `run:${id}`;
+  }
+
+  /** Adds a run, at the end of its session's queue, or returns the one that has this id. */
+  async enqueue(id: string, execution: string, args: RunArgs): Promise<RunRow> {
+    return (await this.get(id)) ?? this.#sql.write((tx) => this.#insert(tx, id, execution, args));
+  }
+
+  async #insert(tx: Db, id: string, execution: string, args: RunArgs): Promise<RunRow> {
+    await this.refuseIfDeleted(id, tx);
+    const parent = args.parent && (await this.get(args.parent.run, tx));
+    if (args.parent && !parent) throw new PerdureError('store_behind', `The store lacks run ${args.parent.run}.`);
+    const session = args.session && !parent ? await this.#sessions.enter(tx, args.session, args.user, 1) : undefined;
+    const now = Date.now();
+    const row: RunRow = {
+      id,
+      root: parent?.root ?? id,
+      parent: parent?.id ?? null,
+      agent: args.agent,
+      user: args.user ?? null,
+      session: args.session ?? null,
+      turn: session?.turns ?? null,
+      scope: parent?.scope ?? session?.scope ?? `run:${id}`,
+      fingerprint: fingerprintOf(args),
+      title: this.#sql.codec.encode(preview(args.input ?? '')),
+      status: 'queued',
+      stopping: 0,
+      pending: 0,
+      state: this.#sql.codec.encode(initialState(id)),
+      first: null,
+      head: null,
+      since: null,
+      seq: 0,
+      origin: execution,
+      writer: execution,
+      retired: '',
+      created_at: now,
+      updated_at: now,
+    };
+    // The client and the worker both do this, and either may be first.
+    const insert = tx.insertInto('runs').values(row);
+    const { numInsertedOrUpdatedRows } = await insert.onConflict((same) => same.doNothing()).executeTakeFirst();
+    return numInsertedOrUpdatedRows ? row : (await this.get(id, tx))!;
+  }
+}

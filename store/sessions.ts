@@ -1,0 +1,64 @@
+import { PerdureError } from '../agents/errors.ts';
+import type { Db, RunRow, Sql, Tables } from './database.ts';
+import { olderThan, type Paging } from './paging.ts';
+
+export type SessionRow = Tables['sessions'];
+
+/** A session is a queue of runs, each of which goes on from the last event of the one before. */
+export class Sessions {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  get(id: string): Promise<SessionRow | undefined> {
+    return this.#sql.db.selectFrom('sessions').selectAll().where('id', '=', id).executeTakeFirst();
+  }
+
+  list({ user, ...paging }: Paging & { user?: string }): Promise<SessionRow[]> {
+    const all = this.#sql.db.selectFrom('sessions').selectAll().where('turns', '>', 0);
+    return olderThan(user === undefined ? all : all.where('user', '=', user), 'updated_at', paging).execute();
+  }
+
+  /** Creates or locks the session, takes `turns` places in its queue, and refuses anyone but its user. */
+  async enter(tx: Db, id: string, user: string | undefined, turns = 0): Promise<SessionRow> {
+    const now = Date.now();
+    const scope = `session:${crypto.randomUUID()}`;
+    const session = await tx
+      .insertInto('sessions')
+      .values({ id, user: user ?? null, scope, turns, cleared: 0, created_at: now, updated_at: now })
+      .onConflict((same) =>
+        same.column('id').doUpdateSet((old) => ({ turns: old('sessions.turns', '+', turns), updated_at: now })),
+      )
+      .returningAll()
+      .executeTakeFirstOrThrow();
+    if (session.user === (user ?? null)) return session;
+    throw new PerdureError('invalid_input', `The session "${id}" belongs to another user.`);
+  }
+
+  /** The run whose turn it is. */
+  current(session: string): Promise<RunRow | undefined> {
+    const open = this.#runs(session).where('status', 'in', ['queued', 'running', 'waiting']);
+    return open.orderBy('turn').limit(1).executeTakeFirst();
+  }
+
+  /** The latest runs that the conversation is made of, newest first. */
+  async latest(session: string, count: number, beforeTurn = 2 ** 31 - 1): Promise<RunRow[]> {
+    const cleared = this.#sql.db.selectFrom('sessions').select('cleared').where('id', '=', session);
+    const started = this.#runs(session).where('first', 'is not', null).where('turn', '>', cleared);
+    return started.where('turn', '<', beforeTurn).orderBy('turn', 'desc').limit(count).execute();
+  }
+
+  /** The next run starts a new conversation. The runs so far stay readable. */
+  async clear(id: string): Promise<void> {
+    await this.#sql.write((tx) => {
+      const update = tx.updateTable('sessions').set((row) => ({ cleared: row.ref('turns') }));
+      return update.where('id', '=', id).execute();
+    });
+  }
+
+  #runs(session: string) {
+    return this.#sql.db.selectFrom('runs').selectAll().where('session', '=', session).where('turn', 'is not', null);
+  }
+}
