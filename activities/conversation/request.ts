@@ -1,0 +1,44 @@
+import type { Message, ModelRequest } from '../../agents/adapter.ts';
+import type { RunRow } from '../../store/database.ts';
+import { digest } from '../../store/hash.ts';
+import type { Definition } from '../../workflows/events.ts';
+import { READ_MORE } from '../tools/read-more.ts';
+import { conversationKey } from './cache.ts';
+import { type Conversation, type Entry, SHOWN } from './fold.ts';
+
+type Pinned = { tools: ModelRequest['tools']; digest: string };
+const pinned = new WeakMap<Definition, Pinned>();
+
+function pin(definition: Definition): Pinned {
+  const { instructions, tools, output } = definition;
+  const made = {
+    tools: [...tools, READ_MORE],
+    digest: digest(JSON.stringify([instructions, tools, output, READ_MORE, SHOWN])),
+  };
+  pinned.set(definition, made);
+  return made;
+}
+
+/**
+ * The next request, and a name for all that its reasoning will be bound to. Reasoning goes back only under the
+ * prefix that it was made under.
+ */
+export function requestOf(run: RunRow, conversation: Conversation): { request: ModelRequest; prefix: string } {
+  const { definition, clipped, answerNow } = conversation;
+  const fixed = pinned.get(definition) ?? pin(definition);
+  // An agent with no tools is given none until it needs this one.
+  const tools = definition.tools.length > 0 || clipped ? fixed.tools : [];
+  const cacheKey = digest(conversationKey(run));
+  const prefix = digest(`${cacheKey} ${fixed.digest} ${tools.length}`).slice(0, 12);
+
+  const valid = (entry: Entry): Message[] => {
+    if (entry.role !== 'assistant' || !entry.native || entry.prefix === prefix) return [entry];
+    return [{ role: 'assistant', text: entry.text, calls: entry.calls }];
+  };
+  const messages = conversation.messages.flatMap(valid);
+  const { instructions: system, output } = definition;
+  return {
+    prefix,
+    request: { system, messages, tools, cacheKey, ...(output && { output }), ...(answerNow && { answerNow }) },
+  };
+}

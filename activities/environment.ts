@@ -1,0 +1,71 @@
+import { activityInfo } from '@temporalio/activity';
+import type { AgentDefinition } from '../agents/agent.ts';
+import { PerdureError } from '../agents/errors.ts';
+import type { RunInfo } from '../agents/tool.ts';
+import type { RunRow } from '../store/database.ts';
+import type { Store } from '../store/index.ts';
+import type { Writer } from '../store/log.ts';
+import type { Batch } from '../workflows/contract.ts';
+import type { Fact, Traits } from '../workflows/events.ts';
+import type { Catalog } from './catalog.ts';
+import type { Conversations } from './conversation/cache.ts';
+import type { Conversation } from './conversation/fold.ts';
+import type { Stops } from './lifeline.ts';
+import type { callModel } from './models/index.ts';
+
+/** What the activities of one worker share. */
+export interface Environment {
+  store: Store;
+  catalog: Catalog;
+  traits: Pick<Traits, 'indexed' | 'discreet'>;
+  callModel: typeof callModel;
+  conversations: Conversations;
+  stops: Stops;
+  /** Calls that this worker is running, for a retry that arrives while they still are. */
+  running: Map<string, Promise<Fact[]>>;
+}
+
+/** A run, as an activity of it finds it. */
+export interface Scene {
+  run: RunRow;
+  agent: AgentDefinition;
+  conversation: () => Promise<Conversation>;
+}
+
+/** The run of the current activity. Another store's run is left for a worker that has that store. */
+export function writerFor({ store }: Environment, wanted = store.id): Writer {
+  const { workflowId, runId } = activityInfo().workflowExecution!;
+  if (wanted === store.id) return { run: workflowId, execution: runId };
+  const advice = 'Give clients and workers the same PERDURE_STORE.';
+  throw new PerdureError('unavailable', `Run ${workflowId} is in store ${wanted}, not in ${store.id}. ${advice}`);
+}
+
+/** Appends the batch, and returns the run as it is at the batch's end. */
+export async function arrive(env: Environment, batch: Batch): Promise<Scene & { head: string | null }> {
+  const { head, run } = await env.store.log.append(writerFor(env, batch.store), batch);
+  return { head, ...(await sceneOf(env, run, { after: head, events: [] })) };
+}
+
+/** The run as it is at the end of a batch, which is not appended. */
+export async function peek(env: Environment, batch: Batch): Promise<Scene> {
+  const { run: id } = writerFor(env, batch.store);
+  const run = await env.store.runs.get(id);
+  if (!run) throw new PerdureError('store_behind', `The store lacks run ${id}.`);
+  return sceneOf(env, run, batch);
+}
+
+async function sceneOf(env: Environment, run: RunRow, { after, events }: Omit<Batch, 'store'>): Promise<Scene> {
+  let loading: Promise<Conversation> | undefined;
+  const conversation = () => (loading ??= env.conversations.at(run, after, events));
+
+  let agent = await env.catalog.find(run.agent).catch(() => undefined);
+  if (!agent || agent.source !== undefined)
+    agent = await env.catalog.find(run.agent, (await conversation()).base.source);
+  // Another worker may have it, or this one after its next deploy.
+  if (!agent) throw new PerdureError('unavailable', `This worker has no agent "${run.agent}".`);
+  return { run, agent, conversation };
+}
+
+export function infoOf({ id, user, session }: RunRow): RunInfo {
+  return { run: id, ...(user !== null && { user }), ...(session !== null && { session }) };
+}

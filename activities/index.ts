@@ -1,0 +1,67 @@
+import { ApplicationFailure } from '@temporalio/activity';
+import { PerdureError } from '../agents/errors.ts';
+import { OPEN } from '../store/runs.ts';
+import type { Activities, Batch } from '../workflows/contract.ts';
+import type { Call } from '../workflows/events.ts';
+import { isObject, type Json } from '../workflows/json.ts';
+import { Conversations } from './conversation/cache.ts';
+import { type Environment, peek, writerFor } from './environment.ts';
+import { beating, Stops } from './lifeline.ts';
+import { callModel } from './models/index.ts';
+import { open } from './runs/open.ts';
+import { readInput } from './runs/start.ts';
+import { turn } from './runs/turn.ts';
+import { safeMessage } from './secrets.ts';
+import { model } from './steps/model.ts';
+import { observe } from './steps/observe.ts';
+import { quickTool, settle, tool } from './tools/call.ts';
+import { checkInput, equipmentOf } from './tools/equipment.ts';
+
+export function createEnvironment(given: Pick<Environment, 'store' | 'catalog' | 'traits'>): Environment {
+  const { store } = given;
+  return { ...given, callModel, conversations: new Conversations(store), stops: new Stops(store), running: new Map() };
+}
+
+export function createActivities(env: Environment): Activities {
+  const brief =
+    <Args extends unknown[], Result>(activity: (env: Environment, ...args: Args) => Promise<Result>) =>
+    (...args: Args) =>
+      activity(env, ...args).catch((error: unknown) => Promise.reject(failureFor(error)));
+  const lasting: typeof brief = (activity) => brief((_, ...args) => beating(() => activity(env, ...args)));
+
+  return {
+    open: brief(open),
+    record: brief(record),
+    settle: brief(settle),
+    quickTool: brief(quickTool),
+    checkEdit: brief(checkEdit),
+    turn: lasting(turn),
+    model: lasting(model),
+    observe: lasting(observe),
+    tool: lasting(tool),
+  };
+}
+
+/** An error with a code ends the run. Any other is taken for trouble that passes, such as a store that is down. */
+export function failureFor(error: unknown): ApplicationFailure {
+  if (error instanceof ApplicationFailure) return error;
+  const type = error instanceof PerdureError ? error.code : 'unavailable';
+  return ApplicationFailure.create({ message: safeMessage(error), type, nonRetryable: type !== 'unavailable' });
+}
+
+async function record(env: Environment, batch: Batch) {
+  const { head, run } = await env.store.log.append(writerFor(env, batch.store), batch);
+  const handsOver = run.session !== null && run.turn !== null && !OPEN.includes(run.status);
+  const next = handsOver ? await env.store.sessions.current(run.session!) : undefined;
+  return { head, facts: [], next: next?.id };
+}
+
+async function checkEdit(env: Environment, batch: Batch, edit: Json, call?: Call): Promise<boolean> {
+  const { agent, run } = await peek(env, batch);
+  const input = await env.store.blobs.load(run.scope, edit).catch((error: unknown) => {
+    return error instanceof PerdureError ? null : Promise.reject(error);
+  });
+  if (!call) return readInput(agent, input).then(Boolean, () => false);
+  const edited = (await equipmentOf(env, agent, run)).get(call.name);
+  return isObject(input) && (!edited || (await checkInput(edited, input)).problem === undefined);
+}

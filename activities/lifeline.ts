@@ -1,0 +1,90 @@
+// Keeps a long activity known to be alive, and tells it when to stop.
+import { Context } from '@temporalio/activity';
+import type { RunRow } from '../store/database.ts';
+import type { Store } from '../store/index.ts';
+import type { Environment } from './environment.ts';
+import { sealIfClosed } from './runs/seal.ts';
+
+const HEARTBEAT_MS = 1500;
+const STOP_POLL_MS = 200;
+
+/** The reason that a signal aborts with when the run is stopping. */
+export class Stopped extends Error {
+  override name = 'AbortError';
+  override message = 'The run was stopped.';
+}
+
+/** Temporal tells of a cancel only at a heartbeat. The store knows sooner, and one query serves every activity. */
+export class Stops {
+  readonly #store: Store;
+  readonly #watchers = new Map<() => void, string>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  watch(run: string, onStop: () => void): () => void {
+    this.#watchers.set(onStop, run);
+    this.#timer ??= setTimeout(() => void this.#poll(), STOP_POLL_MS).unref();
+    return () => this.#watchers.delete(onStop);
+  }
+
+  async #poll(): Promise<void> {
+    const stopping = new Set(this.#watchers.size > 0 ? await this.#store.runs.stopping().catch(() => []) : []);
+    for (const [onStop, run] of this.#watchers) if (stopping.has(run)) onStop();
+    this.#timer = this.#watchers.size > 0 ? this.#timer?.refresh() : undefined;
+  }
+}
+
+export async function beating<T>(work: () => Promise<T>): Promise<T> {
+  const { heartbeat } = Context.current();
+  const timer = setInterval(heartbeat, HEARTBEAT_MS);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+/** The signal aborts when the run stops. A worker's shutdown or a missed heartbeat is not that. */
+export async function untilStopped<T>(env: Environment, run: RunRow, work: (signal: AbortSignal) => Promise<T>) {
+  const context = Context.current();
+  const controller = new AbortController();
+  const stop = () => controller.abort(new Stopped());
+
+  async function onCancel() {
+    const details = context.cancellationDetails;
+    if (details?.cancelRequested) return stop();
+    if (!details?.notFound) return;
+    // The activity's own client is aborted along with it.
+    const { client } = context;
+    const check = () => sealIfClosed(env.store, client, run.id);
+    if (await client.withAbortSignal(controller.signal, check).catch(() => false)) stop();
+  }
+  const listener = () => void onCancel();
+
+  if (run.stopping) stop();
+  const unwatch = env.stops.watch(run.id, stop);
+  if (context.cancellationSignal.aborted) listener();
+  context.cancellationSignal.addEventListener('abort', listener);
+  try {
+    return await work(controller.signal);
+  } finally {
+    unwatch();
+    context.cancellationSignal.removeEventListener('abort', listener);
+  }
+}
+
+/** Settles as `work` does, or rejects with the signal's reason `grace` milliseconds after it aborts. */
+export function orAbort<T>(work: Promise<T>, signal: AbortSignal, grace = 0): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => void setTimeout(() => reject(signal.reason), grace);
+    if (signal.aborted) giveUp();
+    signal.addEventListener('abort', giveUp);
+    work
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener('abort', giveUp))
+      .catch(reject);
+  });
+}

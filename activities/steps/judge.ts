@@ -1,0 +1,114 @@
+// Turns a model's reply into an event, with the verdicts that the workflow acts on.
+import { randomBytes } from 'node:crypto';
+import type { ModelReply, ModelRequest } from '../../agents/adapter.ts';
+import type { AgentDefinition } from '../../agents/agent.ts';
+import { blame } from '../../agents/errors.ts';
+import { answerSchemaOf, check, jsonSchemaOf, type Schema, unwrapAnswer } from '../../agents/schema.ts';
+import { INLINE, type Stash } from '../../store/blobs.ts';
+import type { Call, Fact, Failure, Of } from '../../workflows/events.ts';
+import { isObject, isTooDeep, type Json, type JsonObject, preview } from '../../workflows/json.ts';
+import { type Environment, infoOf, type Scene } from '../environment.ts';
+import { checkInput, type Equipped, equipmentOf } from '../tools/equipment.ts';
+
+/** One reply's calls have to fit in a Temporal payload. */
+const MAX_CALLS = 1000;
+
+type Verdicts = Pick<Of<Fact, 'model_replied'>, 'calls' | 'output' | 'fault' | 'paused'> & { thoughts: string[] };
+type Hearing = { env: Environment; scene: Scene; request: ModelRequest; stash: Stash };
+
+/** Random, and made here: an id from the workflow would come again after a reset, and one from the model may repeat. */
+export const newCallId = () => `call_${randomBytes(12).toString('hex')}`;
+
+export async function judge(hearing: Hearing, reply: ModelReply): Promise<Verdicts> {
+  const faulty = (code: Failure['code'], message: string) => ({ calls: [], thoughts: [], fault: { code, message } });
+  if (reply.stop === 'refusal') return faulty('model_refused', `The model refused. ${preview(reply.text, 500)}`.trim());
+  if (reply.calls.length > MAX_CALLS) return faulty('model_error', `A reply may have at most ${MAX_CALLS} tool calls.`);
+
+  const isCut = reply.stop === 'length' || reply.calls.some(({ cut }) => cut);
+  const cutOff = isCut
+    ? faulty('model_error', 'The reply was cut off at the limit of output tokens (maxTokens).')
+    : undefined;
+  if (reply.calls.length > 0) return { ...cutOff, ...(await judgeCalls(hearing, reply)) };
+  if (cutOff) return cutOff;
+  if (reply.stop === 'pause') return { calls: [], thoughts: [], paused: true };
+
+  const { request, scene, stash } = hearing;
+  if (!request.output) return { calls: [], thoughts: [] };
+  const answer = await readAnswer(scene.agent, request.output, reply.text);
+  if ('problem' in answer) return faulty('invalid_output', `The answer does not fit its schema: ${answer.problem}.`);
+  return { calls: [], thoughts: [], output: stash.keep(answer.output, INLINE.public) };
+}
+
+async function judgeCalls({ env, scene, request, stash }: Hearing, reply: ModelReply) {
+  const equipment = await equipmentOf(env, scene.agent, scene.run);
+  const offered = request.tools.map(({ name }) => name);
+  const calls: Call[] = [];
+  const thoughts: string[] = [];
+
+  for (const { name, arguments: text, cut } of reply.calls) {
+    const input = parse(text.trim() || '{}');
+    const call = {
+      id: newCallId(),
+      name: preview(name),
+      input: stash.keep(isObject(input) ? input : {}, INLINE.public),
+    };
+    const tool = equipment.get(name);
+    const refuse = (problem: string) => calls.push({ ...call, problem });
+
+    if (cut) refuse('This call was truncated at the limit of output tokens, and was not run. Make it shorter.');
+    else if (!offered.includes(name))
+      refuse(`There is no tool "${call.name}". There are: ${preview(offered.join(', ') || 'none', 1000)}`);
+    else if (!tool) refuse(`The tool "${name}" is no longer available.`);
+    else if (!isObject(input)) refuse(`The arguments must be one JSON object, not: ${preview(text)}`);
+    else if (tool.agent && env.store.runs.stateOf(scene.run).limits.depth === 0)
+      refuse('Subagents cannot be nested any deeper.');
+    else {
+      const checked = await checkInput(tool, input);
+      if (checked.problem !== undefined) refuse(`Invalid arguments: ${checked.problem}`);
+      else {
+        await blame('hook_error', `A rule of the tool "${name}" threw`, async () => {
+          calls.push({ ...call, ...(await orders(scene, tool, checked.value)) });
+          if (tool.reasoning) thoughts.push(tool.reasoning(checked.value));
+        });
+      }
+    }
+  }
+  return { calls, thoughts };
+}
+
+/** How the workflow is to carry out a valid call. */
+async function orders({ agent, run }: Scene, tool: Equipped, input: unknown): Promise<Partial<Call>> {
+  const approval = typeof tool.approval === 'function' ? await tool.approval(input, infoOf(run)) : tool.approval;
+  const via = tool.agent ? 'agent' : !tool.run ? 'caller' : tool.quick ? 'quick' : undefined;
+  return {
+    ...(via && { via }),
+    ...(tool.agent && { agent: tool.agent }),
+    ...(approval && { approval: true }),
+    ...((via || tool.idempotent || agent.parallel) && { parallel: true }),
+    ...(tool.waitFor?.length && { waitFor: tool.waitFor }),
+  };
+}
+
+function parse(text: string): Json | undefined {
+  try {
+    const value = JSON.parse(text) as Json;
+    return isTooDeep(value) ? undefined : value;
+  } catch {
+    return undefined;
+  }
+}
+
+async function readAnswer(agent: AgentDefinition, pinned: JsonObject, text: string) {
+  const answer = parse(text.trim().replace(/^```(?:json)?\s|\s```$/gi, ''));
+  if (answer === undefined) return { problem: 'it has to be JSON and nothing else' };
+
+  // The agent's own schema can say more than JSON Schema, so it is used while it is still the one that was pinned.
+  const turns = Array.isArray(agent.turns) ? agent.turns : [];
+  const own = [agent.output, ...turns.map((turn) => (typeof turn === 'object' ? turn.output : undefined))];
+  const isPinned = (schema?: Schema) => schema && JSON.stringify(answerSchemaOf(schema)) === JSON.stringify(pinned);
+  const schema = own.find(isPinned) ?? unwrapAnswer(pinned);
+  const isWrapped = jsonSchemaOf(schema).type !== 'object' && isObject(answer) && 'value' in answer;
+  const checked = await check(schema, isWrapped ? answer.value : answer);
+  if (checked.problem !== undefined) return { problem: checked.problem };
+  return { output: JSON.parse(JSON.stringify(checked.value ?? null)) as Json };
+}

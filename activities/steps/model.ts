@@ -1,0 +1,134 @@
+import { activityInfo, ApplicationFailure, cancellationSignal } from '@temporalio/activity';
+import { blame, PerdureError } from '../../agents/errors.ts';
+import { type Model, modelName } from '../../agents/model.ts';
+import { INLINE, Stash } from '../../store/blobs.ts';
+import { stepSource } from '../../store/live.ts';
+import type { Batch, Done } from '../../workflows/contract.ts';
+import type { Fact } from '../../workflows/events.ts';
+import { requestOf } from '../conversation/request.ts';
+import { estimateTokens } from '../conversation/size.ts';
+import { arrive, type Environment, type Scene } from '../environment.ts';
+import { Stopped, untilStopped } from '../lifeline.ts';
+import { contextWindow, ModelError } from '../models/index.ts';
+import { ask, estimateUsage, modelsFor, retryDelay } from './ask.ts';
+import { compact, cutFor, SHARE } from './compact.ts';
+import { judge } from './judge.ts';
+
+type Attempt = { env: Environment; scene: Scene; models: Model[]; stash: Stash; signal: AbortSignal };
+
+/** One attempt at a step. It ends in a reply, or in a compaction after which the workflow asks again. */
+export async function model(env: Environment, batch: Batch): Promise<Done> {
+  const { head, ...scene } = await arrive(env, batch);
+  const conversation = await scene.conversation();
+  const models = await blame('model_error', 'No model', () => modelsFor(scene.agent, conversation.definition));
+  const stash = new Stash();
+
+  const facts = await untilStopped(env, scene.run, async (stopped) => {
+    // Unlike a tool, a model call can be given up when the worker stops: another worker makes it again.
+    const attempt = { env, scene, models, stash, signal: AbortSignal.any([stopped, cancellationSignal()]) };
+    try {
+      return [await replyOrCompact(attempt)];
+    } catch (error) {
+      if (error instanceof Interrupted && stopped.aborted) return [error.fact];
+      if (stopped.aborted) return [];
+      if (error instanceof ModelError) throw verdictOn(error, models);
+      throw attempt.signal.aborted ? new Error('The worker gave up this attempt.') : error;
+    }
+  });
+  if (facts[0]?.type === 'context_compacted') await env.conversations.snapshot(scene.run, head, conversation);
+  await env.store.blobs.save(scene.run.scope, stash);
+  return { head, facts };
+}
+
+class Interrupted extends Stopped {
+  readonly fact: Fact;
+
+  constructor(fact: Fact) {
+    super();
+    this.fact = fact;
+  }
+}
+
+function verdictOn(error: ModelError, models: Model[]): Error {
+  const nextRetryDelay = retryDelay(error, models, activityInfo().attempt);
+  if (nextRetryDelay === undefined) return new PerdureError('model_error', error.message);
+  return ApplicationFailure.create({ message: error.message, type: 'model_error', nextRetryDelay });
+}
+
+async function replyOrCompact(attempt: Attempt): Promise<Fact> {
+  const { env, models, stash, signal } = attempt;
+  const conversation = await attempt.scene.conversation();
+  const size = estimateTokens(conversation);
+  const shrink = (window: number) => {
+    const messages = conversation.messages.slice(0, cutFor(conversation, window));
+    return messages.length > 0 ? compact(env, { models, messages, window, stash }, signal) : undefined;
+  };
+
+  const window = (await contextWindow(models[0]!)) ?? Infinity;
+  const early = size > window * SHARE.full ? shrink(window) : undefined;
+  if (early) return early;
+  try {
+    return await reply(attempt);
+  } catch (error) {
+    const overflowed = error instanceof ModelError && error.kind === 'overflow';
+    return (overflowed ? shrink(Math.min(window, size)) : undefined) ?? Promise.reject(error);
+  }
+}
+
+async function reply({ env, scene, models, stash, signal }: Attempt): Promise<Fact> {
+  signal.throwIfAborted();
+  const { run } = scene;
+  const conversation = await scene.conversation();
+  const { request, prefix } = requestOf(run, conversation);
+  const step = conversation.stepNumber;
+  const source = stepSource(run.id, step);
+
+  let current = { model: models[0]!, attempt: 0, text: '', heard: false };
+  const withdraw = () => {
+    if (current.heard) env.store.live.publish(run.root, source, { type: 'attempt_withdrawn', run: run.id, step });
+  };
+  try {
+    const { model, reply, usage } = await ask(env, models, request, {
+      signal,
+      onTry(model, index) {
+        withdraw();
+        current = { model, attempt: (activityInfo().attempt - 1) * models.length + index + 1, text: '', heard: false };
+      },
+      onDelta(kind, text) {
+        current.heard = true;
+        if (kind === 'text') current.text += text;
+        const delta = { type: `${kind}_delta`, run: run.id, step, attempt: current.attempt, text } as const;
+        env.store.live.publish(run.root, source, delta);
+      },
+    });
+
+    const { thoughts, ...verdicts } = await judge({ env, scene, request, stash }, reply);
+    const reasoning = [reply.reasoning, ...thoughts].filter(Boolean).join('\n\n');
+    // With calls taken out, the provider's own form would have calls that get no result.
+    const content = verdicts.calls.length === reply.calls.length ? reply.native : undefined;
+    return {
+      type: 'model_replied',
+      step,
+      attempt: current.attempt,
+      model: modelName(model),
+      text: stash.keep(reply.text, INLINE.public),
+      ...(reasoning && { reasoning: stash.keep(reasoning, INLINE.internal) }),
+      ...(content !== undefined && { native: stash.keep({ prefix, content }, INLINE.internal) }),
+      ...verdicts,
+      usage,
+      ...(!reply.tokens && { estimated: true }),
+      ...(reply.warnings?.length && { warnings: reply.warnings }),
+    };
+  } catch (error) {
+    if (!signal.aborted) {
+      withdraw();
+      await env.store.live.flush();
+      throw error;
+    }
+    const usage = await estimateUsage(current.model, request, current.text);
+    const text = stash.keep(current.text, INLINE.public);
+    throw new Interrupted({ type: 'model_interrupted', step, attempt: current.attempt, text, usage, estimated: true });
+  } finally {
+    await env.store.live.end(run.root, source);
+  }
+}

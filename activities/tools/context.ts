@@ -1,0 +1,75 @@
+import { toModel } from '../../agents/model.ts';
+import type { Memory, ToolContext } from '../../agents/tool.ts';
+import type { Source } from '../../workflows/events.ts';
+import { asText, head, type Json, preview } from '../../workflows/json.ts';
+import { addUsage, type Usage } from '../../workflows/usage.ts';
+import { type Environment, infoOf, type Scene } from '../environment.ts';
+import { scrub } from '../secrets.ts';
+import { askPatiently, modelsFor, plainRequest } from '../steps/ask.ts';
+import { toJson } from './result.ts';
+
+const MAX_KEY = 200;
+const MAX_WRITES = 500;
+const MAX_PROGRESS = 16_384;
+
+/** What a call did through its context. A write of undefined is a removal. */
+export type Effects = { writes: Map<string, Json | undefined>; sources: Source[]; usage?: Usage };
+
+export function contextFor(
+  env: Environment,
+  scene: Scene,
+  call: string,
+  effects: Effects,
+  signal: AbortSignal,
+): ToolContext {
+  const { run, agent } = scene;
+  return {
+    ...infoOf(run),
+    idempotencyKey: call,
+    signal,
+    memory: memoryOf(scene, effects),
+    progress(said) {
+      const text = scrub(JSON.stringify(toJson(said)), agent);
+      const update = text.length > MAX_PROGRESS ? preview(text, MAX_PROGRESS) : (JSON.parse(text) as Json);
+      env.store.live.publish(run.root, call, { type: 'tool_progress', run: run.id, call, update });
+    },
+    async generate(prompt, { model, instructions = '' } = {}) {
+      const models = model ? [toModel(model)] : modelsFor(agent, (await scene.conversation()).definition);
+      const { reply, usage } = await askPatiently(env, models, plainRequest(instructions, prompt), signal);
+      effects.usage = addUsage(usage, effects.usage);
+      if (reply.stop === 'end') return reply.text;
+      throw new Error(reply.stop === 'refusal' ? 'The model refused.' : 'The model was cut off before it finished.');
+    },
+    cite(...sources) {
+      const short = ({ source, title }: Source) => ({
+        source: head(source, 2000),
+        ...(title && { title: preview(title) }),
+      });
+      effects.sources = [...effects.sources, ...sources.map(short)].slice(0, 100);
+    },
+  };
+}
+
+function memoryOf(scene: Scene, { writes }: Effects): Memory {
+  const entries = async () => new Map([...(await scene.conversation()).memory, ...writes]);
+  const write = (key: string, value: Json | undefined) => {
+    if (!key.trim() || key.length > MAX_KEY) throw new TypeError(`A memory key has 1 to ${MAX_KEY} characters.`);
+    if (writes.size >= MAX_WRITES && !writes.has(key)) throw new RangeError(`One call may write ${MAX_WRITES} keys.`);
+    writes.set(key, value);
+  };
+  return {
+    add: async (key, value) => write(key, toJson(value)),
+    remove: async (key) => write(key, undefined),
+    get: async (key) => structuredClone((await entries()).get(key)),
+    async search(query) {
+      const words = query.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+      const scored = [...(await entries())].flatMap(([key, value]) => {
+        if (value === undefined) return [];
+        const text = `${key} ${asText(value)}`.toLowerCase();
+        const score = words.filter((word) => text.includes(word)).length;
+        return score > 0 || words.length === 0 ? { key, value, score } : [];
+      });
+      return scored.sort((a, b) => b.score - a.score).map(({ key, value }) => ({ key, value: structuredClone(value) }));
+    },
+  };
+}

@@ -1,0 +1,66 @@
+// All that an agent can call. Subagents, knowledge and memory are tools too, so the loop knows nothing of them.
+import { type AgentDefinition, idOf } from '../../agents/agent.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import { check, type Checked, jsonSchemaOf } from '../../agents/schema.ts';
+import { isToolkit, type Tool, type Toolkit, wireName } from '../../agents/tool.ts';
+import type { RunRow } from '../../store/database.ts';
+import type { Json } from '../../workflows/json.ts';
+import type { Environment } from '../environment.ts';
+import { readMore } from './read-more.ts';
+
+/** `agent` is the id of the subagent that the tool stands for. */
+export type Equipped = Tool & { agent?: string };
+
+/** A subagent that takes no object is given text. */
+const TASK = {
+  type: 'object',
+  properties: { task: { type: 'string', description: 'What to do, with all that is needed to do it.' } },
+  required: ['task'],
+  additionalProperties: false,
+};
+
+export function takesObject(agent: AgentDefinition): boolean {
+  return agent.input !== undefined && jsonSchemaOf(agent.input).type === 'object';
+}
+
+export async function toolkitsOf(_env: Environment, agent: AgentDefinition): Promise<Toolkit[]> {
+  return agent.tools?.filter(isToolkit) ?? [];
+}
+
+/** By the names that the model knows them by. */
+export async function equipmentOf(
+  env: Environment,
+  agent: AgentDefinition,
+  run: RunRow,
+): Promise<Map<string, Equipped>> {
+  const listed = async ({ tools }: Toolkit) => (Array.isArray(tools) ? tools : tools());
+  const tools: Equipped[] = [
+    ...(agent.tools ?? []).filter((item): item is Tool => !isToolkit(item)),
+    ...(await Promise.all((await toolkitsOf(env, agent)).map(listed))).flat(),
+    ...(await subagentsOf(env, agent)).map((child) => ({
+      name: child.id,
+      description: child.description ?? `Hand a task to the agent ${child.name ?? child.id}.`,
+      input: takesObject(child) ? child.input : TASK,
+      agent: child.id,
+    })),
+    readMore(env.store, run.scope),
+  ];
+  const byName = new Map<string, Equipped>();
+  for (const tool of tools) {
+    const name = wireName(tool.name);
+    if (byName.has(name))
+      throw new PerdureError('invalid_input', `The agent "${agent.id}" has two tools named "${name}".`);
+    byName.set(name, tool);
+  }
+  return byName;
+}
+
+/** One that a deploy has removed is left out, like a removed tool. */
+export async function subagentsOf({ catalog }: Environment, agent: AgentDefinition): Promise<AgentDefinition[]> {
+  const found = await Promise.all((agent.agents ?? []).map((child) => catalog.find(idOf(child))));
+  return found.filter((child) => child !== undefined);
+}
+
+export async function checkInput(tool: Tool, input: Json): Promise<Checked> {
+  return tool.input ? check(tool.input, input) : { value: input };
+}
