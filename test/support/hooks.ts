@@ -1,1 +1,3 @@
-export const mochaHooks = {};
+import { endSuite, endTest } from './engine.ts';
+
+export const mochaHooks = { afterEach: endTest, afterAll: endSuite };

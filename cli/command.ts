@@ -1,0 +1,87 @@
+import { parseArgs, type ParseArgsOptionDescriptor } from 'node:util';
+import type { Config } from '../agents/config.ts';
+import type { DirectClient } from '../client/direct/client.ts';
+
+type Option = ParseArgsOptionDescriptor & { help: string; value?: string };
+type Options = Record<string, Option>;
+type Flags<O extends Options> = {
+  [Name in keyof O]?: O[Name]['type'] extends 'boolean'
+    ? boolean
+    : O[Name]['multiple'] extends true
+      ? string[]
+      : string;
+};
+
+export interface Invocation<O extends Options = Options> {
+  args: string[];
+  flags: Flags<O> & { config?: string; json?: boolean };
+  /** The project's config, or an empty one where there is no file. */
+  config(this: void): Promise<Config>;
+  /** A client that is closed when the command ends. */
+  client(this: void): Promise<DirectClient>;
+  /** Prints `data` as JSON under `--json`, and otherwise the text. */
+  print(this: void, data: unknown, text: string): void;
+}
+
+export interface Command {
+  /** Resolves with the exit code. */
+  main(name: string, summary: string, argv: string[]): Promise<number>;
+}
+
+export class UsageError extends Error {}
+
+const COMMON: Options = {
+  config: { type: 'string', value: 'FILE', help: 'The config file (default: temporal.config.ts)' },
+  json: { type: 'boolean', help: 'Print data as JSON' },
+  help: { type: 'boolean', short: 'h', help: 'Show this help' },
+};
+
+/** In `usage`, each word is an argument: `RUN` must be given, `[RUN]` may be, and `FILE...` may repeat. */
+export function command<const O extends Options = {}>(spec: {
+  usage?: string;
+  options?: O;
+  run(invocation: Invocation<O>): Promise<number | void>;
+}): Command {
+  const { usage = '' } = spec;
+  const options = { ...spec.options, ...COMMON };
+  return {
+    async main(name, summary, argv) {
+      const { values, positionals: args } = parseArgs({ args: argv, options, allowPositionals: true });
+      if (values.help) return (console.log(helpOf(`perdure ${name} ${usage}`, summary, options)), 0);
+      const words = usage.split(' ').filter(Boolean);
+      const tooMany = args.length > words.length && !usage.includes('...');
+      if (tooMany || args.length < words.filter((word) => !word.startsWith('[')).length) {
+        throw new UsageError(`Usage: perdure ${name} ${usage}`);
+      }
+
+      const flags = values as Invocation<O>['flags'];
+      let loading: Promise<Config> | undefined;
+      let connecting: Promise<DirectClient> | undefined;
+      const config = () => (loading ??= import('./config.ts').then(({ loadConfig }) => loadConfig(flags.config)));
+      const client = () =>
+        (connecting ??= config().then(async (own) => (await import('../client/connect.ts')).connectDirectly(own)));
+      const print = (data: unknown, text: string) =>
+        console.log(flags.json ? JSON.stringify(data, null, 2) : printable(text));
+      try {
+        return (await spec.run({ args, flags, config, client, print })) ?? 0;
+      } finally {
+        await connecting?.then(
+          (opened) => opened.close(),
+          () => {},
+        );
+      }
+    },
+  };
+}
+
+/** Text from users, tools and models must not drive the terminal. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, '');
+}
+
+function helpOf(usage: string, summary: string, options: Options): string {
+  const lines = Object.entries(options).map(
+    ([name, { value = '', help }]) => `  ${`--${name} ${value}`.padEnd(22)} ${help}`,
+  );
+  return [`${summary}.`, '', `Usage: ${usage}`, '', ...lines].join('\n');
+}

@@ -1,0 +1,31 @@
+import type { Command } from './command.ts';
+
+type Entry = [summary: string, load: () => Promise<{ default: Command }>];
+
+/** Each is loaded only when it is used, which keeps `--help` quick. */
+export const COMMANDS: Record<string, Entry> = {
+  init: ['Make a small working project', () => import('./commands/init.ts')],
+  dev: ['Start the server, a worker and the dashboard', () => import('./commands/dev.ts')],
+  run: ['Run an agent or a prompt file', () => import('./commands/run.ts')],
+  chat: ['Chat with an agent', () => import('./commands/chat.ts')],
+  check: ['Find mistakes in the config and the prompt files', () => import('./commands/check.ts')],
+  runs: ['List runs', () => import('./commands/runs.ts')],
+  show: ['Show a run', () => import('./commands/show.ts')],
+  approve: ['Let a waiting call run', () => import('./commands/approve.ts')],
+  reject: ['Refuse a waiting call', () => import('./commands/reject.ts')],
+  respond: ['Answer a tool that the caller runs', () => import('./commands/respond.ts')],
+  message: ['Say something to a running agent', () => import('./commands/message.ts')],
+  provide: ["Set a key of a run's memory", () => import('./commands/provide.ts')],
+  cancel: ['Cancel a run', () => import('./commands/cancel.ts')],
+  fork: ['Start a new run from a step of an old one', () => import('./commands/fork.ts')],
+  sessions: ['List, show, clear and delete sessions', () => import('./commands/sessions.ts')],
+  knowledge: ['Load and search knowledge', () => import('./commands/knowledge.ts')],
+  schedule: ['Run an agent on a schedule', () => import('./commands/schedule.ts')],
+  worker: ['Start a worker', () => import('./commands/worker.ts')],
+  serve: ['Serve the HTTP API and the dashboard', () => import('./commands/serve.ts')],
+  export: ['Save a run as one file', () => import('./commands/export.ts')],
+  replay: ['Check saved runs against the current code', () => import('./commands/replay.ts')],
+  build: ['Write a deployable worker', () => import('./commands/build.ts')],
+  deploy: ['Check live runs against a build, and make it current', () => import('./commands/deploy.ts')],
+  prune: ['Delete runs that are past their retention', () => import('./commands/prune.ts')],
+};

@@ -1,0 +1,47 @@
+import type { AgentDefinition } from '../agents/agent.ts';
+import type { Json } from '../workflows/json.ts';
+import type { AgentSummary, Backend, Memories, RunFilter, RunSummary, Sessions, StartOptions } from './backend.ts';
+import { Run } from './run.ts';
+
+/** Starts, steers and reads runs. It is the same over Temporal and over HTTP. */
+export class Client<Reach extends Backend = Backend> {
+  readonly backend: Reach;
+  readonly sessions: Sessions;
+  readonly memories: Memories;
+
+  constructor(backend: Reach) {
+    this.backend = backend;
+    this.sessions = backend.sessions;
+    this.memories = backend.memories;
+  }
+
+  async start<Output = Json>(
+    agent: AgentDefinition<Output> | string,
+    options: StartOptions = {},
+  ): Promise<Run<Output>> {
+    return new Run(this.backend, await this.backend.start(typeof agent === 'string' ? agent : agent.id, options));
+  }
+
+  /** Throws `not_found` unless the run exists. */
+  async get<Output = Json>(id: string): Promise<Run<Output>> {
+    await this.backend.describe(id);
+    return new Run(this.backend, id);
+  }
+
+  /** Root runs, newest first, 50 at a time unless `limit` says otherwise. */
+  list(filter: RunFilter = {}): Promise<RunSummary[]> {
+    return this.backend.list(filter);
+  }
+
+  agents(): Promise<AgentSummary[]> {
+    return this.backend.agents();
+  }
+
+  close(): Promise<void> {
+    return this.backend.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

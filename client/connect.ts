@@ -1,0 +1,14 @@
+import { Connection, Client as TemporalClient } from '@temporalio/client';
+import { catalogOf } from '../activities/catalog.ts';
+import type { Config } from '../agents/config.ts';
+import { DirectClient } from './direct/client.ts';
+import { openSite, reach } from './site.ts';
+
+export async function connectDirectly(config: Config): Promise<DirectClient> {
+  const catalog = catalogOf(config);
+  const site = await openSite(config);
+  const connection = await reach(site, () => Connection.connect({ ...site.connection, connectTimeout: 5000 }));
+  const temporal = new TemporalClient({ connection, namespace: site.namespace, dataConverter: site.dataConverter });
+  const close = () => connection.close().finally(() => site.close());
+  return new DirectClient({ ...site, temporal, catalog, eager: false }, close);
+}

@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sealIfClosed } from '../../activities/runs/seal.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import type { RunRow } from '../../store/database.ts';
+import { type LiveItem, stepSource } from '../../store/live.ts';
+import { OPEN } from '../../store/runs.ts';
+import { isEnding } from '../../workflows/events.ts';
+import type { EventOptions, StreamItem } from '../backend.ts';
+import { DeltaFilter, sourceOf } from './deltas.ts';
+import { type Engine, findRun } from './engine.ts';
+
+const PAGE = 500;
+/** After this much quiet, a reader checks that the workflow is still there. */
+const QUIET_MS = 2000;
+/** A reader outlasts a store that is down for up to this many seconds. */
+const PATIENCE = 60;
+
+/** Reads a page at a time, as it is asked to, so a slow reader holds little. */
+export async function* events(engine: Engine, id: string, options: EventOptions): AsyncGenerator<StreamItem> {
+  const { store, temporal } = engine;
+  const { after = 0, deltas = true, follow = true, signal } = options;
+  if (!Number.isInteger(after) || after < 0)
+    throw new PerdureError('invalid_input', 'after must be the seq of an event.');
+  const run = await findRun(engine, id);
+  const isWanted = (from: string) => from === id || from.startsWith(`${id}.`);
+  const filter = new DeltaFilter(after > 0 && deltas ? await underWay(engine, run) : []);
+  const reading = { root: run.root, seq: after, delta: deltas ? 0 : Infinity };
+  let ended = !OPEN.includes(run.status);
+  let held: LiveItem[] = [];
+
+  function* release(isDue: (item: LiveItem) => boolean): Generator<StreamItem> {
+    const due = held.filter(isDue);
+    held = held.filter((item) => !isDue(item));
+    for (const { source, delta } of due) if (isWanted(delta.run)) yield* filter.delta(source, delta);
+  }
+
+  while (!signal?.aborted) {
+    // Deltas first: the event that starts their step is then sure to be among those read next.
+    if (deltas && held.length === 0) held = await patiently(() => store.live.read(run.root, reading.delta), signal);
+    reading.delta = held.at(-1)?.id ?? reading.delta;
+    const page = await patiently(() => store.log.read(run, reading.seq, PAGE), signal);
+
+    for (const event of page) {
+      reading.seq = event.seq;
+      if (!isWanted(event.run)) continue;
+      if (deltas) {
+        if (!event.type.endsWith('_started')) yield* release(({ source }) => source === sourceOf(event));
+        yield* filter.before(event);
+      }
+      yield event;
+      if (event.run === id) ended = isEnding(event);
+    }
+    if (page.length === PAGE) continue;
+    yield* release(() => true);
+    if (ended || !follow) return;
+
+    if (await store.changes.wait(reading, QUIET_MS, signal)) continue;
+    ended = await sealIfClosed(store, temporal, id).catch(() => false);
+    if (ended) await findRun(engine, id);
+  }
+}
+
+async function underWay({ store }: Engine, { root }: RunRow): Promise<string[]> {
+  const states = (await store.runs.tree(root)).map((row) => store.runs.stateOf(row));
+  return states.flatMap(({ run, phase, steps, calls }) =>
+    phase === 'model' ? stepSource(run, steps + 1) : calls.map((call) => call.id),
+  );
+}
+
+async function patiently<T>(read: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await read();
+    } catch (error) {
+      if (error instanceof PerdureError || tries === PATIENCE || signal?.aborted) throw error;
+      await sleep(1000);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { LRUCache } from 'lru-cache';
+import { Conversations } from '../../activities/conversation/cache.ts';
+import { sealIfClosed } from '../../activities/runs/seal.ts';
+import type { RunRow } from '../../store/database.ts';
+import { OPEN } from '../../store/runs.ts';
+import type { Backend } from '../backend.ts';
+import { describeAgent } from './agents.ts';
+import { type Engine, findRun } from './engine.ts';
+import { events } from './events.ts';
+import { memoriesOf } from './memories.ts';
+import { prompt } from './prompt.ts';
+import { cancel, result } from './result.ts';
+import { sessionsOf } from './sessions.ts';
+import { signal } from './signal.ts';
+import { fork, start } from './start.ts';
+import { summarise } from './summary.ts';
+import { workerWatch } from './workers.ts';
+
+export type DirectBackend = Backend & { engine: Engine };
+
+/** Reading a run does not wait longer than this for Temporal to say whether it is still there. */
+const CHECK_MS = 1000;
+
+/** Reaches Temporal and the store itself. */
+export function directBackend(engine: Engine, close: () => Promise<void>): DirectBackend {
+  const { store, temporal } = engine;
+  const conversations = new Conversations(store);
+  const watchForWorker = workerWatch(engine);
+  const checked = new LRUCache<string, true>({ max: 10_000, ttl: 5000 });
+
+  async function current(run: RunRow): Promise<RunRow> {
+    if (!OPEN.includes(run.status)) return run;
+    checked.set(run.id, true);
+    const check = () => sealIfClosed(store, temporal, run.id);
+    const ended = await temporal.withDeadline(Date.now() + CHECK_MS, check).catch(() => false);
+    return ended ? findRun(engine, run.id) : run;
+  }
+
+  return {
+    engine,
+    close,
+    agents: async () => (await engine.catalog.list()).map(describeAgent),
+    start: (agent, options) => start(engine, agent, options).then(watchForWorker),
+    fork: (id, options) => fork(engine, id, options),
+    describe: async (id) => summarise(engine, await current(await findRun(engine, id))),
+    async list(filter) {
+      const rows = await store.runs.list(filter);
+      const fresh = await Promise.all(rows.map(async (run) => (checked.has(run.id) ? run : current(run))));
+      // A run that has just been sealed may no longer match.
+      const matching = fresh.every((run, index) => run === rows[index]) ? rows : await store.runs.list(filter);
+      return Promise.all(matching.map((run) => summarise(engine, run)));
+    },
+    events: (id, options) => events(engine, id, options),
+    result: (id, abort) => result(engine, id, abort),
+    signal: (id, name, payload) => signal(engine, id, name, payload),
+    cancel: (id) => cancel(engine, id),
+    load: async (id, ref) => store.blobs.load((await findRun(engine, id)).scope, ref),
+    prompt: (id, step) => prompt(engine, conversations, id, step),
+    sessions: sessionsOf(engine),
+    memories: memoriesOf(engine),
+  };
+}

@@ -1,0 +1,5 @@
+import type { Engine } from './engine.ts';
+
+export function knowledgeOf(_engine: Engine) {
+  return {};
+}

@@ -1,0 +1,27 @@
+import type { Conversations } from '../../activities/conversation/cache.ts';
+import { requestOf } from '../../activities/conversation/request.ts';
+import type { ModelRequest } from '../../agents/adapter.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import type { TimedFact } from '../../workflows/events.ts';
+import { ancestry } from '../../store/log.ts';
+import { type Engine, findRun } from './engine.ts';
+
+/** Requests are not stored. This builds one again, with the function that built it for the model. */
+export async function prompt(
+  engine: Engine,
+  conversations: Conversations,
+  id: string,
+  step: number,
+): Promise<ModelRequest> {
+  const { sql } = engine.store;
+  const run = await findRun(engine, id);
+  let started = 0;
+  let at: string | undefined;
+  for (const row of run.head ? await ancestry(sql.db, run.head, { since: run.first }) : []) {
+    const event = sql.codec.decode<TimedFact>(row.data);
+    if (event.type === 'step_started') started = event.step;
+    if (started === step && (event.type === 'step_started' || event.type === 'context_compacted')) at = row.id;
+  }
+  if (!at) throw new PerdureError('not_found', `Run ${id} has no step ${step}.`);
+  return structuredClone(requestOf(run, await conversations.at(run, at)).request);
+}

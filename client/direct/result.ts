@@ -1,0 +1,47 @@
+import { failureIn, isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import type { RunResult } from '../../workflows/contract.ts';
+import { resultOf } from '../../workflows/status.ts';
+import { type Engine, findRun } from './engine.ts';
+import { events } from './events.ts';
+
+/** Temporal has the last word while it has the run, since only it knows of messages that came after the last event. */
+export async function result(engine: Engine, id: string, signal?: AbortSignal): Promise<RunResult> {
+  const { store, temporal } = engine;
+  const { scope, seq } = await findRun(engine, id);
+  const wait = () => temporal.workflow.getHandle(id).result() as Promise<RunResult>;
+  const found = await (signal ? temporal.withAbortSignal(signal, wait) : wait()).catch(async (error: unknown) => {
+    signal?.throwIfAborted();
+    if (error instanceof Error && error.name === 'WorkflowFailedError') {
+      const { code, message } = failureIn(error);
+      await sealIfClosed(store, temporal, id).catch(() => {});
+      throw new PerdureError(code, message, id);
+    }
+    // Temporal is down, and the log will say when the run has ended; or it has forgotten the run.
+    if (!isNotFound(error)) for await (const _ of events(engine, id, { after: seq, deltas: false, signal }));
+    signal?.throwIfAborted();
+    return stored(engine, id);
+  });
+  await store.blobs.resolve(scope, found, 'all');
+  return found;
+}
+
+async function stored(engine: Engine, id: string): Promise<RunResult> {
+  const state = engine.store.runs.stateOf(await findRun(engine, id));
+  if (state.ended === 'completed') return resultOf(state);
+  if (state.ended && state.stop) throw new PerdureError(state.stop.code, state.stop.message, id);
+  throw new PerdureError(
+    'unavailable',
+    `Run ${id} is open in the store, and this Temporal server does not have it.`,
+    id,
+  );
+}
+
+export async function cancel(engine: Engine, id: string): Promise<void> {
+  const { store, temporal } = engine;
+  await findRun(engine, id);
+  await temporal.workflow
+    .getHandle(id)
+    .cancel()
+    .catch((error: unknown) => (isNotFound(error) ? sealIfClosed(store, temporal, id, true) : Promise.reject(error)));
+}

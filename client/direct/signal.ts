@@ -1,0 +1,120 @@
+// Signals are durable without a worker, but have no answer. The answer is read from the log.
+import { isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
+import { readInput } from '../../activities/runs/start.ts';
+import { toJson } from '../../activities/tools/result.ts';
+import { blame, PerdureError } from '../../agents/errors.ts';
+import { check } from '../../agents/schema.ts';
+import { isToolkit, wireName } from '../../agents/tool.ts';
+import { INLINE, Stash } from '../../store/blobs.ts';
+import type { RunRow } from '../../store/database.ts';
+import type { Signals } from '../../workflows/contract.ts';
+import { isEnding, type Pending } from '../../workflows/events.ts';
+import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
+import { readSignal } from '../../workflows/signals.ts';
+import { pendingOf } from '../../workflows/status.ts';
+import type { Receipt, StreamItem } from '../backend.ts';
+import { type Engine, findRun } from './engine.ts';
+import { events } from './events.ts';
+import { withSubagents } from './summary.ts';
+
+const CONFIRM_MS = 3000;
+
+type Name = keyof Signals;
+
+export async function signal(engine: Engine, id: string, name: Name, given: Signals[Name]): Promise<Receipt> {
+  const { store, temporal } = engine;
+  const payload = (await blame('invalid_input', `${name} takes JSON`, () => toJson(given))) as JsonObject;
+  if (!readSignal(name, payload))
+    throw new PerdureError('invalid_input', `This is not a valid ${name}: ${SHAPES[name]}`);
+  const run = await findRun(engine, id);
+  const after = run.parent === null ? run.seq : (await findRun(engine, run.root)).seq;
+  const receipt = crypto.randomUUID();
+  const verdict = (event: StreamItem, target: string) => verdictOf(event, { name, target, call: payload.id, receipt });
+
+  let target = id;
+  if (typeof payload.id === 'string') {
+    const kind = name === 'respond' ? 'response' : 'approval';
+    const waiting = pendingOf(await withSubagents(engine, store.runs.stateOf(run)));
+    const pending = waiting.find((one) => one.id === payload.id && one.kind === kind);
+    if (!pending) {
+      for await (const event of events(engine, id, { deltas: false, follow: false })) {
+        const earlier = event.type.startsWith('run_') ? undefined : verdict(event, id);
+        if (earlier) return earlier;
+      }
+      return run.stopping || (await wasGate(engine, run, payload.id)) ? 'stale' : 'unknown';
+    }
+    target = pending.run;
+    if (name === 'approve' && payload.input !== undefined) await checkEdit(engine, pending, payload.input);
+  }
+
+  try {
+    await temporal.workflow.getHandle(target).signal(name, { ...(await stashed(engine, run, payload)), receipt });
+  } catch (error) {
+    if (!isNotFound(error)) throw error;
+    await sealIfClosed(store, temporal, target);
+    if (payload.id === undefined) return 'stale';
+  }
+  for await (const event of events(engine, id, { after, deltas: false, signal: AbortSignal.timeout(CONFIRM_MS) })) {
+    const found = verdict(event, target);
+    if (found) return found;
+  }
+  return store.runs.stateOf(await findRun(engine, target)).ended ? 'stale' : 'sent';
+}
+
+const SHAPES: Record<Name, string> = {
+  approve: 'it needs an id',
+  reject: 'it needs an id',
+  respond: 'it needs an id and an output',
+  message: 'it needs text that is not blank',
+  provide: 'it needs a key and a value',
+};
+
+type Sent = { name: Name; target: string; call: Json | undefined; receipt: string };
+
+function verdictOf(event: StreamItem, { name, target, call, receipt }: Sent): Receipt | undefined {
+  if ('receipt' in event && event.receipt === receipt) return 'accepted';
+  if (event.run === target && isEnding(event)) return 'stale';
+  if (!('call' in event) || event.call !== call) return undefined;
+  if (name === 'respond')
+    return event.type === 'tool_finished' ? (event.outcome === 'ok' ? 'repeated' : 'stale') : undefined;
+  if (event.type === 'approval_granted') return name === 'approve' ? 'repeated' : 'conflicting';
+  if (event.type === 'approval_rejected')
+    return event.expired ? 'stale' : name === 'reject' ? 'repeated' : 'conflicting';
+  return event.type === 'tool_finished' ? 'stale' : undefined;
+}
+
+async function wasGate({ store }: Engine, run: RunRow, id: string): Promise<boolean> {
+  const first = run.first ? await store.log.get(run.scope, run.first) : undefined;
+  return first?.type === 'run_started' && first.gate === id;
+}
+
+async function stashed({ store }: Engine, run: RunRow, payload: JsonObject): Promise<JsonObject> {
+  const stash = new Stash();
+  const kept = { ...payload };
+  for (const field of ['input', 'output', 'text', 'value']) {
+    if (payload[field] !== undefined) kept[field] = stash.keep(payload[field], INLINE.public, `The ${field}`);
+  }
+  await store.blobs.save(run.scope, stash);
+  return kept;
+}
+
+/** The worker has the last word, and ignores an edit that is not valid. Here the caller can be told why. */
+async function checkEdit(engine: Engine, pending: Pending, input: Json): Promise<void> {
+  const { store, catalog } = engine;
+  const run = await findRun(engine, pending.run);
+  const agent = await catalog.find(run.agent);
+  if (store.runs.stateOf(run).gate) {
+    await readInput(agent, input);
+    return;
+  }
+
+  const tools = agent?.tools?.flatMap((item) =>
+    isToolkit(item) ? (Array.isArray(item.tools) ? item.tools : []) : item,
+  );
+  const first = run.first ? await store.log.get(run.scope, run.first) : undefined;
+  const pinned = first?.type === 'run_started' ? first.definition.tools : [];
+  const schema = [...(tools ?? []), ...pinned].find(({ name }) => wireName(name) === pending.tool)?.input ?? {};
+  const { problem } = isObject(input) ? await check(schema, input) : { problem: 'it must be an object' };
+  if (problem !== undefined)
+    throw new PerdureError('invalid_input', `The input does not fit ${pending.tool}: ${problem}`);
+}

@@ -1,0 +1,78 @@
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { requireAgent } from '../../activities/catalog.ts';
+import { attach } from '../../activities/files.ts';
+import { checkName, conflict, readArgs, readInput } from '../../activities/runs/start.ts';
+import { toJson } from '../../activities/tools/result.ts';
+import { blame, PerdureError } from '../../agents/errors.ts';
+import { INLINE, Stash } from '../../store/blobs.ts';
+import { fingerprintOf } from '../../store/runs.ts';
+import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import { inert, preview } from '../../workflows/json.ts';
+import type { ForkOptions, StartOptions } from '../backend.ts';
+import { type Engine, findRun } from './engine.ts';
+
+const MAX_FILES = 100;
+
+export async function start(engine: Engine, agent: string, options: StartOptions): Promise<string> {
+  const { id, input: given = {}, files: blobs = [], ...rest } = options;
+  const input = await blame('invalid_input', 'The input is not JSON', () => toJson(given));
+  const args = readArgs({ ...rest, agent });
+  // A client with no agents in its config leaves these checks to the worker.
+  const knowsAgents = (await engine.catalog.find(agent)) ?? (await engine.catalog.list()).length > 0;
+  await readInput(knowsAgents ? await requireAgent(engine.catalog, agent) : undefined, input);
+  if (blobs.length > MAX_FILES) throw new PerdureError('invalid_input', `A run takes at most ${MAX_FILES} files.`);
+
+  const stash = new Stash();
+  const files = await Promise.all(blobs.map((blob) => attach(blob, stash)));
+  const kept = stash.keep(input, INLINE.public, 'The input');
+  return launch(engine, id, { ...args, input: kept, ...(files.length > 0 && { files }) }, stash);
+}
+
+export async function fork(engine: Engine, from: string, { id, step, message, model, limits }: ForkOptions) {
+  const source = await findRun(engine, from);
+  const { steps } = engine.store.runs.stateOf(source);
+  if (step !== undefined && !(Number.isInteger(step) && step >= 0 && step <= steps)) {
+    throw new PerdureError('invalid_input', `Run ${from} can be forked at steps 0 to ${steps}, not at ${step}.`);
+  }
+  if (message !== undefined) await readInput(undefined, message);
+  const stash = new Stash();
+  const input = message === undefined ? undefined : stash.keep(message, INLINE.public, 'The message');
+  const fork = { run: from, step: step ?? steps, model };
+  return launch(engine, id, readArgs({ agent: source.agent, user: source.user, input, limits, fork }), stash);
+}
+
+async function launch(engine: Engine, wanted: string | undefined, args: RunArgs, stash: Stash): Promise<string> {
+  const { store, temporal } = engine;
+  const id = wanted ?? crypto.randomUUID();
+  const fingerprint = fingerprintOf(args);
+  const existing = (other: unknown) => (other === fingerprint ? id : Promise.reject(conflict(id)));
+
+  if (wanted !== undefined) {
+    checkName('A run id', id);
+    // The store remembers a run for longer than Temporal does.
+    const stored = await store.runs.get(id);
+    if (stored) return existing(stored.fingerprint);
+    await store.runs.refuseIfDeleted(id);
+  }
+  await store.blobs.save(await store.runs.scopeFor(id, args), stash);
+
+  const isSealed = engine.dataConverter !== undefined;
+  try {
+    const { firstExecutionRunId } = await temporal.workflow.start(WORKFLOW_TYPE, {
+      workflowId: id,
+      taskQueue: engine.taskQueue,
+      args: [{ ...args, store: store.id }],
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      requestEagerStart: engine.eager,
+      staticSummary: isSealed ? args.agent : `${args.agent} ${inert(preview(args.input ?? ''))}`,
+      ...(wanted !== undefined && { memo: { fingerprint } }),
+    });
+    // The worker does this too. Here it fixes the order of a session's runs, and lists the run before any worker is up.
+    await store.runs.enqueue(id, firstExecutionRunId, args);
+    return id;
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    const { memo } = await temporal.workflow.getHandle(id).describe();
+    return existing(memo?.fingerprint ?? (await findRun(engine, id)).fingerprint);
+  }
+}

@@ -1,0 +1,44 @@
+import type { RunRow } from '../../store/database.ts';
+import { cursorOf } from '../../store/paging.ts';
+import { childId } from '../../workflows/calls.ts';
+import type { State } from '../../workflows/state.ts';
+import { isWaiting, pendingOf, statusOf, usageOf } from '../../workflows/status.ts';
+import type { RunSummary } from '../backend.ts';
+import type { Engine } from './engine.ts';
+
+export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary> {
+  const { store, uiUrl, namespace } = engine;
+  const state = await withSubagents(engine, store.runs.stateOf(run));
+  const status = statusOf(state);
+  await store.blobs.resolve(run.scope, status.pending, 'for readers');
+  return {
+    id: run.id,
+    agent: run.agent,
+    ...status,
+    ...(run.session !== null && { session: run.session }),
+    ...(run.user !== null && { user: run.user }),
+    ...(run.parent !== null && { parent: run.parent }),
+    ...(state.ended && state.stop && { failure: state.stop }),
+    title: store.sql.codec.decode(run.title),
+    createdAt: run.created_at,
+    updatedAt: run.updated_at,
+    seq: run.parent === null ? run.seq : ((await store.runs.get(run.root))?.seq ?? 0),
+    cursor: cursorOf(run.created_at, run.id),
+    ...(uiUrl && {
+      url: `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(run.id)}`,
+    }),
+  };
+}
+
+/** The store knows more of a running subagent than its last report said. */
+export async function withSubagents(engine: Engine, state: State): Promise<State> {
+  const { runs } = engine.store;
+  const calls = state.calls.map(async (call) => {
+    const row = call.via === 'agent' && call.running ? await runs.get(childId(state, call)) : undefined;
+    if (!row) return call;
+    const child = await withSubagents(engine, runs.stateOf(row));
+    const news = { pending: pendingOf(child), waiting: isWaiting(child), usage: usageOf(child) };
+    return { ...call, report: { call: call.id, version: child.version, ...news } };
+  });
+  return { ...state, calls: await Promise.all(calls) };
+}

@@ -1,0 +1,97 @@
+import type { ModelRequest } from '../agents/adapter.ts';
+import type { RunResult } from '../workflows/contract.ts';
+import { isRef, type Json } from '../workflows/json.ts';
+import type { EventOptions, ForkOptions, Receipt, RunBackend, RunSummary, StreamItem } from './backend.ts';
+
+/** A handle on one run. It holds no state, so any number of them, in any process, can serve the same run. */
+export class Run<Output = Json> implements AsyncIterable<StreamItem> {
+  readonly id: string;
+  readonly #backend: RunBackend;
+
+  constructor(backend: RunBackend, id: string) {
+    this.#backend = backend;
+    this.id = id;
+  }
+
+  /** Waits for the end. Throws a `PerdureError` with the run's code unless it completed. */
+  result(options: { signal?: AbortSignal } = {}): Promise<RunResult<Output>> {
+    return this.#backend.result(this.id, options.signal) as Promise<RunResult<Output>>;
+  }
+
+  status(): Promise<RunSummary> {
+    return this.#backend.describe(this.id);
+  }
+
+  /** The events of the run and its subagents, with live deltas between them, until the run ends. */
+  events(options: EventOptions = {}): AsyncIterable<StreamItem> {
+    return this.#backend.events(this.id, options);
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<StreamItem> {
+    return this.events()[Symbol.asyncIterator]();
+  }
+
+  /** The run's own text, with a blank line between steps. Throws at its end if the run did not complete. */
+  get textStream(): AsyncIterable<string> {
+    return this.#text();
+  }
+
+  /** With `input`, the call runs with that in place of the model's arguments. */
+  approve(id: string, options: { by?: string; input?: unknown } = {}): Promise<Receipt> {
+    return this.#backend.signal(this.id, 'approve', { id, by: options.by, input: options.input as Json });
+  }
+
+  reject(id: string, options: { by?: string; reason?: string } = {}): Promise<Receipt> {
+    return this.#backend.signal(this.id, 'reject', { id, by: options.by, reason: options.reason });
+  }
+
+  /** Gives the result of a tool that has no `run`. */
+  respond(id: string, output: unknown, options: { by?: string } = {}): Promise<Receipt> {
+    return this.#backend.signal(this.id, 'respond', { id, output: output as Json, by: options.by });
+  }
+
+  /** The model sees it at its next step. */
+  message(text: string, options: { by?: string } = {}): Promise<Receipt> {
+    return this.#backend.signal(this.id, 'message', { text, by: options.by });
+  }
+
+  /** Sets a key of the run's memory. */
+  provide(key: string, value: unknown, options: { by?: string } = {}): Promise<Receipt> {
+    return this.#backend.signal(this.id, 'provide', { key, value: value as Json, by: options.by });
+  }
+
+  /** Does nothing to a run that has ended. */
+  cancel(): Promise<void> {
+    return this.#backend.cancel(this.id);
+  }
+
+  /** Starts a new run from a step of this one. No earlier tool runs again. */
+  async fork(options: ForkOptions = {}): Promise<Run<Output>> {
+    return new Run(this.#backend, await this.#backend.fork(this.id, options));
+  }
+
+  /** The whole of a value that an event holds only a reference to. Any other value comes back as it is. */
+  async load(value: Json): Promise<Json> {
+    return isRef(value) ? this.#backend.load(this.id, value) : value;
+  }
+
+  /** What the model was sent at a step. */
+  prompt(step: number): Promise<ModelRequest> {
+    return this.#backend.prompt(this.id, step);
+  }
+
+  async *#text(): AsyncGenerator<string> {
+    let lastStep: number | undefined;
+    for await (const item of this.events()) {
+      if (item.run !== this.id) continue;
+      if (item.type === 'attempt_withdrawn' && item.step === lastStep) {
+        yield ' [withdrawn]';
+        lastStep = 0;
+      }
+      if (item.type !== 'text_delta') continue;
+      yield lastStep === undefined || lastStep === item.step ? item.text : `\n\n${item.text}`;
+      lastStep = item.step;
+    }
+    await this.result();
+  }
+}

@@ -1,0 +1,84 @@
+// Where a project's runs live: its Temporal server and its store.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { DataConverter } from '@temporalio/common';
+import type { ClientConnectConfig } from '@temporalio/envconfig';
+import type { Config } from '../agents/config.ts';
+import { messageOf, PerdureError } from '../agents/errors.ts';
+import { openStore, type Store } from '../store/index.ts';
+import { TASK_QUEUE } from '../workflows/contract.ts';
+import { joinEmbedded } from './embedded/index.ts';
+import { loadEnv } from './env.ts';
+
+type Server = {
+  connection: ClientConnectConfig['connectionOptions'];
+  namespace: string;
+  uiUrl?: string;
+  embedded: boolean;
+  leave: () => Promise<void>;
+};
+
+export type Site = Omit<Server, 'leave'> & {
+  store: Store;
+  taskQueue: string;
+  dataConverter?: DataConverter;
+  close(): Promise<void>;
+};
+
+/** The project's `.perdure` folder, made if need be. */
+export function stateFolder(config: Config): string {
+  const folder = resolve(config.root ?? '.', config.stateFolder ?? '.perdure');
+  if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, '.gitignore'), '*\n');
+  return folder;
+}
+
+export async function openSite(config: Config): Promise<Site> {
+  const root = resolve(config.root ?? '.');
+  loadEnv(root);
+  const { leave, ...server } = await findServer(config);
+  try {
+    const location = config.store || process.env.PERDURE_STORE || join(stateFolder(config), 'store.db');
+    const store = await openStore(location.includes('://') ? location : resolve(root, location));
+    const close = () => store.close().finally(leave);
+    return { ...server, store, taskQueue: config.taskQueue ?? TASK_QUEUE, close };
+  } catch (error) {
+    await leave();
+    throw error;
+  }
+}
+
+async function findServer(config: Config): Promise<Server> {
+  const { address = process.env.TEMPORAL_ADDRESS, namespace, uiUrl, embedded } = config.temporal ?? {};
+  if (embedded ?? !(address || process.env.TEMPORAL_PROFILE)) {
+    const server = await joinEmbedded(stateFolder(config));
+    const connection = { address: server.address };
+    return {
+      connection,
+      namespace: server.namespace,
+      uiUrl: server.uiUrl,
+      embedded: true,
+      leave: () => server.leave(),
+    };
+  }
+  const { loadClientConnectConfig } = await import('@temporalio/envconfig');
+  const loaded = loadClientConnectConfig();
+  return {
+    connection: { ...loaded.connectionOptions, ...(address && { address }) },
+    namespace: namespace ?? loaded.namespace ?? 'default',
+    uiUrl,
+    embedded: false,
+    leave: async () => {},
+  };
+}
+
+/** Connects with `connect`, or closes the site and says what to check. */
+export async function reach<Connection>(site: Site, connect: () => Promise<Connection>): Promise<Connection> {
+  try {
+    return await connect();
+  } catch (error) {
+    await site.close();
+    const fix = 'Check TEMPORAL_ADDRESS and the TLS settings, or unset it to use the embedded server.';
+    const cause = messageOf(error).split('\n')[0];
+    throw new PerdureError('unavailable', `Temporal does not answer at ${site.connection.address}. ${fix} (${cause})`);
+  }
+}

@@ -1,0 +1,33 @@
+import { type AgentDefinition, type AgentOptions, defineAgent } from './agents/agent.ts';
+import type { Config } from './agents/config.ts';
+import type { Infer, Schema } from './agents/schema.ts';
+import { type Agent, runnable } from './workers/runnable.ts';
+import type { RunningWorker, StartWorkerOptions } from './workers/worker.ts';
+import type { Json, JsonObject } from './workflows/json.ts';
+
+export type { AgentOptions, Step, Turn } from './agents/agent.ts';
+export { type Config, defineConfig, type Identity } from './agents/config.ts';
+export { PerdureError } from './agents/errors.ts';
+export { anthropic, compatible, type Model, type ModelSettings, openai } from './agents/model.ts';
+export { type Tool, tool, type ToolContext, type Toolkit } from './agents/tool.ts';
+export type { StreamItem } from './client/backend.ts';
+export type { Run } from './client/run.ts';
+export type { Agent, Chat } from './workers/runnable.ts';
+export type { RunResult } from './workflows/contract.ts';
+export type { Pending, RunEvent } from './workflows/events.ts';
+export type { Json } from './workflows/json.ts';
+export type { Usage } from './workflows/usage.ts';
+
+/** Defines an agent, from its options or from its instructions alone. */
+export function agent<In extends Schema | undefined = undefined, Out extends Schema | undefined = undefined>(
+  options: string | (AgentOptions<Infer<In, string | JsonObject>> & { input?: In; output?: Out }),
+): Agent<Out extends undefined ? string : Infer<Out, Json>> {
+  return runnable(
+    defineAgent(typeof options === 'string' ? { instructions: options } : options) as AgentDefinition<never>,
+  );
+}
+
+/** Runs the config's agents in this process, until it is stopped. */
+export async function startWorker(config: Config, options?: StartWorkerOptions): Promise<RunningWorker> {
+  return (await import('./workers/worker.ts')).startWorker(config, options);
+}

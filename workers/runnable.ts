@@ -1,0 +1,125 @@
+// Gives an agent `run()`, `stream()` and `chat()`. Temporal is loaded only when one of them is called.
+import type { Message } from '../agents/adapter.ts';
+import { type AgentDefinition, defineAgent } from '../agents/agent.ts';
+import { PerdureError } from '../agents/errors.ts';
+import type { Tool, Toolkit } from '../agents/tool.ts';
+import type { RunBackend, StartOptions } from '../client/backend.ts';
+import { Run } from '../client/run.ts';
+import type { RunResult } from '../workflows/contract.ts';
+import { preview } from '../workflows/json.ts';
+import type { Lease } from './script.ts';
+
+type Input = StartOptions['input'];
+export type RunOptions = Omit<StartOptions, 'input'>;
+
+export interface Agent<Output = unknown> extends AgentDefinition<Output> {
+  /** Runs to the end. It starts a worker, and the embedded server if need be, and stops them afterwards. */
+  run(input?: Input, options?: RunOptions): Promise<RunResult<Output>>;
+  /** Starts a run, and returns it at once to be read and steered. */
+  stream(input?: Input, options?: RunOptions): Run<Output>;
+  chat(options?: { session?: string; user?: string }): Chat<Output>;
+}
+
+/** Runs that share a session. */
+export interface Chat<Output> {
+  session: string;
+  send(input: Input, options?: RunOptions): Promise<RunResult<Output>>;
+  stream(input: Input, options?: RunOptions): Run<Output>;
+  /** They apply from the next turn. */
+  addTools(...tools: (Tool | Toolkit)[]): void;
+  messages(): Promise<Message[]>;
+  clear(): Promise<void>;
+}
+
+const lease = async (agent: AgentDefinition) => (await import('./script.ts')).lease(agent);
+
+async function using<T>(agent: AgentDefinition, work: (held: Lease) => Promise<T>): Promise<T> {
+  const held = await lease(agent);
+  return work(held).finally(() => held.release());
+}
+
+export function runnable<Output>(agent: AgentDefinition<Output>): Agent<Output> {
+  const methods: Pick<Agent<Output>, 'run' | 'stream' | 'chat'> = {
+    run: (input, options) => finish(stream(agent, input, options)),
+    stream: (input, options) => stream(agent, input, options),
+    chat: (options) => chat(agent, options),
+  };
+  // On the prototype, so that `agent({ ...other, model })` copies options and nothing else.
+  return Object.setPrototypeOf(agent, methods) as Agent<Output>;
+}
+
+/** The worker stays up until the run has ended, whether anyone reads it or not. */
+async function launch(agent: AgentDefinition, start: (held: Lease) => Promise<string>): Promise<string> {
+  const held = await lease(agent);
+  const started = start(held);
+  void Promise.allSettled([started.then((id) => held.client.backend.result(id))]).then(() => held.release());
+  return started;
+}
+
+function stream<Output>(agent: AgentDefinition<Output>, input: Input, options: RunOptions = {}): Run<Output> {
+  const id = options.id ?? crypto.randomUUID();
+  const started = launch(agent, (held) => held.client.backend.start(held.agent, { ...options, input, id }));
+  // A start that failed is reported to whoever uses the run.
+  started.catch(() => {});
+  const call = <T>(work: (backend: RunBackend) => Promise<T>) =>
+    started.then(() => using(agent, ({ client }) => work(client.backend)));
+
+  const backend: RunBackend = {
+    describe: (run) => call((direct) => direct.describe(run)),
+    result: (run, abort) => call((direct) => direct.result(run, abort)),
+    signal: (run, name, payload) => call((direct) => direct.signal(run, name, payload)),
+    cancel: (run) => call((direct) => direct.cancel(run)),
+    load: (run, ref) => call((direct) => direct.load(run, ref)),
+    prompt: (run, step) => call((direct) => direct.prompt(run, step)),
+    fork: (run, fork) => started.then(() => launch(agent, ({ client }) => client.backend.fork(run, fork))),
+    async *events(run, reading) {
+      const held = await started.then(() => lease(agent));
+      try {
+        yield* held.client.backend.events(run, reading);
+      } finally {
+        held.release();
+      }
+    },
+  };
+  return new Run(backend, id);
+}
+
+/** Says what the run waits for, since a script that only awaits the result would seem to hang. */
+async function finish<Output>(run: Run<Output>): Promise<RunResult<Output>> {
+  const reading = new AbortController();
+  async function announce(): Promise<void> {
+    for await (const event of run.events({ deltas: false, signal: reading.signal })) {
+      const pending = 'approval' in event ? event.approval : 'request' in event ? event.request : undefined;
+      if (!pending) continue;
+      const call = `${pending.tool} ${preview(pending.input)}`.replace(/\p{Cc}/gu, ' ');
+      const command = `npx perdure ${pending.kind === 'approval' ? 'approve' : 'show'} ${run.id}`;
+      process.stderr.write(`Waiting for ${pending.kind}: ${call}\n  ${command}\n`);
+    }
+  }
+  const announcing = announce().catch(() => {});
+  return run.result().finally(() => {
+    reading.abort();
+    return announcing;
+  });
+}
+
+function chat<Output>(first: AgentDefinition<Output>, options: { session?: string; user?: string } = {}): Chat<Output> {
+  const { session = crypto.randomUUID(), user } = options;
+  let agent = first;
+  const unlessNew =
+    <T>(empty: T) =>
+    (error: unknown) =>
+      error instanceof PerdureError && error.code === 'not_found' ? empty : Promise.reject(error);
+  const turn: Chat<Output>['stream'] = (input, more) => stream(agent, input, { ...more, session, user });
+  return {
+    session,
+    stream: turn,
+    send: (input, more) => finish(turn(input, more)),
+    addTools(...tools) {
+      agent = defineAgent({ ...agent, tools: [...(agent.tools ?? []), ...tools] }) as AgentDefinition<Output>;
+    },
+    messages: () =>
+      using(agent, ({ client }) => client.sessions.get(session).then(({ messages }) => messages, unlessNew([]))),
+    clear: () => using(agent, ({ client }) => client.sessions.clear(session).catch(unlessNew(undefined))),
+  };
+}

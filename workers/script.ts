@@ -1,0 +1,96 @@
+// The worker behind `agent.run()`. It starts when a script needs it, and stops when the script no longer does.
+import { join } from 'node:path';
+import type { Catalog } from '../activities/catalog.ts';
+import { type AgentDefinition, familyOf } from '../agents/agent.ts';
+import type { DirectClient } from '../client/direct/client.ts';
+import { tryLock } from '../client/embedded/lock.ts';
+import { stateFolder } from '../client/site.ts';
+import { digest } from '../store/hash.ts';
+import { TASK_QUEUE } from '../workflows/contract.ts';
+import { type RunningWorker, startWorker } from './worker.ts';
+
+/** Long enough for a script to go from one run to the next, and short enough not to be felt at its end. */
+const LINGER_MS = 100;
+
+export type Lease = { client: DirectClient; agent: string; release(): void };
+
+type Host = { worker: RunningWorker; unlock: () => void };
+
+/** The agents since the worker started, and how many leases each has now. */
+const agents = new Map<string, { agent: AgentDefinition; original: AgentDefinition; leases: number }>();
+const catalog: Catalog = {
+  find: async (id) => agents.get(id)?.agent,
+  list: async () => [...agents.values()].map(({ agent }) => agent),
+};
+let host: Promise<Host> | undefined;
+let stopping: Promise<unknown> = Promise.resolve();
+let leases = 0;
+let linger: NodeJS.Timeout | undefined;
+
+/** Keeps the worker up, and able to run `agent`, until the lease is released. */
+export async function lease(agent: AgentDefinition): Promise<Lease> {
+  const entries = register(agent);
+  clearTimeout(linger);
+  leases++;
+  const release = () => {
+    for (const entry of entries) entry.leases--;
+    if (--leases === 0) linger = setTimeout(stop, LINGER_MS);
+  };
+  try {
+    const { worker } = await (host ??= stopping.then(start));
+    return { client: worker.client, agent: entries[0]!.agent.id, release };
+  } catch (error) {
+    release();
+    throw error;
+  }
+}
+
+function register(root: AgentDefinition) {
+  const isTaken = (id: string, agent: AgentDefinition) => agents.get(id)?.leases && agents.get(id)?.original !== agent;
+  const entries = [...familyOf([root]).values()].map((original) => {
+    // A run that a crash left behind must not be picked up by another nameless agent.
+    const base = original === root && root.id === 'agent' ? `agent-${traitsHash(root)}` : original.id;
+    let id = base;
+    for (let copy = 2; original === root && isTaken(id, original); copy++) id = `${base}-${copy}`;
+    if (isTaken(id, original)) throw new TypeError(`Two running agents have the id "${id}". Give each its own.`);
+    const known = agents.get(id);
+    return known?.original === original ? known : { agent: { ...original, id }, original, leases: 0 };
+  });
+  for (const entry of entries) {
+    entry.leases++;
+    agents.set(entry.agent.id, entry);
+  }
+  return entries;
+}
+
+function traitsHash({ instructions, tools = [] }: AgentDefinition): string {
+  return digest(`${String(instructions)} ${tools.map(({ name }) => name).join()}`)
+    .replace(/\W|_/g, '')
+    .slice(0, 6);
+}
+
+/** The queue is the same on each run of a script, so it finishes what a crash left; a second copy takes the next. */
+async function start(): Promise<Host> {
+  const script = digest(process.argv[1] ?? 'interactive')
+    .replace(/\W|_/g, '')
+    .slice(0, 8);
+  for (let slot = 1; ; slot++) {
+    const taskQueue = `${TASK_QUEUE}-script-${script}-${slot}`;
+    const unlock = tryLock(join(stateFolder({}), `${taskQueue}.lock`));
+    if (!unlock) continue;
+    try {
+      return { worker: await startWorker({ taskQueue }, { catalog }), unlock };
+    } catch (error) {
+      unlock();
+      throw error;
+    }
+  }
+}
+
+function stop(): void {
+  const stopped = host?.then(({ worker, unlock }) => worker.stop().finally(unlock));
+  host = undefined;
+  stopping = Promise.allSettled([stopped]).then(() => {
+    for (const [id, entry] of agents) if (entry.leases === 0) agents.delete(id);
+  });
+}

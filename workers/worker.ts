@@ -1,0 +1,76 @@
+import { Client as TemporalClient } from '@temporalio/client';
+import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { type Catalog, catalogOf } from '../activities/catalog.ts';
+import { createActivities, createEnvironment } from '../activities/index.ts';
+import type { Config } from '../agents/config.ts';
+import { isToolkit } from '../agents/tool.ts';
+import { DirectClient } from '../client/direct/client.ts';
+import { openSite, reach, type Site } from '../client/site.ts';
+import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
+import { workflowBundle } from './bundle.ts';
+import { installRuntime } from './runtime.ts';
+
+export interface RunningWorker {
+  /** Shares the worker's connection. Closing it stops the worker. */
+  client: DirectClient;
+  /** Takes no more work, lets claimed tools finish, and hands model calls to another worker. */
+  stop(): Promise<void>;
+  /** Settles when the worker has stopped, and rejects if it failed. */
+  stopped: Promise<void>;
+}
+
+export interface StartWorkerOptions {
+  /** Passed on to Temporal's `Worker.create`. */
+  temporal?: Partial<WorkerOptions>;
+  catalog?: Catalog;
+}
+
+const TUNING: Partial<WorkerOptions> = {
+  // Activities mostly wait, on a model or on another service.
+  maxConcurrentActivityTaskExecutions: 1000,
+  maxConcurrentLocalActivityExecutions: 1000,
+  maxConcurrentWorkflowTaskExecutions: 200,
+  maxCachedWorkflows: 1000,
+  // With the heartbeat timeout, this is how long a run stands still after its worker dies.
+  stickyQueueScheduleToStartTimeout: '2s',
+  maxHeartbeatThrottleInterval: '3s',
+};
+
+export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
+  installRuntime();
+  const catalog = options.catalog ?? catalogOf(config);
+  const [bundle, site] = await Promise.all([workflowBundle(), openSite(config)]);
+  const { store, namespace, taskQueue, dataConverter } = site;
+  const connection = await reach(site, () =>
+    NativeConnection.connect({ ...site.connection, ...(site.embedded && { grpcCompression: { codec: 'none' } }) }),
+  );
+  const disconnect = () => connection.close().finally(() => site.close());
+  const temporal = new TemporalClient({ connection, namespace, dataConverter });
+
+  const create = async () => {
+    const traits = { indexed: await hasSearchAttributes(site, temporal), discreet: dataConverter && true };
+    const activities = createActivities(createEnvironment({ store, catalog, traits }));
+    const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
+    return Worker.create({ ...TUNING, ...wiring, ...options.temporal });
+  };
+  const worker = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
+
+  const stopped = worker.run().finally(() => closeToolkits(catalog).finally(disconnect));
+  const stop = () => {
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+    return stopped;
+  };
+  return { client: new DirectClient({ ...site, temporal, catalog, eager: true }, stop), stop, stopped };
+}
+
+/** Setting an attribute that the server lacks would stall every run. A query for it is allowed on any server. */
+async function hasSearchAttributes({ embedded }: Site, temporal: TemporalClient): Promise<boolean> {
+  const query = Object.values(SEARCH_ATTRIBUTES).map((name) => `${name} = ""`);
+  return embedded || temporal.workflow.count(query.join(' AND ')).then(Boolean, () => false);
+}
+
+async function closeToolkits(catalog: Catalog): Promise<void> {
+  const agents = await catalog.list().catch(() => []);
+  const toolkits = new Set(agents.flatMap((agent) => agent.tools?.filter(isToolkit) ?? []));
+  await Promise.allSettled([...toolkits].map(async (toolkit) => toolkit.close?.()));
+}
