@@ -52,7 +52,7 @@ export interface Tables {
   blobs: { scope: string; id: string; data: Encoded; created_at: number };
   claims: { call: string; root: string; outcome: Encoded | null; late: Encoded | null };
   snapshots: { key: string; scope: string; data: Encoded };
-  tombstones: { run: string };
+  tombstones: { run: string; created_at: number };
 }
 
 export interface LiveTables {
@@ -71,7 +71,7 @@ export interface Database {
   write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   /** For what need not survive a crash. */
   live: Kysely<LiveTables>;
-  /** A transaction on `live`. Its rows become visible in the order of their ids. */
+  /** Writes to `live`, not always as one transaction. Rows become visible in the order of their ids. */
   writeLive(work: (tx: Kysely<LiveTables>) => Promise<unknown>): Promise<void>;
   /** Calls back soon after any process has written, until the function that it returns is called. */
   subscribe(changed: () => void): () => void;

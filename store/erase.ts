@@ -21,7 +21,10 @@ export async function erase(sql: Sql, target: Erasable): Promise<void> {
       .returning('root')
       .execute();
 
-    const tombstones = tx.insertInto('tombstones').columns(['run']).expression(ids);
+    const tombstones = tx
+      .insertInto('tombstones')
+      .columns(['run', 'created_at'])
+      .expression(ids.select((row) => row.lit(Date.now()).as('created_at')));
     await tombstones.onConflict((same) => same.doNothing()).execute();
     for (const table of ['events', 'claims'] as const) await tx.deleteFrom(table).where('root', 'in', ids).execute();
     for (const table of ['blobs', 'snapshots'] as const) {

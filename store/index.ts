@@ -1,20 +1,20 @@
+import { PerdureError } from '../agents/errors.ts';
 import { Blobs } from './blobs.ts';
 import { Changes } from './changes.ts';
 import { Claims } from './claims.ts';
-import { type Cipher, Codec, type Sql } from './database.ts';
+import { type Cipher, Codec, type Database, type Sql } from './database.ts';
 import { Live } from './live.ts';
 import { Log } from './log.ts';
 import { migrate } from './migrations/index.ts';
 import { Runs } from './runs.ts';
 import { Sessions } from './sessions.ts';
 import { Snapshots } from './snapshots.ts';
-import { openSqlite } from './sqlite.ts';
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
 
-/** `location` is the path of a SQLite file. */
+/** `location` is the path of a SQLite file, or a `postgres://` URL. */
 export async function openStore(location: string, cipher?: Cipher) {
-  const database = openSqlite(location);
+  const database = await openDatabase(location);
   const id = await migrate(database).catch(async (error: unknown) => {
     await database.close();
     throw error;
@@ -42,4 +42,11 @@ export async function openStore(location: string, cipher?: Cipher) {
       await database.close();
     },
   };
+}
+
+async function openDatabase(location: string): Promise<Database> {
+  if (!location.includes('://')) return (await import('./sqlite.ts')).openSqlite(location);
+  if (/^postgres(ql)?:\/\//i.test(location)) return (await import('./postgres.ts')).openPostgres(location);
+  const scheme = /^[\w+.:-]*:\/\//.exec(location)?.[0] ?? 'any other';
+  throw new PerdureError('invalid_config', `The store must be a file's path or a postgres:// URL, not ${scheme}.`);
 }

@@ -2,14 +2,17 @@ import type { Kysely } from 'kysely';
 import type { Database, Db, LiveTables } from '../database.ts';
 import { script } from './script.ts';
 
-export function log(tx: Db): Promise<void> {
-  return script(
+const DELTAS = 'root text not null, source text not null, created_at bigint not null, data text not null';
+
+export async function log(tx: Db, kind: Database['kind']): Promise<void> {
+  await script(
     tx,
     `
     create table sessions (
       id text primary key, "user" text, scope text not null, turns integer not null, cleared integer not null,
       created_at bigint not null, updated_at bigint not null
     );
+    create index sessions_by_scope on sessions (scope);
     create index sessions_by_time on sessions (updated_at, id);
     create index sessions_by_user on sessions ("user", updated_at, id);
 
@@ -31,7 +34,7 @@ export function log(tx: Db): Promise<void> {
     create index runs_stopping on runs (id) where stopping = 1;
 
     create table events (
-      root text not null, seq integer not null, id text not null unique, parent text, run text not null,
+      root text not null, seq bigint not null, id text not null unique, parent text, run text not null,
       data text not null, primary key (root, seq)
     );
     create table blobs (
@@ -41,20 +44,29 @@ export function log(tx: Db): Promise<void> {
     create index claims_by_root on claims (root);
     create table snapshots (key text primary key, scope text not null, data text not null);
     create index snapshots_by_scope on snapshots (scope);
-    create table tombstones (run text primary key)`,
+    create table tombstones (run text primary key, created_at bigint not null)`,
+  );
+  if (kind === 'sqlite') return;
+  // Whoever takes an id holds the lock until it commits, so a reader never sees a delta before an earlier one.
+  // The sequence is logged and the table is not: after a crash, deltas are gone and ids still go up.
+  await script(
+    tx,
+    `
+    create sequence delta_ids;
+    create function next_delta_id() returns bigint language sql
+      as $$ select nextval('delta_ids') from pg_advisory_xact_lock(hashtext('perdure deltas')) $$;
+    create unlogged table deltas (id bigint not null default next_delta_id(), ${DELTAS});
+    create index deltas_by_root on deltas (root, id)`,
   );
 }
 
-/** The live channel holds nothing worth migrating, so it is simply made where it is missing. */
-export function live(tx: Kysely<LiveTables>, kind: Database['kind']): Promise<void> {
-  const [table, id] =
-    kind === 'sqlite' ? ['table', 'integer primary key autoincrement'] : ['unlogged table', 'bigserial'];
-  return script(
+/** SQLite's live channel is a file with nothing worth migrating, so it is simply made where it is missing. */
+export async function live(tx: Kysely<LiveTables>, kind: Database['kind']): Promise<void> {
+  if (kind === 'postgres') return;
+  await script(
     tx,
     `
-    create ${table} if not exists deltas (
-      id ${id}, root text not null, source text not null, created_at bigint not null, data text not null
-    );
+    create table if not exists deltas (id integer primary key autoincrement, ${DELTAS});
     create index if not exists deltas_by_root on deltas (root, id)`,
   );
 }

@@ -1,0 +1,173 @@
+import type { Socket } from 'node:net';
+import { Kysely, PostgresDialect, type PostgresPoolClient } from 'kysely';
+import type { Client, ClientBase, ClientConfig, Pool } from 'pg';
+import { messageOf, PerdureError } from '../agents/errors.ts';
+import type { Database, LiveTables, Tables } from './database.ts';
+
+const CONNECTIONS = 10;
+const CONNECT_MS = 10_000;
+/** A connection that says nothing for this long is taken for dead, and another is made. */
+const SILENCE_MS = 60_000;
+/** Readers look this often even if no notice comes, since a writer can die between its commit and its notice. */
+const POLL_MS = 1000;
+
+/**
+ * The timeout frees the locks of a worker that froze in a transaction. The last two hold whatever the server's
+ * defaults are: the locking relies on one, and a claim that a crash could undo is no claim.
+ */
+const SETTINGS = `
+  select set_config('search_path', concat_ws(', ', 'perdure', nullif(current_setting('search_path'), '')), false);
+  set idle_in_transaction_session_timeout = '10s';
+  set default_transaction_isolation = 'read committed';
+  select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
+
+/** A schema of its own lets the store share a database with tables called `sessions` or `events`. */
+const CREATE_SCHEMA = `
+  do $$ begin
+    perform pg_advisory_xact_lock(hashtext('perdure'));
+    if not exists (select from pg_namespace where nspname = 'perdure') then create schema perdure; end if;
+  end $$`;
+
+export async function openPostgres(url: string): Promise<Database> {
+  const pg = await import('pg').catch(() => {
+    throw new PerdureError('invalid_config', 'A Postgres store needs the package "pg": npm install pg');
+  });
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const config: ClientConfig = {
+    connectionString: url,
+    fallback_application_name: 'perdure',
+    connectionTimeoutMillis: CONNECT_MS,
+    types,
+  };
+  const newClient = () => new pg.Client(config);
+  const place = placeOf(newClient);
+  const pool = new pg.Pool({ ...config, max: CONNECTIONS, allowExitOnIdle: true, onConnect: prepare });
+  pool.on('error', ignore);
+
+  try {
+    await pool.query(CREATE_SCHEMA);
+  } catch (error) {
+    await pool.end();
+    throw new PerdureError('unavailable', `Cannot open the store at ${place}: ${causeOf(error)}. Check PERDURE_STORE.`);
+  }
+
+  const dialect = new PostgresDialect({
+    pool: { connect: () => borrow(pool, place), end: () => pool.end(), options: {} },
+  });
+  const db = new Kysely<Tables>({ dialect });
+  const live = new Kysely<LiveTables>({ dialect });
+  const notices = new Notices(pool, newClient);
+  return {
+    kind: 'postgres',
+    db,
+    live,
+    write: (work) => notices.after(db.transaction().execute(work)),
+    // No transaction, so that the lock which orders deltas is never held while the server waits for this process.
+    writeLive: async (work) => void (await notices.after(work(live))),
+    subscribe: (changed) => notices.subscribe(changed),
+    close: () => notices.close().then(() => (pool.ending ? undefined : pool.end())),
+  };
+}
+
+function placeOf(client: () => Client): string {
+  try {
+    const { host, port, database } = client();
+    return `${host}:${port}/${database}`;
+  } catch (error) {
+    const advice = 'Percent-encode any of / ? # @ in its password.';
+    throw new PerdureError('invalid_config', `The store's URL cannot be used: ${causeOf(error)}. ${advice}`);
+  }
+}
+
+async function prepare(client: ClientBase): Promise<void> {
+  // Whoever uses the connection hears of a failure from their query. Unheard, the event would end the process.
+  client.on('error', ignore);
+  const socket = (client as Client).connection.stream as Socket;
+  socket.setTimeout(SILENCE_MS, () => socket.destroy(new Error('The store has stopped answering.')));
+  await client.query(SETTINGS);
+}
+
+async function borrow(pool: Pool, place: string): Promise<PostgresPoolClient> {
+  const client = await pool.connect().catch((error: unknown) => {
+    throw new Error(`The store at ${place} does not answer: ${causeOf(error)}.`);
+  });
+  // Postgres refuses NUL even in a comparison. Content never holds one, but a name that is looked up may.
+  const clean = (value: unknown) => (typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : value);
+  const query = (text: string, values: unknown[]) => client.query(text, values.map(clean));
+  return { query, release: (discard?: boolean) => client.release(discard) } as unknown as PostgresPoolClient;
+}
+
+function causeOf(error: unknown): string {
+  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+}
+
+function ignore(): void {}
+
+/** Tells every process that something was written. */
+class Notices {
+  readonly #pool: Pool;
+  readonly #newClient: () => Client;
+  readonly #subscribers = new Set<() => void>();
+  #listener: Client | undefined;
+  #poll: NodeJS.Timeout | undefined;
+  #sent: Promise<unknown> = Promise.resolve();
+  #isDue = false;
+
+  constructor(pool: Pool, newClient: () => Client) {
+    this.#pool = pool;
+    this.#newClient = newClient;
+  }
+
+  /** A notice inside the transaction would make all commits on the server take turns, waits for the disk included. */
+  async after<T>(write: Promise<T>): Promise<T> {
+    const value = await write;
+    this.#announce();
+    if (!this.#isDue) this.#sent = this.#sent.then(() => this.#send()).catch(ignore);
+    this.#isDue = true;
+    return value;
+  }
+
+  /** The connection outlasts its subscribers, who come and go with every event. */
+  subscribe(changed: () => void): () => void {
+    this.#subscribers.add(changed);
+    if (!this.#poll) {
+      this.#poll = setInterval(() => void this.#listen(), POLL_MS).unref();
+      void this.#listen();
+    }
+    return () => this.#subscribers.delete(changed);
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#poll);
+    this.#listener?.connection.stream.destroy();
+    await this.#sent;
+  }
+
+  #send(): Promise<unknown> {
+    this.#isDue = false;
+    return this.#pool.query('notify perdure');
+  }
+
+  #announce(): void {
+    for (const changed of this.#subscribers) changed();
+  }
+
+  async #listen(): Promise<void> {
+    this.#announce();
+    if (this.#listener) return;
+    const client = (this.#listener = this.#newClient());
+    client.on('notification', () => this.#announce());
+    client.on('error', () => client.connection.stream.destroy());
+    client.on('end', () => (this.#listener = undefined));
+    try {
+      await client.connect();
+      (client.connection.stream as Socket).unref();
+      await prepare(client);
+      await client.query('listen perdure');
+      this.#announce();
+    } catch {
+      client.connection.stream.destroy();
+    }
+  }
+}
