@@ -13,6 +13,17 @@ export interface Identity {
   admin?: boolean;
 }
 
+export interface Telemetry {
+  /** Sends spans over OTLP. Default: whether `OTEL_EXPORTER_OTLP_ENDPOINT` or its `TRACES` form is set. */
+  traces?: boolean;
+  /** Spans also hold instructions, messages, arguments, results and the text of errors. */
+  content?: boolean;
+  /** Serves `/metrics` for Prometheus on this port. */
+  metricsPort?: number;
+  /** Logs are JSON, one object a line, with a line for each run's start and end, step and tool call. */
+  jsonLogs?: boolean;
+}
+
 export interface Config {
   agents?: AgentDefinition[];
   /** A folder of `.promptl` files, each an agent named by its path. */
@@ -44,7 +55,7 @@ export interface Config {
   retention?: Duration;
   /** The most model calls that one worker has open at once, by provider. */
   concurrency?: Partial<Record<Model['provider'], number>>;
-  telemetry?: { content?: boolean };
+  telemetry?: Telemetry;
 }
 
 const OPTIONS =
@@ -53,6 +64,12 @@ const OPTIONS =
 
 export function defineConfig(config: Config): Config {
   checkOptions('The config', config, OPTIONS);
+  checkOptions('telemetry', config.telemetry ?? {}, 'traces content metricsPort jsonLogs');
+  checkOptions('concurrency', config.concurrency ?? {}, 'openai anthropic compatible custom');
+  for (const [provider, cap = 1] of Object.entries(config.concurrency ?? {})) {
+    if (!Number.isInteger(cap) || cap < 1)
+      throw new TypeError(`concurrency.${provider} must be a whole number from 1.`);
+  }
   familyOf(config.agents ?? []);
   return config;
 }

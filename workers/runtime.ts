@@ -1,13 +1,21 @@
+// Temporal's runtime, of which a process has one: it writes the logs and serves the metrics.
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
-import { messageOf } from '../agents/errors.ts';
+import { safeMessage } from '../activities/secrets.ts';
+import type { Telemetry } from '../agents/config.ts';
 
-/** Sets up Temporal's runtime for this process, unless the application has. */
-export function installRuntime(): void {
+type Fields = { run?: string; activity?: string; attempt?: number; error?: string };
+
+let jsonLogs = false;
+
+/** Sets up the runtime, unless the application or an earlier worker has. */
+export function installRuntime({ metricsPort, jsonLogs: json }: Telemetry = {}): void {
+  jsonLogs ||= json ?? false;
   try {
     Runtime.install({
-      logger: new DefaultLogger('WARN', write),
+      logger: new DefaultLogger('WARN', forward),
       telemetryOptions: {
         logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
+        ...(metricsPort && { metrics: { prometheus: { bindAddress: `0.0.0.0:${metricsPort}` } } }),
       },
       // Whoever starts a worker decides what a signal does.
       shutdownSignals: [],
@@ -17,10 +25,23 @@ export function installRuntime(): void {
   }
 }
 
-function write({ message, meta = {} }: LogEntry): void {
-  const { error, workflowId } = meta as { error?: Error & { nonRetryable?: boolean }; workflowId?: string };
+/** Logs something that went as it should. */
+export function notice(message: string, fields: object = {}): void {
+  write('info', message, fields);
+}
+
+/** Only named fields are taken, since the rest may hold content or a task's token. */
+function forward({ level, message, meta = {} }: LogEntry): void {
+  type Meta = { error?: Error & { nonRetryable?: boolean }; workflowId?: string; activityType?: string };
+  const { error, workflowId: run, activityType: activity, attempt } = meta as Meta & Fields;
   // How a run ended is in its result.
   if (message === 'Workflow failed' || error?.nonRetryable) return;
-  const line = [workflowId, message, error && messageOf(error)].filter(Boolean).join(': ');
-  process.stderr.write(`perdure: ${line.replace(/\p{Cc}+/gu, ' ')}\n`);
+  write(level.toLowerCase(), safeMessage(message), { run, activity, attempt, error: error && safeMessage(error) });
+}
+
+function write(level: string, message: string, fields: Fields): void {
+  const line = jsonLogs
+    ? JSON.stringify({ time: new Date(), level, message, ...fields })
+    : ['perdure', fields.run, message, fields.error].filter(Boolean).join(': ');
+  process.stderr.write(`${line.replace(/\p{Cc}+/gu, ' ')}\n`);
 }

@@ -8,6 +8,7 @@ import { DirectClient } from '../client/direct/client.ts';
 import { openSite, reach, type Site } from '../client/site.ts';
 import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
 import { workflowBundle } from './bundle.ts';
+import { capped } from './concurrency.ts';
 import { installRuntime } from './runtime.ts';
 
 export interface RunningWorker {
@@ -37,7 +38,7 @@ const TUNING: Partial<WorkerOptions> = {
 };
 
 export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
-  installRuntime();
+  installRuntime(config.telemetry);
   const catalog = options.catalog ?? catalogOf(config);
   const [bundle, site] = await Promise.all([workflowBundle(), openSite(config)]);
   const { store, namespace, taskQueue, dataConverter } = site;
@@ -49,7 +50,9 @@ export async function startWorker(config: Config, options: StartWorkerOptions = 
 
   const create = async () => {
     const traits = { indexed: await hasSearchAttributes(site, temporal), discreet: dataConverter && true };
-    const activities = createActivities(createEnvironment({ store, catalog, traits }));
+    const env = createEnvironment({ store, catalog, traits });
+    if (config.concurrency) env.callModel = capped(env.callModel, config.concurrency);
+    const activities = createActivities(env);
     const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
     return Worker.create({ ...TUNING, ...wiring, ...options.temporal });
   };
