@@ -1,0 +1,28 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { familyOf } from '../../agents/agent.ts';
+import type { Config } from '../../agents/config.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import { digest } from '../../store/hash.ts';
+import { TASK_QUEUE } from '../../workflows/contract.ts';
+import { EXTENSION, idIn } from './paths.ts';
+
+/** A config that can run the file at `path`, and the id of the file's agent in it. */
+export async function withPromptFile(config: Config, path: string): Promise<{ config: Config; agent: string }> {
+  if (!existsSync(path)) throw new PerdureError('invalid_input', `There is no prompt file ${path}.`);
+  const file = realpathSync(path);
+  const folder = config.prompts && resolve(config.root ?? '.', config.prompts);
+  const registered = folder && existsSync(folder) && idIn(realpathSync(folder), file);
+  const agent = registered || idIn(dirname(file), file);
+  if (!agent || !file.endsWith(EXTENSION)) {
+    throw new PerdureError('invalid_input', `${path}: the name must end in ${EXTENSION}, and not start with a dot.`);
+  }
+  if (familyOf(config.agents ?? []).has(agent)) {
+    throw new PerdureError('invalid_config', `${path}: the config has an agent "${agent}" too. Rename one of them.`);
+  }
+  if (registered) return { config, agent };
+
+  // The project's other workers do not know this file, so they must not take its tasks.
+  const taskQueue = `${config.taskQueue ?? TASK_QUEUE}-${digest(file).slice(0, 8)}`;
+  return { config: { ...config, prompts: file, taskQueue }, agent };
+}

@@ -1,0 +1,16 @@
+export type Place = { file: string; line?: number };
+export type Mistake = Place & { message: string };
+
+export function describeMistake({ file, line, message }: Mistake): string {
+  return `${file}${line ? `:${line}` : ''}: ${message}`;
+}
+
+/** In the order of the files, each once: many files may include one that has a mistake. */
+export function tidy(mistakes: Mistake[]): Mistake[] {
+  const distinct = new Map(mistakes.map((mistake) => [describeMistake(mistake), mistake]));
+  return [...distinct.values()].sort((a, b) => a.file.localeCompare(b.file) || (a.line ?? 0) - (b.line ?? 0));
+}
+
+export function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split('\n').length;
+}

@@ -1,0 +1,43 @@
+// A prompt file's id is its path in the prompts folder, with forward slashes and no extension.
+import { readFileSync, realpathSync } from 'node:fs';
+import { isAbsolute, join, posix, relative, sep } from 'node:path';
+
+export const EXTENSION = '.promptl';
+
+/** Hidden folders and installed packages are not the project's prompts. */
+export function isSkipped(name: string): boolean {
+  return name.startsWith('.') || name === 'node_modules';
+}
+
+export function isId(id: string): boolean {
+  return !/[\\\p{Cc}]/u.test(id) && id.split('/').every((name) => name !== '' && !isSkipped(name));
+}
+
+export function withoutExtension(path: string): string {
+  return path.endsWith(EXTENSION) ? path.slice(0, -EXTENSION.length) : path;
+}
+
+/** The id that `path` means in the file `from`, unless it leads out of the folder. */
+export function resolveId(path: string, from: string): string | undefined {
+  const id = withoutExtension(posix.join(path.startsWith('/') ? '.' : posix.dirname(from), path));
+  return isId(id) ? id : undefined;
+}
+
+export function idIn(folder: string, file: string): string | undefined {
+  const path = relative(folder, file);
+  const id = withoutExtension(path.replaceAll(sep, '/'));
+  return !isAbsolute(path) && isId(id) ? id : undefined;
+}
+
+/** A template is code and an id may come from anyone, so no id leads out of the folder, not even through a link. */
+export function readInside(folder: string, id: string): Buffer | undefined {
+  if (!isId(id)) return undefined;
+  try {
+    const file = realpathSync.native(join(folder, id + EXTENSION));
+    return file.startsWith(join(realpathSync.native(folder), sep)) ? readFileSync(file) : undefined;
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    if (['ENOENT', 'ENOTDIR', 'EISDIR', 'ENAMETOOLONG', 'ELOOP'].includes(code)) return undefined;
+    throw error;
+  }
+}
