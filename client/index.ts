@@ -1,5 +1,6 @@
 import type { Config } from '../agents/config.ts';
 import type { DirectClient } from './direct/client.ts';
+import type { RemoteClient, RemoteOptions } from './http/remote.ts';
 
 export { PerdureError } from '../agents/errors.ts';
 export type { Pending, RunEvent } from '../workflows/events.ts';
@@ -7,8 +8,15 @@ export type { RunResult } from '../workflows/contract.ts';
 export type * from './backend.ts';
 export type { Client } from './client.ts';
 export type { Run } from './run.ts';
+export type { Caller } from './http/wire.ts';
+export type { RemoteClient, RemoteOptions };
 
+/** A client for the runs behind an HTTP API. */
+export function connect(options: RemoteOptions): Promise<RemoteClient>;
 /** A client for the runs of a project. It starts the embedded server if need be, but no worker. */
-export async function connect(config: Config = {}): Promise<DirectClient> {
-  return (await import('./connect.ts')).connectDirectly(config);
+export function connect(config?: Config): Promise<DirectClient>;
+export async function connect(target: Config | RemoteOptions = {}): Promise<DirectClient | RemoteClient> {
+  // A url that is undefined must be an error, not the start of a local server.
+  if ('url' in target || 'apiKey' in target) return (await import('./http/remote.ts')).connect(target as RemoteOptions);
+  return (await import('./connect.ts')).connectDirectly(target);
 }

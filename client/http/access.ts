@@ -1,0 +1,177 @@
+// Every rule about who may see and do what. Routes reach the backend only through these views.
+import { hash } from 'node:crypto';
+import { checkName } from '../../activities/runs/start.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import { referencesIn } from '../../store/blobs.ts';
+import type { Backend, RunFilter, RunSummary, Sessions } from '../backend.ts';
+import type { Caller } from './wire.ts';
+
+export type View = Omit<Backend, 'close'> & {
+  /** Throws unless the caller may read and steer the run. */
+  open(id: string): Promise<RunSummary>;
+};
+
+const forbidden = (message: string) => new PerdureError('forbidden', message);
+const isDecision = (signal: string) => signal === 'approve' || signal === 'reject';
+const isMissing = (error: unknown) => error instanceof PerdureError && error.code === 'not_found';
+
+/** The id of the run that a user's key stands for. Nobody else's key leads to it. */
+export function runIdFor(user: string | undefined, key: string): string {
+  checkName('A run id or Idempotency-Key', key);
+  return hash('sha256', JSON.stringify([user, key])).slice(0, 32);
+}
+
+export function viewOf(backend: Backend, { user, approver, admin }: Caller): View {
+  const whole: View = { ...backend, open: (id) => backend.describe(id) };
+  if (user === undefined) return whole;
+  const view = admin ? whole : confined(backend, user, approver);
+  return {
+    ...view,
+    start: (agent, options) => view.start(agent, { ...options, user: options.user ?? user }),
+    async signal(id, name, payload) {
+      if (isDecision(name) && !approver) {
+        await view.open(id);
+        throw forbidden('Only an approver may approve or reject.');
+      }
+      return view.signal(id, name, { ...payload, by: user });
+    },
+  };
+}
+
+/** A user's own things, and for an approver what others' runs ask to have approved. */
+function confined(backend: Backend, user: string, approver: boolean): View {
+  const names = sessionNames(backend, user);
+
+  function self(named: string | undefined): string {
+    if (named === undefined || named === user) return user;
+    throw forbidden('Only an admin may name another user.');
+  }
+
+  function shown(run: RunSummary): RunSummary | undefined {
+    const { url: _, session, ...rest } = run;
+    if (run.user === user) return { ...rest, ...(session !== undefined && { session: names.shown(session) }) };
+    const pending = approver ? run.pending.filter(({ kind }) => kind === 'approval') : [];
+    return pending.length > 0 ? { ...rest, pending } : undefined;
+  }
+
+  /** A run that the user may not see gets the same answer as one that does not exist. */
+  async function describe(id: string): Promise<RunSummary> {
+    checkName('A run id', id);
+    const run = await backend.describe(id).catch((error: unknown) => {
+      if (!(error instanceof PerdureError)) throw error;
+    });
+    return (run && shown(run)) ?? Promise.reject(new PerdureError('not_found', `There is no run ${id}.`));
+  }
+
+  async function open(id: string): Promise<RunSummary> {
+    const run = await describe(id);
+    if (run.user === user) return run;
+    throw forbidden("Of another user's run, an approver may only see and decide what waits for approval.");
+  }
+
+  async function inbox({ limit = 50, ...filter }: RunFilter): Promise<RunSummary[]> {
+    const found: RunSummary[] = [];
+    while (found.length < limit) {
+      const page = await backend.list({ ...filter, limit });
+      found.push(...page.flatMap((run) => shown(run) ?? []));
+      if (page.length < limit) break;
+      filter.before = page.at(-1)!.cursor;
+    }
+    return found.slice(0, limit);
+  }
+
+  function ownStart({ id, limits }: { id?: string; limits?: object }): { id?: string } {
+    if (Object.keys(limits ?? {}).length > 0) throw forbidden("Only an admin may change an agent's limits.");
+    return id === undefined ? {} : { id: runIdFor(user, id) };
+  }
+
+  return {
+    open,
+    describe,
+    agents: () => backend.agents(),
+    async start(agent, options) {
+      const own = { ...ownStart(options), user: self(options.user) };
+      return backend.start(agent, {
+        ...options,
+        ...own,
+        session: options.session && (await names.stored(options.session)),
+      });
+    },
+    async fork(id, options) {
+      const { agent } = await open(id);
+      const { model } = options;
+      if (model && !(await backend.agents()).some((one) => one.id === agent && one.models.includes(model))) {
+        throw forbidden("Only an admin may fork to a model that is not one of the agent's.");
+      }
+      return backend.fork(id, { ...options, ...ownStart(options) });
+    },
+    async list(filter) {
+      if (approver && filter.pending && filter.session === undefined) return inbox(filter);
+      const own = { user: self(filter.user), session: filter.session && (await names.stored(filter.session)) };
+      return (await backend.list({ ...filter, ...own })).flatMap((run) => shown(run) ?? []);
+    },
+    async *events(id, options) {
+      await open(id);
+      yield* backend.events(id, options);
+    },
+    result: (id, signal) => open(id).then(() => backend.result(id, signal)),
+    cancel: (id) => open(id).then(() => backend.cancel(id)),
+    prompt: (id, step) => open(id).then(() => backend.prompt(id, step)),
+    async load(id, ref) {
+      const { pending } = await describe(id);
+      if (![...referencesIn(pending)].some((place) => place.ref.$blob === ref.$blob)) await open(id);
+      return backend.load(id, ref);
+    },
+    async signal(id, name, payload) {
+      if (!isDecision(name)) return open(id).then(() => backend.signal(id, name, payload));
+      // An approver who comes second no longer sees the run, but has the approval's id, and is told who won.
+      const receipt = await backend.signal(id, name, payload).catch(async (error: unknown) => {
+        await describe(id);
+        throw error;
+      });
+      if (receipt === 'unknown' || receipt === 'stale') await describe(id);
+      return receipt;
+    },
+    sessions: ownSessions(backend, names, self),
+    memories: {
+      list: async (named) => backend.memories.list(self(named)),
+      add: async (named, text) => backend.memories.add(self(named), text),
+      update: async (named, id, text) => backend.memories.update(self(named), id, text),
+      delete: async (named, id) => backend.memories.delete(self(named), id),
+      clear: async (named) => backend.memories.clear(self(named)),
+    },
+  };
+}
+
+type SessionNames = ReturnType<typeof sessionNames>;
+
+/** The sessions that a user begins are stored under a prefix of theirs, so that a name is never taken. */
+function sessionNames(backend: Backend, user: string) {
+  const prefix = `${hash('sha256', user).slice(0, 16)}:`;
+  return {
+    shown: (stored: string) => (stored.startsWith(prefix) ? stored.slice(prefix.length) : stored),
+    /** A session that the application began for the user has no prefix. */
+    async stored(name: string): Promise<string> {
+      checkName('session', name);
+      const [run] = await backend.list({ session: name, limit: 1 });
+      return run?.user === user ? name : prefix + name;
+    },
+  };
+}
+
+function ownSessions({ sessions }: Backend, names: SessionNames, self: (named?: string) => string): Sessions {
+  async function within<T>(name: string, act: (stored: string) => Promise<T>): Promise<T> {
+    return act(await names.stored(name)).catch((error: unknown) => {
+      throw isMissing(error) ? new PerdureError('not_found', `There is no session ${name}.`) : error;
+    });
+  }
+  return {
+    async list(filter = {}) {
+      const own = await sessions.list({ ...filter, user: self(filter.user) });
+      return own.map((session) => ({ ...session, id: names.shown(session.id) }));
+    },
+    get: async (id) => ({ ...(await within(id, (stored) => sessions.get(stored))), id }),
+    clear: (id) => within(id, (stored) => sessions.clear(stored)),
+    delete: (id, options) => within(id, (stored) => sessions.delete(stored, options)),
+  };
+}

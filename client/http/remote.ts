@@ -1,0 +1,92 @@
+// The client over HTTP. It needs only fetch, so it runs in browsers and on edge runtimes too.
+import type { RunResult } from '../../workflows/contract.ts';
+import type { Backend, EventOptions, Receipt, StreamItem } from '../backend.ts';
+import { Client } from '../client.ts';
+import { anyOf, at, type RemoteOptions, type Sending, SILENCE_MS, Transport } from './transport.ts';
+import type { Caller } from './wire.ts';
+
+export { PerdureError } from '../../agents/errors.ts';
+export type { Pending, RunEvent } from '../../workflows/events.ts';
+export type * from '../backend.ts';
+export type { Run } from '../run.ts';
+export type { Caller, Client, RemoteOptions, RunResult };
+
+export type RemoteBackend = Backend & { me(): Promise<Caller> };
+export type RemoteClient = Client<RemoteBackend>;
+
+/** Short enough for any proxy on the way. */
+const POLL_SECONDS = 25;
+
+/** Throws `unavailable` if nothing answers at `url`, and `forbidden` if the key is refused. */
+export async function connect(options: RemoteOptions): Promise<RemoteClient> {
+  const backend = remoteBackend(new Transport(options));
+  await backend.me();
+  return new Client(backend);
+}
+
+function remoteBackend(http: Transport): RemoteBackend {
+  const get = <T>(path: string, query?: Sending['query']) => http.json<T>('GET', path, { query });
+  const post = <T>(path: string, body?: unknown, files?: Blob[]) => http.json<T>('POST', path, { body, files });
+  const remove = (path: string, query: Sending['query']) => http.json<void>('DELETE', path, { query });
+  type Started = { id: string };
+
+  return {
+    me: () => get('/me'),
+    agents: () => get('/agents'),
+    start: async (agent, { files, ...options }) => (await post<Started>('/runs', { ...options, agent }, files)).id,
+    list: (filter) => get('/runs', filter),
+    describe: async (id) => get(at`/runs/${id}`),
+    events: (id, options) => events(http, id, options),
+    result: (id, signal) => result(http, id, signal),
+    signal: async (id, name, payload) => (await post<{ receipt: Receipt }>(at`/runs/${id}/${name}`, payload)).receipt,
+    cancel: async (id) => post(at`/runs/${id}/cancel`),
+    fork: async (id, options) => (await post<Started>(at`/runs/${id}/fork`, options)).id,
+    load: async (id, ref) => get(at`/runs/${id}/values/${ref.$blob}`),
+    prompt: async (id, step) => get(at`/runs/${id}/steps/${String(step)}/prompt`),
+    sessions: {
+      list: (filter) => get('/sessions', filter),
+      get: async (id) => get(at`/sessions/${id}`),
+      clear: async (id) => post(at`/sessions/${id}/clear`),
+      delete: async (id, options) => remove(at`/sessions/${id}`, options),
+    },
+    memories: {
+      list: (user) => get('/memories', { user }),
+      add: (user, text) => http.json('POST', '/memories', { query: { user }, body: { text } }),
+      update: async (user, id, text) => http.json('PUT', at`/memories/${id}`, { query: { user }, body: { text } }),
+      delete: async (user, id) => remove(at`/memories/${id}`, { user }),
+      clear: (user) => remove('/memories', { user }),
+    },
+    close: async () => http.close(),
+  };
+}
+
+async function* events(http: Transport, id: string, options: EventOptions): AsyncGenerator<StreamItem> {
+  const { signal, ...query } = options;
+  for (let failures = 0; !signal?.aborted; failures++) {
+    try {
+      for await (const data of http.stream(at`/runs/${id}/events`, { query, signal })) {
+        const item = JSON.parse(data) as StreamItem;
+        if ('seq' in item) query.after = item.seq;
+        failures = 0;
+        yield item;
+      }
+      return;
+    } catch (error) {
+      await http.recover(error, failures, signal);
+    }
+  }
+}
+
+async function result(http: Transport, id: string, signal?: AbortSignal): Promise<RunResult> {
+  for (let failures = 0; ;) {
+    signal?.throwIfAborted();
+    try {
+      const sending = { query: { wait: POLL_SECONDS }, signal: anyOf(AbortSignal.timeout(SILENCE_MS), signal) };
+      const { id: _, ...answer } = await http.json<RunResult & { id: string }>('GET', at`/runs/${id}/result`, sending);
+      if ('output' in answer) return answer;
+      failures = 0;
+    } catch (error) {
+      await http.recover(error, failures++, signal);
+    }
+  }
+}

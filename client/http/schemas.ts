@@ -1,0 +1,141 @@
+// The shapes on the wire. Those with an id are named in the OpenAPI document.
+import { z } from 'zod';
+import { MAX_PAGE } from '../../store/paging.ts';
+import type { RunResult } from '../../workflows/contract.ts';
+import type { Pending } from '../../workflows/events.ts';
+import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
+import type { LimitOptions } from '../../workflows/limits.ts';
+import type { AgentSummary, Receipt, RunSummary, SessionSummary, UserMemory } from '../backend.ts';
+import type { Caller } from './wire.ts';
+
+// A body has been parsed as JSON already, and copying it would drop a key named `__proto__`.
+export const json = z.unknown() as z.ZodType<Json>;
+const object = z.unknown().refine(isObject, 'expected an object').meta({ type: 'object' }) as z.ZodType<JsonObject>;
+export const input = z
+  .unknown()
+  .refine((value) => typeof value === 'string' || isObject(value), 'expected an object, or text as a JSON string')
+  .meta({ type: ['object', 'string'], description: "The agent's input object, or text." }) as z.ZodType<
+  string | JsonObject
+>;
+
+/** Postgres refuses NUL in text. */
+export const name = z.string().regex(/^[^\0]+$/, 'expected a name');
+export const flag = z.stringbool({ truthy: ['true', '1'], falsy: ['false', '0'] });
+export const count = z.coerce
+  .number()
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1);
+export const paging = {
+  limit: count.min(1).max(MAX_PAGE).optional().describe('Default 50.'),
+  before: name.optional().describe('The cursor of the last item on the page before.'),
+};
+
+const duration = z.union([z.number(), z.string()]).describe('Milliseconds, or text such as "15m".');
+export const limits = z
+  .strictObject({
+    steps: z.int(),
+    toolCalls: z.int(),
+    time: duration,
+    wait: duration,
+    tokens: z.int(),
+    cost: z.number(),
+    depth: z.int(),
+    fanOut: z.int(),
+  } satisfies Record<keyof LimitOptions, z.ZodType>)
+  .partial()
+  .meta({ id: 'Limits' }) as z.ZodType<LimitOptions>;
+
+const times = { createdAt: z.number(), updatedAt: z.number() };
+export const state = z.enum(['queued', 'running', 'waiting', 'completed', 'failed', 'cancelled', 'terminated']);
+
+const usage = z
+  .object({ inputTokens: z.number(), outputTokens: z.number(), cachedTokens: z.number(), cost: z.number().nullable() })
+  .meta({ id: 'Usage' });
+
+const pending = z
+  .object({
+    id: z.string(),
+    kind: z.enum(['approval', 'response', 'memory']),
+    tool: z.string(),
+    input: json,
+    run: z.string(),
+    path: z.array(z.string()),
+    keys: z.array(z.string()).optional(),
+    reason: z.string().optional(),
+    deadline: z.number().optional(),
+  })
+  .meta({ id: 'Pending' }) satisfies z.ZodType<Pending>;
+
+export const started = z.object({ id: z.string() }).meta({ id: 'Started' });
+export const underWay = z
+  .object({ id: z.string(), state, pending: z.array(pending) })
+  .meta({ id: 'UnderWay', description: 'The run has not ended yet.' });
+
+export const result = z
+  .object({
+    id: z.string(),
+    output: json,
+    steps: z.int(),
+    usage,
+    sources: z.array(z.object({ source: z.string(), title: z.string().optional() })).optional(),
+    unread: z.array(json).optional(),
+    stopped: z.literal('step_limit').optional(),
+  })
+  .meta({ id: 'Result' }) satisfies z.ZodType<RunResult>;
+
+export const run = z
+  .object({
+    id: z.string(),
+    agent: z.string(),
+    state,
+    steps: z.int(),
+    usage,
+    pending: z.array(pending),
+    session: z.string().optional(),
+    user: z.string().optional(),
+    parent: z.string().optional(),
+    title: z.string(),
+    failure: z.object({ code: z.string(), message: z.string() }).optional(),
+    ...times,
+    seq: z.int(),
+    cursor: z.string(),
+    url: z.string().optional(),
+  })
+  .meta({ id: 'Run' }) satisfies z.ZodType<Omit<RunSummary, 'failure'>>;
+
+export const receipt = z
+  .object({ receipt: z.enum(['accepted', 'sent', 'repeated', 'conflicting', 'stale', 'unknown']) })
+  .meta({ id: 'Receipt' }) satisfies z.ZodType<{ receipt: Receipt }>;
+
+export const agent = z
+  .object({
+    id: z.string(),
+    name: z.string().optional(),
+    description: z.string().optional(),
+    models: z.array(z.string()),
+    input: object.optional(),
+    output: object.optional(),
+    tools: z.array(z.object({ name: z.string(), description: z.string().optional(), approval: z.boolean() })),
+    agents: z.array(z.string()),
+  })
+  .meta({ id: 'Agent' }) satisfies z.ZodType<AgentSummary>;
+
+export const session = z
+  .object({ id: z.string(), user: z.string().optional(), runs: z.int(), ...times, cursor: z.string() })
+  .meta({ id: 'Session' }) satisfies z.ZodType<SessionSummary>;
+
+export const message = z.looseObject({ role: z.enum(['user', 'assistant', 'tool']) }).meta({ id: 'Message' });
+export const prompt = z.looseObject({ system: z.string(), messages: z.array(message), tools: z.array(object) });
+
+export const memory = z
+  .object({ id: z.string(), user: z.string(), text: z.string(), ...times })
+  .meta({ id: 'Memory' }) satisfies z.ZodType<UserMemory>;
+
+export const caller = z
+  .object({ user: z.string().optional(), approver: z.boolean(), admin: z.boolean() })
+  .meta({ id: 'Caller' }) satisfies z.ZodType<Caller>;
+
+export const error = z
+  .object({ error: z.object({ code: z.string(), message: z.string(), run: z.string().optional() }) })
+  .meta({ id: 'Error' });
