@@ -12,6 +12,8 @@ import { checkInput, type Equipped, equipmentOf } from '../tools/equipment.ts';
 
 /** One reply's calls have to fit in a Temporal payload. */
 const MAX_CALLS = 1000;
+/** So do the results of its quick calls. Later ones run as activities. */
+const MAX_QUICK_CALLS = 64;
 
 type Verdicts = Pick<Of<Fact, 'model_replied'>, 'calls' | 'output' | 'fault' | 'paused'> & { thoughts: string[] };
 type Hearing = { env: Environment; scene: Scene; request: ModelRequest; stash: Stash };
@@ -67,7 +69,7 @@ async function judgeCalls({ env, scene, request, stash }: Hearing, reply: ModelR
       if (checked.problem !== undefined) refuse(`Invalid arguments: ${checked.problem}`);
       else {
         await blame('hook_error', `A rule of the tool "${name}" threw`, async () => {
-          calls.push({ ...call, ...(await orders(scene, tool, checked.value)) });
+          calls.push({ ...call, ...(await orders(scene, tool, checked.value, calls.length)) });
           if (tool.reasoning) thoughts.push(tool.reasoning(checked.value));
         });
       }
@@ -77,9 +79,9 @@ async function judgeCalls({ env, scene, request, stash }: Hearing, reply: ModelR
 }
 
 /** How the workflow is to carry out a valid call. */
-async function orders({ agent, run }: Scene, tool: Equipped, input: unknown): Promise<Partial<Call>> {
+async function orders({ agent, run }: Scene, tool: Equipped, input: unknown, place: number): Promise<Partial<Call>> {
   const approval = typeof tool.approval === 'function' ? await tool.approval(input, infoOf(run)) : tool.approval;
-  const via = tool.agent ? 'agent' : !tool.run ? 'caller' : tool.quick ? 'quick' : undefined;
+  const via = tool.agent ? 'agent' : !tool.run ? 'caller' : tool.quick && place < MAX_QUICK_CALLS ? 'quick' : undefined;
   return {
     ...(via && { via }),
     ...(tool.agent && { agent: tool.agent }),

@@ -14,13 +14,17 @@ import type { Ran } from './result.ts';
 
 /** Bytes of a result that can go back through Temporal alone. */
 const MAX_UNSTORED = 300_000;
+/** The same for a quick tool, many of whose results share one message to Temporal. */
+const MAX_QUICK = 8192;
 
 export async function tool(env: Environment, batch: Batch, call: Call): Promise<Done> {
   // All that can fail comes before the claim: once a call is claimed, a retry cannot tell that it never began.
   const prepared = await prepare(env, await peek(env, batch), call);
   const { store } = env;
+  // Asked for out here, because transactions are grouped and so run in another activity's context.
+  const writer = writerFor(env);
   const { head, run, claim } = await store.sql.write(async (tx) => {
-    const appended = await store.log.append(writerFor(env), batch, tx);
+    const appended = await store.log.append(writer, batch, tx);
     const refusal = appended.run.stopping ? [notStarted(call)] : undefined;
     return { ...appended, claim: await store.claims.claim(tx, appended.run, call.id, refusal) };
   });
@@ -66,7 +70,7 @@ export async function quickTool(env: Environment, batch: Batch, call: Call): Pro
   const { run } = prepared.scene;
   return untilStopped(env, run, async (stopped) => {
     const job = { ...prepared, stopped };
-    const { facts, stash } = await report(job, await execute(job), INLINE.public);
+    const { facts, stash } = await report(job, await execute(job), MAX_QUICK);
     await env.store.blobs.save(run.scope, stash);
     return facts;
   });

@@ -26,10 +26,10 @@ export function toJson(value: unknown, onFile?: (file: Blob) => string): Json {
 /** Values over `inline` bytes go to the stash. Throws if the result cannot be kept at all. */
 export async function factsOf(agent: AgentDefinition, call: Call, { outcome, value, effects }: Ran, inline: number) {
   const stash = new Stash();
-  const keep = (json: Json, what: string) => {
+  const keep = (json: Json, what: string, limit = inline) => {
     const text = JSON.stringify(json);
     const clean = scrub(text, agent);
-    return stash.keep(clean === text ? json : (JSON.parse(clean) as Json), inline, what);
+    return stash.keep(clean === text ? json : (JSON.parse(clean) as Json), limit, what);
   };
 
   const blobs: Blob[] = [];
@@ -39,7 +39,7 @@ export async function factsOf(agent: AgentDefinition, call: Call, { outcome, val
   const facts: Fact[] = [...writes].map(([key, json]) =>
     json === undefined
       ? { type: 'memory_removed', key }
-      : { type: 'memory_set', key, value: keep(json, `The memory "${key}"`) },
+      : { type: 'memory_set', key, value: keep(json, `The memory "${key}"`, inline / writes.size) },
   );
   facts.push({
     ...finish(call, outcome, keep(output, `The result of ${call.name}`)),

@@ -1,0 +1,79 @@
+// An agent on a loopback model that polices its requests, served by the shared worker.
+import assert from 'node:assert/strict';
+import { agent, tool } from 'perdure';
+import { afterTest, eventsOf, serve, unique } from './engine.ts';
+import { modelServer } from './models.ts';
+
+/** Closes with the test, and fails it if a request broke a provider's rule. */
+export async function checkedServer(script, options?) {
+  const server = await modelServer(script, options);
+  afterTest(async () => {
+    await server.close();
+    assert.deepEqual(server.violations, []);
+  });
+  return server;
+}
+
+export async function stage(script, { protocol = 'openai', settings = {}, ...options } = {}) {
+  const server = await checkedServer(script);
+  const defined = agent({ id: unique('agent'), model: server.model(protocol, settings), ...options });
+  const client = await serve(defined);
+  const start = (input = 'Go', more = {}) => client.start(defined, { input, ...more });
+  const run = async (input?, more?) => (await start(input, more)).result();
+  const lastResults = () => server.requests.at(-1).messages.filter(({ role }) => role === 'tool');
+  return { server, client, agent: defined, start, run, lastResults };
+}
+
+export const call = (name, input = {}) => ({ name, input });
+export const calling = (...names) => ({ calls: names.map((name) => (typeof name === 'string' ? call(name) : name)) });
+
+/** A tool that keeps the inputs that it ran with in `calls`. */
+export function spy(name, { run = () => `${name} done`, ...options } = {}) {
+  const calls = [];
+  const made = tool({ name, ...options, run: (input, context) => (calls.push(input), run(input, context)) });
+  return Object.defineProperty(made, 'calls', { value: calls });
+}
+
+/** A promise that the test settles. It is opened when the test ends, so that nothing stays blocked on it. */
+export function latch() {
+  const { promise, resolve } = Promise.withResolvers();
+  afterTest(() => resolve());
+  return { opened: promise, open: resolve };
+}
+
+export const aborted = (signal) =>
+  new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+
+export async function eventsNamed(run, type, options?) {
+  return (await eventsOf(run, options)).filter((event) => event.type === type);
+}
+
+export const handleOf = (client, run) => client.backend.engine.temporal.workflow.getHandle(run.id ?? run);
+
+/** The histories of all executions of a run, oldest first. */
+export async function historiesOf(client, run) {
+  const histories = [];
+  for (let runId; runId !== '';) {
+    const history = await client.backend.engine.temporal.workflow.getHandle(run.id ?? run, runId).fetchHistory();
+    histories.unshift(history);
+    runId = history.events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId ?? '';
+  }
+  return histories;
+}
+
+/** A history as text, with its payloads decoded. */
+export function historyText(history) {
+  const strings = [];
+  (function walk(value) {
+    if (value instanceof Uint8Array) strings.push(Buffer.from(value).toString());
+    else if (typeof value === 'string') strings.push(value);
+    else if (value && typeof value === 'object') Object.values(value).forEach(walk);
+  })(history);
+  return strings.join('\n');
+}
+
+/** A one-pixel PNG, padded to `bytes`. */
+export function png(bytes = 100) {
+  const pixel = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
+  return new File([Buffer.concat([Buffer.from(pixel, 'base64')], bytes)], 'pixel.png');
+}
