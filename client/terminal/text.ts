@@ -1,0 +1,44 @@
+// Text on its way to and from a terminal.
+import type { Json } from '../../workflows/json.ts';
+import { totalTokens, type Usage } from '../../workflows/usage.ts';
+
+/** Text from users, tools and models must not drive the terminal, nor reorder what stands beside it. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, '');
+}
+
+/** JSON that hides nothing: a character that a terminal would obey, or would not show, is written as its escape. */
+export function visibleJson(value: unknown, indent = 2): string {
+  const escape = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  const unseen = /[^\P{Cc}\n]|[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+  return JSON.stringify(value ?? null, null, indent).replace(unseen, (found) => found.split('').map(escape).join(''));
+}
+
+/** What someone typed, as JSON if it is that. A number that would lose a digit stays text. */
+export function jsonOrText(text: string): Json {
+  try {
+    const value = JSON.parse(text) as Json;
+    return typeof value === 'number' && String(value) !== text.trim() ? text : value;
+  } catch {
+    return text;
+  }
+}
+
+/** A `perdure` command that is safe to paste into a shell. */
+export function commandLine(...words: string[]): string {
+  const quote = (word: string) => (/^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+  return printable(['npx', 'perdure', ...words].map(quote).join(' '));
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function describeCost({ cost }: Usage): string {
+  return cost === null ? 'cost unknown' : cost > 0 && cost < 0.0001 ? '<$0.0001' : `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
+}
+
+export function describeUsage(usage: Usage): string {
+  const cached = usage.cachedTokens > 0 ? ` (${usage.cachedTokens.toLocaleString('en')} cached)` : '';
+  return `${count(totalTokens(usage), 'token')}${cached} · ${describeCost(usage)}`;
+}
