@@ -1,6 +1,11 @@
 import { parseArgs, type ParseArgsOptionDescriptor } from 'node:util';
 import type { Config } from '../agents/config.ts';
 import type { DirectClient } from '../client/direct/client.ts';
+import { printable, visibleJson } from '../client/terminal/text.ts';
+import { type Field, takeFields } from './fields.ts';
+import { UsageError } from './usage.ts';
+
+export { printable, UsageError };
 
 type Option = ParseArgsOptionDescriptor & { help: string; value?: string };
 type Options = Record<string, Option>;
@@ -15,6 +20,8 @@ type Flags<O extends Options> = {
 export interface Invocation<O extends Options = Options> {
   args: string[];
   flags: Flags<O> & { config?: string; json?: boolean };
+  /** The other flags, for a command that takes `fields`. */
+  fields: Field[];
   /** The project's config, or an empty one where there is no file. */
   config(this: void): Promise<Config>;
   /** A client that is closed when the command ends. */
@@ -28,8 +35,6 @@ export interface Command {
   main(name: string, summary: string, argv: string[]): Promise<number>;
 }
 
-export class UsageError extends Error {}
-
 const COMMON: Options = {
   config: { type: 'string', value: 'FILE', help: 'The config file (default: temporal.config.ts)' },
   json: { type: 'boolean', help: 'Print data as JSON' },
@@ -40,18 +45,25 @@ const COMMON: Options = {
 export function command<const O extends Options = {}>(spec: {
   usage?: string;
   options?: O;
+  /** Flags that are not among the options are fields of an agent's input. */
+  fields?: boolean;
+  /** Ends the help. */
+  notes?: string;
   run(invocation: Invocation<O>): Promise<number | void>;
 }): Command {
   const { usage = '' } = spec;
   const options = { ...spec.options, ...COMMON };
   return {
     async main(name, summary, argv) {
-      const { values, positionals: args } = parseArgs({ args: argv, options, allowPositionals: true });
-      if (values.help) return (console.log(helpOf(`perdure ${name} ${usage}`, summary, options)), 0);
+      const { fields, rest } = spec.fields ? takeFields(argv, Object.keys(options)) : { fields: [], rest: argv };
+      const { values, positionals: args } = parse(name, rest, options);
+      if (values.help) return (console.log(helpOf(`perdure ${name} ${usage}`, summary, options, spec.notes)), 0);
       const words = usage.split(' ').filter(Boolean);
       const tooMany = args.length > words.length && !usage.includes('...');
       if (tooMany || args.length < words.filter((word) => !word.startsWith('[')).length) {
-        throw new UsageError(`Usage: perdure ${name} ${usage}`);
+        throw new UsageError(
+          `Usage: perdure ${name} ${usage}${tooMany && usage ? '\nPut quotes around text with spaces.' : ''}`,
+        );
       }
 
       const flags = values as Invocation<O>['flags'];
@@ -60,10 +72,9 @@ export function command<const O extends Options = {}>(spec: {
       const config = () => (loading ??= import('./config.ts').then(({ loadConfig }) => loadConfig(flags.config)));
       const client = () =>
         (connecting ??= config().then(async (own) => (await import('../client/connect.ts')).connectDirectly(own)));
-      const print = (data: unknown, text: string) =>
-        console.log(flags.json ? JSON.stringify(data, null, 2) : printable(text));
+      const print = (data: unknown, text: string) => console.log(flags.json ? visibleJson(data) : printable(text));
       try {
-        return (await spec.run({ args, flags, config, client, print })) ?? 0;
+        return (await spec.run({ args, flags, fields, config, client, print })) ?? 0;
       } finally {
         await connecting?.then(
           (opened) => opened.close(),
@@ -74,14 +85,19 @@ export function command<const O extends Options = {}>(spec: {
   };
 }
 
-/** Text from users, tools and models must not drive the terminal. */
-export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, '');
+function parse(name: string, args: string[], options: Options) {
+  try {
+    return parseArgs({ args, options, allowPositionals: true });
+  } catch (error) {
+    throw new UsageError(
+      `${(error as Error).message.replace(/\. To specify a positional.*/s, '.')}\nSee perdure ${name} --help.`,
+    );
+  }
 }
 
-function helpOf(usage: string, summary: string, options: Options): string {
+function helpOf(usage: string, summary: string, options: Options, notes?: string): string {
   const lines = Object.entries(options).map(
     ([name, { value = '', help }]) => `  ${`--${name} ${value}`.padEnd(22)} ${help}`,
   );
-  return [`${summary}.`, '', `Usage: ${usage}`, '', ...lines].join('\n');
+  return [`${summary}.`, '', `Usage: ${usage}`, '', ...lines, ...(notes ? ['', notes] : [])].join('\n');
 }

@@ -1,13 +1,16 @@
-import { messageOf } from '../agents/errors.ts';
-import { printable, UsageError } from './command.ts';
 import { COMMANDS } from './commands.ts';
+import { finish } from './process.ts';
+import { UsageError } from './usage.ts';
 
-const [name = '--help', ...argv] = process.argv.slice(2);
-
-async function main(): Promise<number> {
-  if (name === '--help' || name === '-h') {
+async function main([name = '--help', ...argv]: string[]): Promise<number> {
+  if (name === 'help' && argv[0]) return main([argv[0], '--help']);
+  if (['--help', '-h', 'help'].includes(name)) {
     const lines = Object.entries(COMMANDS).map(([command, [summary]]) => `  ${command.padEnd(10)} ${summary}`);
-    console.log(['Usage: perdure COMMAND [--help]', '', ...lines].join('\n'));
+    console.log(['Usage: perdure COMMAND [--help]', '       perdure --version', '', ...lines].join('\n'));
+    return 0;
+  }
+  if (name === '--version' || name === '-v') {
+    console.log((await import('./manifest.ts')).manifest.version);
     return 0;
   }
   if (!Object.hasOwn(COMMANDS, name)) throw new UsageError(`There is no command "${name}". See perdure --help.`);
@@ -15,7 +18,4 @@ async function main(): Promise<number> {
   return (await load()).default.main(name, summary, argv);
 }
 
-process.exitCode = await main().catch((error: unknown) => {
-  console.error(printable(messageOf(error)));
-  return error instanceof UsageError ? 2 : 1;
-});
+await finish(() => main(process.argv.slice(2)));

@@ -1,0 +1,72 @@
+import { createInterface } from 'node:readline';
+import { PerdureError } from '../../agents/errors.ts';
+import { question } from '../../client/terminal/ask.ts';
+import { painterFor } from '../../client/terminal/screen.ts';
+import { commandLine, printable } from '../../client/terminal/text.ts';
+import { command } from '../command.ts';
+import { DEBUG, follow } from '../follow.ts';
+import { findTarget, hosting, LOCAL, mockIntegrations, sameFlags } from '../host.ts';
+import { EXIT, onStop } from '../process.ts';
+
+const HELP = '/clear forgets the conversation, /exit or Ctrl-D leaves, and Ctrl-C cancels an answer.';
+
+export default command({
+  usage: 'AGENT',
+  options: {
+    session: { type: 'string', value: 'ID', help: 'Go on with this conversation' },
+    user: { type: 'string', value: 'ID', help: 'Whose conversation it is' },
+    local: LOCAL,
+    debug: DEBUG,
+  },
+  notes: `${HELP}\nWithout a terminal, each line of stdin is a message.`,
+  async run({ args: [name = ''], flags, config }) {
+    const { session = `chat-${crypto.randomUUID().slice(0, 8)}`, user } = flags;
+    if (flags.local) await mockIntegrations();
+    const target = await findTarget(await config(), name, flags.local);
+    const isLive = process.stdin.isTTY;
+
+    return hosting(target, async (client) => {
+      console.error(painterFor(process.stderr)('dim', printable(`Session ${session}. ${isLive ? HELP : ''}`.trim())));
+      let code = 0;
+      for await (const line of isLive ? typedLines() : createInterface({ input: process.stdin })) {
+        const input = line.trim();
+        if (input === '/exit') break;
+        if (input === '/clear') {
+          await client.sessions.clear(session).catch((error: unknown) => {
+            if (!(error instanceof PerdureError && error.code === 'not_found')) throw error;
+          });
+          console.error('Cleared.');
+        } else if (input) {
+          if (isLive) console.error();
+          const run = await client.start(target.agent.id, { input, session, user });
+          code = await follow(client, run, name, { ...flags, echo: !isLive });
+          // A person can try again. The lines of a script build on each other.
+          if (isLive ? code > EXIT.interrupted : code !== 0) return code;
+        }
+      }
+      const again = commandLine(
+        'chat',
+        name,
+        '--session',
+        session,
+        ...(user ? ['--user', user] : []),
+        ...sameFlags(flags),
+      );
+      if (isLive) console.error(`To go on later: ${again}`);
+      return 0;
+    });
+  },
+});
+
+async function* typedLines(): AsyncGenerator<string> {
+  const history: string[] = [];
+  for (;;) {
+    const leaving = new AbortController();
+    const undo = onStop(() => leaving.abort());
+    const terminal = { input: process.stdin, output: process.stderr, history, signal: leaving.signal };
+    console.error();
+    const line = await question(painterFor(process.stderr)('bold', '› '), terminal).finally(undo);
+    if (line === undefined) return;
+    yield line;
+  }
+}

@@ -1,0 +1,40 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename, join, resolve } from 'node:path';
+import { command } from '../command.ts';
+import { starterFiles } from '../starter.ts';
+
+export default command({
+  usage: '[FOLDER]',
+  notes: 'It never changes a file that exists.',
+  async run({ args: [folder = '.'], print }) {
+    const root = resolve(folder);
+    mkdirSync(root, { recursive: true });
+    const [created, kept]: [string[], string[]] = [[], []];
+    for (const [name, text] of Object.entries(starterFiles(basename(root)))) {
+      const exists = existsSync(join(root, name));
+      if (!exists) writeFileSync(join(root, name), text, { flag: 'wx' });
+      (exists ? kept : created).push(name);
+    }
+
+    const folders = createRequire(join(root, 'package.json')).resolve.paths('perdure') ?? [];
+    const missing = ['perdure', 'zod'].filter((name) => !folders.some((place) => existsSync(join(place, name))));
+    const ignoresKeys = /^\/?\*?\.env\*?\s*$/m.test(readFileSync(join(root, '.gitignore'), 'utf8'));
+    const steps = [
+      folder !== '.' && `cd ${folder}`,
+      missing.length > 0 && ['npm install', ...(kept.includes('package.json') ? missing : [])].join(' '),
+      'npx perdure run assistant "Save a note: buy milk"',
+      'node main.mts',
+      'npx perdure dev',
+    ];
+    const lines = [
+      ...created.map((name) => `created  ${name}`),
+      ...kept.map((name) => `kept     ${name}`),
+      '\nNext:',
+      ...steps.flatMap((step) => (step ? `  ${step}` : [])),
+      '\nIt uses a scripted model until you copy .env.example to .env and fill in a key.',
+      ...(ignoresKeys ? [] : ['Add .env to your .gitignore first.']),
+    ];
+    print({ created, kept }, lines.join('\n'));
+  },
+});

@@ -1,0 +1,40 @@
+import { describeCost } from '../../client/terminal/text.ts';
+import type { RunState } from '../../workflows/contract.ts';
+import { preview } from '../../workflows/json.ts';
+import { command } from '../command.ts';
+import { offerMore, PAGING, pagingOf, table, when } from '../table.ts';
+import { UsageError } from '../usage.ts';
+
+const STATES: RunState[] = ['queued', 'running', 'waiting', 'completed', 'failed', 'cancelled', 'terminated'];
+
+export default command({
+  options: {
+    agent: { type: 'string', value: 'ID', help: 'Only this agent' },
+    state: { type: 'string', value: 'STATE', help: `Only ${STATES.join(', ')}` },
+    session: { type: 'string', value: 'ID', help: 'Only this session' },
+    user: { type: 'string', value: 'ID', help: 'Only this user' },
+    pending: { type: 'boolean', help: 'Only runs that wait for someone' },
+    ...PAGING,
+  },
+  async run({ flags, client, print }) {
+    const { agent, session, user, pending } = flags;
+    const state = STATES.find((known) => known === flags.state?.toLowerCase());
+    if (flags.state !== undefined && !state) throw new UsageError(`--state takes one of: ${STATES.join(', ')}.`);
+    const filter = { agent, state, session, user, pending, ...pagingOf(flags) };
+    const runs = await (await client()).list(filter);
+    const rows = runs.map((run) => [
+      run.id,
+      run.agent,
+      run.state,
+      when(run.createdAt),
+      String(run.steps),
+      describeCost(run.usage),
+      preview(run.title, 40),
+    ]);
+    print(
+      runs,
+      runs.length > 0 ? table(['RUN', 'AGENT', 'STATE', 'STARTED', 'STEPS', 'COST', 'INPUT'], rows) : 'No runs.',
+    );
+    offerMore('runs', flags, runs);
+  },
+});

@@ -1,0 +1,70 @@
+// Flags as the fields of an agent's input.
+import { jsonOrText } from '../client/terminal/text.ts';
+import { isObject, type Json, type JsonObject } from '../workflows/json.ts';
+import { UsageError } from './usage.ts';
+
+export type Field = { name: string; text?: string };
+
+/** Splits `--name value`, `--name=value` and `--name` from the command's `own` flags. `--input.name` is always a field. */
+export function takeFields(argv: string[], own: string[]): { fields: Field[]; rest: string[] } {
+  const [left, rest] = [[...argv], [] as string[]];
+  const fields: Field[] = [];
+  while (left.length > 0 && left[0] !== '--') {
+    const word = left.shift()!;
+    const [, name, inline] = /^--([^=\s]+)(?:=(.*))?$/s.exec(word) ?? [];
+    if (name === undefined || own.includes(name)) rest.push(word);
+    else
+      fields.push({
+        name: name.replace(/^input\./, ''),
+        text: inline ?? (left[0]?.startsWith('--') ? undefined : left.shift()),
+      });
+  }
+  return { fields, rest: [...rest, ...left] };
+}
+
+export function propertiesOf(schema: Json | undefined): JsonObject {
+  return isObject(schema) && isObject(schema.properties) ? schema.properties : {};
+}
+
+/** `--max-items` also finds `maxItems` and `max_items`. */
+export function readFields(fields: Field[], schema: JsonObject = {}): JsonObject {
+  const properties = propertiesOf(schema);
+  const names = Object.keys(properties);
+  const bare = (name: string) => name.replace(/[-_]/g, '').toLowerCase();
+
+  function keyOf({ name }: Field): string {
+    const key = names.includes(name) ? name : names.find((known) => bare(known) === bare(name));
+    if (key !== undefined || names.length === 0 || schema.additionalProperties) return key ?? name;
+    throw new UsageError(`--${name} is neither an option nor a field. The agent's fields are: ${names.join(', ')}.`);
+  }
+
+  /** The schemas that a value may fit, without their references and unions. */
+  function choicesOf(node: Json | undefined, seen = new Set<Json>()): JsonObject[] {
+    if (!isObject(node) || seen.has(node)) return [];
+    seen.add(node);
+    const path = typeof node.$ref === 'string' ? node.$ref.split('/').slice(1) : [];
+    const target = path.reduce<Json | undefined>((parent, key) => (isObject(parent) ? parent[key] : undefined), schema);
+    const others = [node.$ref ? target : [], node.anyOf, node.oneOf, node.allOf].flat();
+    return [node, ...others.flatMap((other) => choicesOf(other, seen))];
+  }
+
+  function read({ name, text }: Field, node: Json | undefined): Json {
+    const types = choicesOf(node).flatMap(({ type = [], enum: values }) =>
+      Array.isArray(values) ? values.map((value) => typeof value) : type,
+    );
+    if (text === undefined) {
+      if (types.length === 0 || types.includes('boolean')) return true;
+      throw new UsageError(`--${name} needs a value.`);
+    }
+    if (types.length === 0 || types.includes('string')) return text;
+    // A price such as 1.50 is a number here, though it does not come back as it was written.
+    return /^-?\d*\.\d+$/.test(text) ? Number(text) : jsonOrText(text);
+  }
+
+  const entries = [...Map.groupBy(fields, keyOf)].map(([key, given]): [string, Json] => {
+    const node = Object.hasOwn(properties, key) ? properties[key] : schema.additionalProperties;
+    const list = choicesOf(node).find(({ type }) => [type].flat().includes('array'));
+    return [key, list || given.length > 1 ? given.map((field) => read(field, list?.items)) : read(given[0]!, node)];
+  });
+  return Object.fromEntries(entries);
+}

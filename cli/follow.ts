@@ -1,0 +1,56 @@
+// Staying with a run until it ends.
+import { describeWorkflow } from '../activities/runs/seal.ts';
+import { PerdureError } from '../agents/errors.ts';
+import type { DirectClient } from '../client/direct/client.ts';
+import { hasWorker } from '../client/direct/workers.ts';
+import type { Run } from '../client/run.ts';
+import { print } from '../client/terminal/print.ts';
+import { commandLine, printable, visibleJson } from '../client/terminal/text.ts';
+import { sameFlags } from './host.ts';
+import { promptPrinter } from './messages.ts';
+import { EXIT, onStop, report } from './process.ts';
+
+export const DEBUG = { type: 'boolean', help: 'Print what the model is sent at each step' } as const;
+
+type Following = { config?: string; local?: boolean; json?: boolean; debug?: boolean; echo?: boolean };
+
+/** Shows a run that this process hosts. Ctrl-C cancels it; any other reason to stop leaves it for later. */
+export async function follow(client: DirectClient, run: Run, agent: string, options: Following): Promise<number> {
+  const { config, json, debug, echo } = options;
+  const leaving = new AbortController();
+  let interrupted = false;
+  const undo = onStop((signal) => {
+    if (signal !== 'SIGINT') return leaving.abort();
+    interrupted = true;
+    run.cancel().catch((error: unknown) => leaving.abort(error));
+  });
+  try {
+    const output = json ? process.stderr : process.stdout;
+    const annotate = debug ? promptPrinter(client) : undefined;
+    const result = await print(run, { config, echo, output, annotate, signal: leaving.signal });
+    if (json) console.log(visibleJson(result));
+    return 0;
+  } catch (error) {
+    const hasEnded = error instanceof PerdureError && error.run === run.id;
+    if (hasEnded && interrupted) return EXIT.interrupted;
+    const code = error instanceof Error && error.name === 'AbortError' ? EXIT.terminated : await report(error);
+    const resume = commandLine('run', agent, '--id', run.id, ...sameFlags(options));
+    if (!hasEnded) console.error(`Stopped watching. The run is kept, and this goes on with it:\n  ${resume}`);
+    return code;
+  } finally {
+    undo();
+  }
+}
+
+/** Says why an open run stands still, so that it does not look like a hang. */
+export async function warnIfNoWorker({ backend: { engine } }: DirectClient, id: string): Promise<void> {
+  const described = await describeWorkflow(engine.temporal, id);
+  if (described?.status.name !== 'RUNNING') return;
+  const { taskQueue } = described;
+  const isOurs = taskQueue === engine.taskQueue;
+  if ((isOurs && engine.eager) || (await hasWorker({ ...engine, taskQueue }))) return;
+  const fix = isOurs
+    ? 'Start one with perdure dev or perdure worker.'
+    : 'Run the command or script that started it again.';
+  console.error(printable(`No worker polls the task queue "${taskQueue}", so the run waits. ${fix}`));
+}
