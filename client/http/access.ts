@@ -15,10 +15,11 @@ const forbidden = (message: string) => new PerdureError('forbidden', message);
 const isDecision = (signal: string) => signal === 'approve' || signal === 'reject';
 const isMissing = (error: unknown) => error instanceof PerdureError && error.code === 'not_found';
 
+const tagOf = (text = '') => hash('sha256', text).slice(0, 16);
+
 /** The id of the run that a user's key stands for. Nobody else's key leads to it. */
 export function runIdFor(user: string | undefined, key: string): string {
-  checkName('A run id or Idempotency-Key', key);
-  return hash('sha256', JSON.stringify([user, key])).slice(0, 32);
+  return `${tagOf(user)}-${hash('sha256', key).slice(0, 24)}`;
 }
 
 export function viewOf(backend: Backend, { user, approver, admin }: Caller): View {
@@ -82,7 +83,7 @@ function confined(backend: Backend, user: string, approver: boolean): View {
 
   function ownStart({ id, limits }: { id?: string; limits?: object }): { id?: string } {
     if (Object.keys(limits ?? {}).length > 0) throw forbidden("Only an admin may change an agent's limits.");
-    return id === undefined ? {} : { id: runIdFor(user, id) };
+    return { id: id === undefined || id.startsWith(`${tagOf(user)}-`) ? id : runIdFor(user, id) };
   }
 
   return {
@@ -147,7 +148,7 @@ type SessionNames = ReturnType<typeof sessionNames>;
 
 /** The sessions that a user begins are stored under a prefix of theirs, so that a name is never taken. */
 function sessionNames(backend: Backend, user: string) {
-  const prefix = `${hash('sha256', user).slice(0, 16)}:`;
+  const prefix = `${tagOf(user)}:`;
   return {
     shown: (stored: string) => (stored.startsWith(prefix) ? stored.slice(prefix.length) : stored),
     /** A session that the application began for the user has no prefix. */

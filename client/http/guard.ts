@@ -12,13 +12,16 @@ export interface GuardOptions extends Pick<Config, 'authenticate' | 'origins'> {
   hosts?: string[];
 }
 
-export function identifier(options: GuardOptions): (request: Request) => Promise<Caller> {
+/** Throws unless there is a way to tell who calls. Returns the API key, if that is one of them. */
+export function requireKey(options: GuardOptions): string | undefined {
   const apiKey = (options.apiKey ?? process.env.PERDURE_API_KEY)?.trim();
-  if (!apiKey && !options.authenticate) {
-    const fix =
-      'Set PERDURE_API_KEY (say, to what `openssl rand -hex 32` prints), or put `authenticate` in the config.';
-    throw new PerdureError('invalid_config', `The API needs a key. ${fix}`);
-  }
+  if (apiKey || options.authenticate) return apiKey;
+  const fix = 'Set PERDURE_API_KEY (`openssl rand -hex 32` makes one), or put `authenticate` in the config.';
+  throw new PerdureError('invalid_config', `The API needs a key. ${fix}`);
+}
+
+export function identifier(options: GuardOptions): (request: Request) => Promise<Caller> {
+  const apiKey = requireKey(options);
   return async (request) => {
     const token = /^Bearer +(.+)$/i.exec(request.headers.get('authorization') ?? '')?.[1];
     if (apiKey && token && isSame(token, apiKey)) return { approver: true, admin: true };

@@ -8,12 +8,10 @@ import type { Context } from './route.ts';
 const asks = ({ type }: StreamItem) => type.endsWith('_requested') || type === 'memory_awaited';
 
 /** Tells, item by item, whether the run has come to where only someone outside can move it. */
-export function waitWatch(backend: View, { id, pending }: RunSummary) {
-  let mayWait = pending.length > 0;
+export function waitWatch(backend: View, run: RunSummary) {
   return async (item: StreamItem): Promise<RunSummary | undefined> => {
-    if (!('seq' in item) || !(mayWait ||= asks(item))) return undefined;
-    const run = await backend.describe(id);
-    mayWait = run.pending.length > 0;
+    if (!('seq' in item)) return undefined;
+    if (item.seq > run.seq && (run.pending.length > 0 || asks(item))) run = await backend.describe(run.id);
     return run.state === 'waiting' && run.seq === item.seq ? run : undefined;
   };
 }

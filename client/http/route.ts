@@ -58,11 +58,22 @@ export function route<Line extends string, Query extends z.ZodObject = z.ZodObje
       const query = parse('The query', querySchema, Object.fromEntries(new URL(request.url).searchParams));
       const { json, files } = spec.body ? await readBody(request, spec.files) : { json: undefined, files: [] };
       const body = spec.body && parse('The body', spec.body, json);
-      const answer = await handle({ ...context, params, query: query as z.output<Query>, body: body as Body, files });
+      const call = { ...context, params, query: query as z.output<Query>, body: body as Body, files };
+      const answer = await Promise.resolve(handle(call)).catch((error: unknown) =>
+        blameAgent(context, params.agent, error),
+      );
       if (answer instanceof Response) return answer;
       return status === 204 ? new Response(null, { status }) : Response.json(answer, { status });
     },
   };
+}
+
+/** An agent that does not exist is a 404 where the path names it, and bad input where a body does. */
+async function blameAgent({ backend }: Context, agent: string | undefined, error: unknown): Promise<never> {
+  const isSuspect = agent !== undefined && error instanceof PerdureError && error.code === 'invalid_input';
+  const known = isSuspect ? (await backend.agents()).map(({ id }) => id) : [];
+  if (known.length === 0 || known.includes(agent!)) throw error;
+  throw new PerdureError('not_found', `There is no agent "${agent}". Known agents: ${known.join(', ')}.`);
 }
 
 export function parse<T>(what: string, schema: z.ZodType<T>, value: unknown): T {

@@ -5,7 +5,7 @@ export function frame(data: unknown, { id, event }: { id?: number; event?: strin
 }
 
 export interface Streaming {
-  /** `signal` aborts when the reader has gone. */
+  /** `signal` aborts when the reader has gone or the server stops. */
   frames(signal: AbortSignal): AsyncGenerator<string>;
   /** The last frame of a stream that failed. */
   failed(error: ErrorBody['error']): string;
@@ -17,9 +17,17 @@ type Context = { signal: AbortSignal; explain(error: unknown): ErrorBody };
 /** Asks for a frame only when the reader has taken the one before, so a slow reader holds up nothing but itself. */
 export function serverSentEvents(context: Context, streaming: Streaming): Response {
   const gone = new AbortController();
-  const frames = guarded(context, streaming, AbortSignal.any([context.signal, gone.signal]));
+  const frames = guarded();
   const encoder = new TextEncoder();
   let keepAlive: NodeJS.Timeout | undefined;
+
+  async function* guarded(): AsyncGenerator<string, void, void> {
+    try {
+      yield* streaming.frames(AbortSignal.any([context.signal, gone.signal]));
+    } catch (error) {
+      if (!gone.signal.aborted) yield streaming.failed(context.explain(error).error);
+    }
+  }
 
   const body = new ReadableStream<Uint8Array>({
     // Servers and proxies hold the headers back until there is a body.
@@ -44,16 +52,4 @@ export function serverSentEvents(context: Context, streaming: Streaming): Respon
     'x-accel-buffering': 'no',
   };
   return new Response(body, { headers: { ...headers, ...streaming.headers } });
-}
-
-async function* guarded(
-  context: Context,
-  streaming: Streaming,
-  signal: AbortSignal,
-): AsyncGenerator<string, void, void> {
-  try {
-    yield* streaming.frames(signal);
-  } catch (error) {
-    if (!signal.aborted) yield streaming.failed(context.explain(error).error);
-  }
 }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { agUiRoutes } from '../chat/ag-ui.ts';
+import { aiSdkRoutes } from '../chat/ai-sdk.ts';
 import { type Route, route } from '../route.ts';
 import { agent, caller } from '../schemas.ts';
 import { memoryRoutes } from './memories.ts';
@@ -14,4 +16,6 @@ export const ROUTES: Route[] = [
   ...runRoutes,
   ...sessionRoutes,
   ...memoryRoutes,
+  ...aiSdkRoutes,
+  ...agUiRoutes,
 ];

@@ -18,19 +18,8 @@ const by = z.string().optional().describe('Who does this. For a user it is alway
 function idOf({ request, caller }: Context, { id, user }: { id?: string; user?: string }): string | undefined {
   const key = request.headers.get('idempotency-key');
   if (key === null) return id;
-  if (id === undefined) return runIdFor(caller.user ?? user, key);
+  if (id === undefined) return runIdFor(caller.user ?? user, parse('Idempotency-Key', name, key));
   throw new PerdureError('invalid_input', 'Give an id or an Idempotency-Key, not both.');
-}
-
-/** An agent that the path names and that does not exist is a 404, where one in a body is bad input. */
-export async function blameAgent({ backend }: Context, agent: string, error: unknown): Promise<never> {
-  if (!(error instanceof PerdureError) || error.code !== 'invalid_input') throw error;
-  const agents = await backend.agents();
-  if (agents.length === 0 || agents.some(({ id }) => id === agent)) throw error;
-  throw new PerdureError(
-    'not_found',
-    `There is no agent "${agent}". Known agents: ${agents.map(({ id }) => id).join(', ')}.`,
-  );
 }
 
 function signal<Name extends keyof Signals>(name: Name, summary: string, body: z.ZodType<Signals[Name]>) {
@@ -55,8 +44,7 @@ export const runRoutes = [
     async (call) => {
       const { backend, params, body: input, files } = call;
       const { wait, ...owner } = call.query;
-      const starting = backend.start(params.agent, { ...owner, input, files, id: idOf(call, owner) });
-      const id = await starting.catch((error: unknown) => blameAgent(call, params.agent, error));
+      const id = await backend.start(params.agent, { ...owner, input, files, id: idOf(call, owner) });
       return outcome(call, id, wait, 'waiting');
     },
   ),

@@ -1,0 +1,88 @@
+// The API on a loopback port, with a few users, and agents to call through it.
+import { z } from 'zod';
+import { connect } from '../../client/http/remote.ts';
+import { listen } from '../../client/http/server.ts';
+import { agent, tool } from '../../index.ts';
+import { scriptedModel } from '../../testing.ts';
+import { afterTest, serve, unique } from './engine.ts';
+
+export const KEY = 'the-api-key';
+
+/** A token is a user's name. It starts with `user-`, `approver-` or `admin-`. */
+export function authenticate(request) {
+  const [, user, role] = /^Bearer ((user|approver|admin)-.+)/.exec(request.headers.get('authorization')) ?? [];
+  return user && { user, approver: role === 'approver', admin: role === 'admin' };
+}
+
+export async function apiOver(client, config = {}, options = {}) {
+  const server = await listen(client, { authenticate, ...config }, { port: 0, apiKey: KEY, ...options });
+  afterTest(server.close);
+  const { url } = server;
+
+  /** `line` is a method and a path. A body that is not text or a form is sent as JSON. */
+  function request(line, { key = KEY, body = undefined, headers = {}, ...init } = {}) {
+    const [method, path] = line.split(' ');
+    const isRaw = typeof body === 'string' || body instanceof FormData || body instanceof ReadableStream;
+    const sent = { ...(key && { authorization: `Bearer ${key}` }), ...headers };
+    return fetch(url + path, { method, headers: sent, body: isRaw ? body : JSON.stringify(body), ...init });
+  }
+  async function send(line, options = {}) {
+    const response = await request(line, options);
+    const text = await response.text();
+    const isJson = response.headers.get('content-type')?.includes('json');
+    return { status: response.status, body: isJson ? JSON.parse(text) : text };
+  }
+  async function as(apiKey = KEY) {
+    const remote = await connect({ url, apiKey });
+    afterTest(() => remote.close());
+    return remote;
+  }
+  return { ...server, client, request, send, as };
+}
+
+export const api = async (...agents) => apiOver(await serve(...agents));
+
+export const scripted = (script, options = {}) =>
+  agent({ id: unique('agent'), model: scriptedModel(script), ...options });
+
+/** Says back what it was last told. */
+export const parrot = (options = {}) => scripted(({ messages }) => `Heard ${messages.at(-1).text}`, options);
+
+/** Makes these calls, and then answers with their results. */
+export function caller(calls, options = {}) {
+  return scripted(({ messages }) => {
+    const { results } = messages.at(-1);
+    return results ? results.map(({ text }) => text).join(' | ') : { text: 'One moment.', calls };
+  }, options);
+}
+
+/** An agent that asks for one refund, which needs approval. `paid` has the refunds that were made. */
+export function refunder(options = {}) {
+  const paid = [];
+  const refund = tool({
+    name: 'refund',
+    input: z.object({ cents: z.number() }),
+    approval: true,
+    run: ({ cents }) => (paid.push(cents), `Refunded ${cents}`),
+  });
+  return { paid, refund, agent: caller([{ name: 'refund', input: { cents: 900 } }], { tools: [refund], ...options }) };
+}
+
+/** An agent that says "Hello, " and, once `finish` is called, "world". With `fail`, its first model breaks off there. */
+export function halting({ fail = false } = {}) {
+  const { promise, resolve: finish } = Promise.withResolvers();
+  const first = {
+    ...scriptedModel([], { retries: 0 }),
+    async adapter(_, __, stream) {
+      stream.onDelta('text', 'Hello, ');
+      await promise;
+      if (fail) throw new Error('The line broke.');
+      stream.onDelta('text', 'world');
+      return { text: 'Hello, world', reasoning: '', calls: [], stop: 'end' };
+    },
+  };
+  afterTest(finish);
+  return { finish, agent: agent({ id: unique('agent'), model: fail ? [first, scriptedModel(['Goodbye'])] : first }) };
+}
+
+export const PNG = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');
