@@ -1,0 +1,40 @@
+import type { RunSummary } from '../../backend.ts';
+
+export const count = new Intl.NumberFormat('en').format;
+export const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 }).format;
+
+export const plural = (n: number, noun: string) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+
+export const isOpen = ({ state }: RunSummary) => state === 'queued' || state === 'running' || state === 'waiting';
+
+export const titleOf = ({ title }: RunSummary) => (title && title !== '{}' ? title : 'No input');
+
+/** A cost that is not known is never shown as nothing. */
+export function dollars(cost: number | null): string {
+  if (cost === null) return 'unknown';
+  if (cost > 0 && cost < 0.0001) return '<$0.0001';
+  return `$${cost.toFixed(cost === 0 || cost >= 1 ? 2 : 4)}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 60) return `${minutes} min ${Math.floor(ms / 1000) % 60} s`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
+const relative = new Intl.RelativeTimeFormat('en', { style: 'short' });
+const UNITS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const;
+
+export function fromNow(time: number): string {
+  const ms = time - Date.now();
+  const unit = UNITS.find(([, size]) => Math.abs(ms) >= size);
+  if (unit) return relative.format(Math.trunc(ms / unit[1]), unit[0]);
+  return ms > 5000 ? 'within a minute' : 'just now';
+}

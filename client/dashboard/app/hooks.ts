@@ -1,0 +1,104 @@
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+
+export type Loaded<T> = { data?: T; error?: unknown };
+
+const changes = new EventTarget();
+
+export function useListener(target: EventTarget, type: string, listener: () => unknown): void {
+  useLayoutEffect(() => {
+    target.addEventListener(type, listener);
+    return () => target.removeEventListener(type, listener);
+  });
+}
+
+/** Loads when `inputs` change, after any action, and `every` so many milliseconds while the tab is visible. */
+export function useQuery<T>(load: () => Promise<T>, inputs: unknown[], every?: number) {
+  const [loaded, setLoaded] = useState<Loaded<T>>({});
+  const reload = useRef(() => {});
+
+  useLayoutEffect(() => {
+    let [current, busy, again] = [true, false, false];
+    // One request at a time, so that answers cannot overtake each other or use up the browser's connections.
+    async function fetchOnce() {
+      again = busy;
+      if (busy) return;
+      busy = true;
+      await load().then(
+        (data) => current && setLoaded({ data }),
+        (error: unknown) => current && setLoaded(({ data }) => ({ data, error })),
+      );
+      busy = false;
+      if (again && current) void fetchOnce();
+    }
+    setLoaded({});
+    reload.current = () => void fetchOnce();
+    reload.current();
+    const timer = every && setInterval(() => document.hidden || reload.current(), every);
+    return () => {
+      current = false;
+      clearInterval(timer);
+    };
+  }, inputs);
+  useListener(changes, 'change', () => every && reload.current());
+
+  return { ...loaded, reload: () => reload.current() };
+}
+
+/** Something that the user sets off. It runs once at a time, and keeps its error for showing. */
+export function useAction() {
+  const [state, setState] = useState<{ busy?: boolean; error?: unknown }>({});
+  const running = useRef(false);
+
+  async function perform(work: () => unknown) {
+    if (running.current) return;
+    running.current = true;
+    setState({ busy: true });
+    try {
+      await work();
+      setState({});
+    } catch (error) {
+      setState({ error });
+    }
+    running.current = false;
+    changes.dispatchEvent(new Event('change'));
+  }
+
+  /** Makes a handler for a click, or for a form's submit. */
+  const on = (work: () => unknown) => (event?: Event) => {
+    event?.preventDefault();
+    void perform(work);
+  };
+  return { ...state, on };
+}
+
+export function useVisible(): boolean {
+  const [visible, setVisible] = useState(!document.hidden);
+  useListener(document, 'visibilitychange', () => setVisible(!document.hidden));
+  return visible;
+}
+
+/** Keeps the page's end in view as it grows, until the reader scrolls up. */
+export function useFollow(enabled: boolean): void {
+  useLayoutEffect(() => {
+    if (!enabled) return;
+    const page = document.documentElement;
+    let [following, top] = [true, scrollY];
+    const follow = () => following && scrollTo(0, page.scrollHeight);
+    const onScroll = () => {
+      following = page.scrollHeight - scrollY - innerHeight < 40 || (following && scrollY >= top);
+      top = scrollY;
+    };
+    // Opening a fold makes the page grow too, and what was opened should stay where it is.
+    const onClick = ({ target }: Event) =>
+      target instanceof Element && target.closest('summary') && (following = false);
+    const observer = new ResizeObserver(follow);
+    const stop = new AbortController();
+    observer.observe(document.body);
+    addEventListener('scroll', onScroll, stop);
+    addEventListener('click', onClick, stop);
+    return () => {
+      observer.disconnect();
+      stop.abort();
+    };
+  }, [enabled]);
+}

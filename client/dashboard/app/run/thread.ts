@@ -1,0 +1,111 @@
+// Folds events into what the page shows. The events may start anywhere in the run.
+import type { Call, Of, Pending, RunEvent } from '../../../../workflows/events.ts';
+
+type Event<Type> = Of<RunEvent, Type>;
+
+export type Thread = { run: string; agent?: string; entries: Entry[] };
+
+/** `abandoned`: the run was rewound to a point before this. */
+export type Entry = { seq: number; abandoned?: boolean } & (Step | Stray | { kind: 'event'; event: RunEvent });
+
+export type Step = {
+  kind: 'step';
+  run: string;
+  step: number;
+  startedAt: number;
+  reply?: Event<'model_replied'>;
+  interrupted?: Event<'model_interrupted'>;
+  calls: CallStory[];
+};
+
+/** A call whose step lies before the events at hand. */
+type Stray = { kind: 'call'; story: CallStory };
+
+export type CallStory = {
+  id: string;
+  call?: Call;
+  waiting?: Pending;
+  decision?: Event<'approval_granted' | 'approval_rejected'>;
+  started?: Event<'tool_started'>;
+  finished?: Event<'tool_finished'>;
+  child?: Thread;
+};
+
+export function threadOf(run: string, events: RunEvent[]): Thread {
+  const root: Thread = { run, entries: [] };
+  const stories = new Map<string, CallStory>();
+
+  function storyOf(thread: Thread, id: string, seq: number): CallStory {
+    const story = stories.get(id) ?? { id };
+    if (!stories.has(id)) thread.entries.push({ kind: 'call', seq, story });
+    stories.set(id, story);
+    return story;
+  }
+
+  /** A subagent's id is its parent's, a dot, and the call that started it. */
+  function threadFor(id: string, seq: number): Thread {
+    if (id === run) return root;
+    const dot = id.lastIndexOf('.');
+    return (storyOf(threadFor(id.slice(0, dot), seq), id.slice(dot + 1), seq).child ??= { run: id, entries: [] });
+  }
+
+  for (const event of events) {
+    const { seq } = event;
+    const thread = threadFor(event.run, seq);
+    const story = (id: string) => storyOf(thread, id, seq);
+    const isGate = (id: string) => !stories.has(id) && thread.entries.some(({ kind }) => kind === 'event');
+
+    switch (event.type) {
+      case 'step_started':
+        stepOf(thread, event);
+        continue;
+      case 'model_replied': {
+        const calls = event.calls.map((call) => ({ id: call.id, call }));
+        for (const made of calls) stories.set(made.id, made);
+        Object.assign(stepOf(thread, event), { reply: event, calls });
+        continue;
+      }
+      case 'model_interrupted':
+        stepOf(thread, event).interrupted = event;
+        continue;
+      case 'approval_requested':
+        if (isGate(event.approval.id)) break;
+        story(event.approval.id).waiting = event.approval;
+        continue;
+      case 'approval_granted':
+      case 'approval_rejected':
+        if (isGate(event.call)) break;
+        Object.assign(story(event.call), { decision: event, waiting: undefined });
+        continue;
+      case 'response_requested':
+      case 'memory_awaited':
+        story(event.request.id).waiting = event.request;
+        continue;
+      case 'tool_started':
+        Object.assign(story(event.call), { started: event, waiting: undefined, finished: undefined });
+        continue;
+      case 'tool_finished':
+        Object.assign(story(event.call), { finished: event, waiting: undefined });
+        continue;
+      case 'run_started':
+        thread.agent = event.agent;
+        break;
+      case 'run_rewound': {
+        const kept = events.find(({ id }) => id === event.parent)?.seq ?? 0;
+        for (const entry of thread.entries) if (entry.seq > kept) entry.abandoned = true;
+        break;
+      }
+    }
+    thread.entries.push({ kind: 'event', seq, event });
+  }
+  return root;
+}
+
+/** The step that is under way, or a new one. */
+function stepOf({ entries }: Thread, { run, step, seq, at }: RunEvent & { step: number }): Step {
+  const last = entries.findLast((entry) => entry.kind === 'step');
+  if (last?.step === step && !last.reply && !last.abandoned) return last;
+  const entry: Entry = { kind: 'step', seq, run, step, startedAt: at, calls: [] };
+  entries.push(entry);
+  return entry;
+}

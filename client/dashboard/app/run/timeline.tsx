@@ -1,0 +1,68 @@
+import { addUsage, NO_USAGE, totalTokens } from '../../../../workflows/usage.ts';
+import { compact, dollars, duration } from '../format.ts';
+import type { Step, Thread } from './thread.ts';
+
+/** Time in the model and in tools, and what both used. Waiting for a person's approval counts as neither. */
+function measure({ startedAt, reply, interrupted, calls }: Step) {
+  const end = reply ?? interrupted;
+  const spans = calls.flatMap(({ started, finished }) =>
+    started && finished ? [[started.at, finished.at] as const] : [],
+  );
+  let [tools, reached] = [0, 0];
+  // Calls may overlap.
+  for (const [from, to] of spans.toSorted(([a], [b]) => a - b)) {
+    tools += Math.max(0, to - Math.max(from, reached));
+    reached = Math.max(reached, to);
+  }
+  const usage = calls.reduce((sum, { finished }) => addUsage(sum, finished?.usage), end?.usage ?? NO_USAGE);
+  return { model: end ? end.at - startedAt : 0, tools, usage };
+}
+
+export function Timeline({ thread }: { thread: Thread }) {
+  const rows = thread.entries.flatMap((entry) =>
+    entry.kind === 'step' && !entry.abandoned && (entry.reply ?? entry.interrupted)
+      ? { seq: entry.seq, step: entry.step, ...measure(entry) }
+      : [],
+  );
+  const longest = Math.max(1, ...rows.map(({ model, tools }) => model + tools));
+  const width = (ms: number) => ({ width: `${(100 * ms) / longest}%` });
+  return (
+    <div class="timeline">
+      <table>
+        <thead>
+          <tr>
+            <th>Step</th>
+            <th class="legend">
+              <i class="model" /> Model <i class="tools" /> Tools
+            </th>
+            <th>Time</th>
+            <th>Tokens</th>
+            <th>Cost</th>
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(({ seq, step, model, tools, usage }) => (
+            <tr key={seq}>
+              <td>
+                <button
+                  class="link"
+                  aria-label={`Go to step ${step}`}
+                  onClick={() => document.getElementById(`event-${seq}`)?.scrollIntoView()}
+                >
+                  {step}
+                </button>
+              </td>
+              <td class="bars" title={`Model ${duration(model)}, tools ${duration(tools)}`}>
+                <i class="model" style={width(model)} />
+                <i class="tools" style={width(tools)} />
+              </td>
+              <td>{duration(model + tools)}</td>
+              <td>{compact(totalTokens(usage))}</td>
+              <td>{dollars(usage.cost)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}

@@ -1,0 +1,77 @@
+import type { ComponentChildren } from 'preact';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { savedKey, signOut, useAccess } from './access.ts';
+import { useQuery } from './hooks.ts';
+import { link } from './route.ts';
+import { Icon } from './ui/icon.tsx';
+import { Notices } from './ui/notices.tsx';
+import { PAGE_SIZE } from './ui/page.tsx';
+
+const SECTIONS = [
+  ['agents', 'Agents'],
+  ['runs', 'Runs'],
+  ['inbox', 'Inbox'],
+  ['sessions', 'Sessions'],
+  ['memories', 'Memories'],
+] as const;
+
+export function Shell({ section, children }: { section: string; children: ComponentChildren }) {
+  const { client, me } = useAccess();
+  const waiting = useQuery(() => client.list({ pending: true, limit: PAGE_SIZE }), [], 5000).data ?? [];
+  const total = waiting.reduce((sum, run) => sum + run.pending.length, 0);
+  return (
+    <div class="shell">
+      <div class="sidebar">
+        <a class="brand" href="#/">
+          <img src="dashboard.svg" alt="" />
+          Perdure
+        </a>
+        <nav aria-label="Sections">
+          {SECTIONS.map(([name, label]) => (
+            <a href={link(name)} aria-current={name === section ? 'page' : undefined}>
+              <Icon name={name} />
+              {label}
+              {name === 'inbox' && total > 0 && (
+                <span class="count">{waiting.length < PAGE_SIZE ? total : `${total}+`}</span>
+              )}
+            </a>
+          ))}
+        </nav>
+        <div class="account">
+          <span class="clip">{me.user ?? 'API key'}</span>
+          <ThemeSwitch />
+          {savedKey() && (
+            <button class="plain square" aria-label="Sign out" title="Sign out" onClick={signOut}>
+              <Icon name="leave" />
+            </button>
+          )}
+        </div>
+      </div>
+      {children}
+      <Notices />
+    </div>
+  );
+}
+
+const THEME = 'perdure theme';
+
+function ThemeSwitch() {
+  const [chosen, setChosen] = useState(localStorage.getItem(THEME) ?? '');
+  useLayoutEffect(() => {
+    document.documentElement.style.colorScheme = chosen;
+    localStorage.setItem(THEME, chosen);
+  }, [chosen]);
+  const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+  const other = (chosen || system) === 'dark' ? 'light' : 'dark';
+  const label = `Use the ${other} theme`;
+  return (
+    <button
+      class="plain square"
+      aria-label={label}
+      title={label}
+      onClick={() => setChosen(other === system ? '' : other)}
+    >
+      <Icon name={other} />
+    </button>
+  );
+}

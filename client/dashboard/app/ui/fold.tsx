@@ -1,0 +1,24 @@
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import { Icon } from './icon.tsx';
+
+type Props = { kind?: string; summary: ComponentChildren; open?: boolean; children: ComponentChildren };
+
+/** Its content is in the page only while it is open. `open` holds until the reader chooses. */
+export function Fold({ kind = 'aside', summary, open = false, children }: Props) {
+  const [chosen, setChosen] = useState<boolean>();
+  const shown = chosen ?? open;
+  const toggle = (event: Event) => {
+    event.preventDefault();
+    setChosen(!shown);
+  };
+  return (
+    <details class={`fold ${kind}`} open={shown}>
+      <summary onClick={toggle}>
+        <Icon name="chevron" />
+        {summary}
+      </summary>
+      {shown && <div class="inside">{children}</div>}
+    </details>
+  );
+}
