@@ -2,22 +2,44 @@ import { type AgentDefinition, familyOf } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
 import { PerdureError } from '../agents/errors.ts';
 import type { Json } from '../workflows/json.ts';
+import type { PromptFolder } from './prompts/folder.ts';
+import { describeMistake, type Mistake } from './prompts/mistakes.ts';
 
-/** The agents that a process knows. */
+/** The agents that a process knows. A prompt file with a mistake is not one of them. */
 export interface Catalog {
   /** With the `source` that a run has pinned, the agent as it was then. */
   find(id: string, source?: Json): Promise<AgentDefinition | undefined>;
   list(): Promise<AgentDefinition[]>;
+  /** What keeps the prompt file of that id from being an agent. */
+  obstacles?(id: string): Promise<Mistake[]>;
 }
 
 export function catalogOf(config: Config): Catalog {
   const agents = familyOf(config.agents ?? []);
-  return { find: async (id) => agents.get(id), list: async () => [...agents.values()] };
+  if (!config.prompts) return { find: async (id) => agents.get(id), list: async () => [...agents.values()] };
+
+  let loading: Promise<PromptFolder> | undefined;
+  const files = () =>
+    (loading ??= import('./prompts/folder.ts').then((module) => new module.PromptFolder(config, agents)));
+  return {
+    async find(id, source) {
+      if (agents.has(id)) return agents.get(id);
+      return source === undefined ? (await files()).find(id) : (await files()).restore(id, source);
+    },
+    async list() {
+      const folder = await files();
+      const found = await Promise.all(folder.ids().map(async (id) => (agents.has(id) ? undefined : folder.find(id))));
+      return [...agents.values(), ...found.filter((agent) => agent !== undefined)];
+    },
+    obstacles: async (id) => (await files()).obstacles(id),
+  };
 }
 
 export async function requireAgent(catalog: Catalog, id: string): Promise<AgentDefinition> {
   const agent = await catalog.find(id);
   if (agent) return agent;
+  const obstacles = (await catalog.obstacles?.(id)) ?? [];
+  if (obstacles.length > 0) throw new PerdureError('invalid_config', obstacles.map(describeMistake).join('\n'));
   const known = (await catalog.list()).map((other) => other.id).join(', ') || 'none';
   throw new PerdureError('invalid_input', `There is no agent "${id}". Known agents: ${known}.`);
 }

@@ -35,7 +35,7 @@ export interface Turn {
 }
 
 /** `answers` are those of the turns so far. */
-export type TurnContext<Input> = RunInfo & { input: Input; answers: Json[] };
+export type TurnContext<Input> = RunInfo & { input: Input; answers: Json[]; startedAt: Date };
 
 type Write<Context, Result> = { write(context: Context): Awaitable<Result> }['write'];
 
@@ -71,7 +71,9 @@ export interface AgentOptions<Input = unknown> {
   /** Asks for answers in Markdown. */
   markdown?: boolean;
   /** Turns to take in order, or a function that gives the next turn until it gives none. */
-  turns?: (string | Turn | Write<TurnContext<Input>, string | Turn>)[] | Write<TurnContext<Input>, Turn | undefined>;
+  turns?:
+    | (string | Turn | Write<TurnContext<Input>, string | Turn>)[]
+    | Write<TurnContext<Input>, string | Turn | undefined>;
   /** Models with settings that a fork, or a function of `turns`, may name. */
   otherModels?: Model[];
   /** What a loader needs to make this agent again. Each run pins it. */
@@ -106,6 +108,9 @@ export function defineAgent(options: AgentOptions): AgentDefinition {
   if (typeof agent.history === 'number' && !(Number.isInteger(agent.history) && agent.history >= 0)) {
     throw new TypeError(`${what}: history must be true, false or a number of runs.`);
   }
+  for (const turn of Array.isArray(agent.turns) ? agent.turns : []) {
+    if (typeof turn !== 'function') toTurn(turn, `A turn of the agent "${id}"`);
+  }
   const names = [
     ...(agent.tools ?? []).flatMap((item) => (isToolkit(item) ? (Array.isArray(item.tools) ? item.tools : []) : item)),
     ...(agent.agents ?? []).map((child) => ({ name: idOf(child) })),
@@ -113,6 +118,14 @@ export function defineAgent(options: AgentOptions): AgentDefinition {
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
   if (repeated) throw new TypeError(`${what} has two tools or subagents named "${repeated}".`);
   return agent;
+}
+
+export function toTurn(written: string | Turn, what: string): Turn {
+  const turn = typeof written === 'string' ? { prompt: written } : written;
+  if (typeof turn?.prompt !== 'string') throw new TypeError(`${what} must be text, or have a prompt.`);
+  checkOptions(what, turn, 'prompt examples isolated instructions model settings tools output');
+  checkOptions(`${what}: settings`, turn.settings ?? {}, 'temperature topP maxTokens');
+  return turn;
 }
 
 export function idOf(agent: AgentDefinition | string): string {

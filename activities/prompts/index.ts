@@ -3,8 +3,6 @@ import { dirname, resolve } from 'node:path';
 import { familyOf } from '../../agents/agent.ts';
 import type { Config } from '../../agents/config.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import { digest } from '../../store/hash.ts';
-import { TASK_QUEUE } from '../../workflows/contract.ts';
 import { EXTENSION, idIn } from './paths.ts';
 
 /** A config that can run the file at `path`, and the id of the file's agent in it. */
@@ -20,9 +18,5 @@ export async function withPromptFile(config: Config, path: string): Promise<{ co
   if (familyOf(config.agents ?? []).has(agent)) {
     throw new PerdureError('invalid_config', `${path}: the config has an agent "${agent}" too. Rename one of them.`);
   }
-  if (registered) return { config, agent };
-
-  // The project's other workers do not know this file, so they must not take its tasks.
-  const taskQueue = `${config.taskQueue ?? TASK_QUEUE}-${digest(file).slice(0, 8)}`;
-  return { config: { ...config, prompts: file, taskQueue }, agent };
+  return { config: registered ? config : { ...config, prompts: file }, agent };
 }

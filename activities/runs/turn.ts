@@ -1,7 +1,8 @@
 // A turn is one message to the model and the steps that follow. Most runs have one.
-import type { AgentDefinition, Turn } from '../../agents/agent.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { type AgentDefinition, toTurn, type Turn } from '../../agents/agent.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
-import { modelName, toModel } from '../../agents/model.ts';
+import { type Model, modelName, toModel } from '../../agents/model.ts';
 import { answerSchemaOf } from '../../agents/schema.ts';
 import { wireName } from '../../agents/tool.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
@@ -11,12 +12,14 @@ import type { Definition, Fact } from '../../workflows/events.ts';
 import { asText, type Json } from '../../workflows/json.ts';
 import type { Conversation } from '../conversation/fold.ts';
 import { arrive, type Environment, infoOf } from '../environment.ts';
+import { modelsFor } from '../steps/ask.ts';
 import { toolkitsOf } from '../tools/equipment.ts';
 import { toJson } from '../tools/result.ts';
 import { instructionsOf } from './definition.ts';
 import { readInput } from './start.ts';
 
-type Progress = Pick<Conversation, 'base' | 'input' | 'files' | 'edited' | 'answers'>;
+type Progress = Pick<Conversation, 'base' | 'input' | 'files' | 'edited' | 'answers'> &
+  Partial<Pick<Conversation, 'definition' | 'shelved'>>;
 type Cast = { env: Environment; agent: AgentDefinition; run: RunRow };
 
 export async function turn(env: Environment, batch: Batch): Promise<Done> {
@@ -32,7 +35,7 @@ export async function nextTurn(cast: Cast, progress: Progress, stash: Stash): Pr
   const input = await readInput(agent, progress.input);
   const isFirst = progress.answers.length === 0;
   const planned = await blame('hook_error', 'turns threw', () => plannedTurn(cast, input, progress.answers));
-  if (!planned && !isFirst) return { type: 'turns_ended' };
+  if (!planned && !isFirst) return closingTurn(progress, stash) ?? { type: 'turns_ended' };
 
   // A function of turns decides for itself what the model sees of the input.
   const given = isFirst && !(planned && typeof agent.turns === 'function') ? toJson(input) : undefined;
@@ -57,15 +60,26 @@ export async function nextTurn(cast: Cast, progress: Progress, stash: Stash): Pr
   };
 }
 
+/** Which turn is the last may show only afterwards. If its answer lacks the agent's schema, one more turn asks for that. */
+function closingTurn({ base: { output }, definition, shelved, answers }: Progress, stash: Stash): Fact | undefined {
+  if (!output || !definition || isDeepStrictEqual(definition.output, output)) return undefined;
+  const unseen = shelved ? `${asText(answers.at(-1)!)}\n\n` : '';
+  return {
+    type: 'turn_started',
+    content: stash.keep(`${unseen}Give the final answer.`, INLINE.internal),
+    definition: stash.keep({ ...definition, output }, 0),
+  };
+}
+
 async function plannedTurn({ agent, run }: Cast, input: unknown, answers: Json[]): Promise<Turn | undefined> {
   const { turns = [], output } = agent;
-  const context = { ...infoOf(run), input, answers: structuredClone(answers) };
-  if (typeof turns === 'function') return turns(context);
-  const listed = turns[answers.length];
-  const written = typeof listed === 'function' ? await listed(context) : listed;
+  const startedAt = new Date(run.created_at);
+  const context = { ...infoOf(run), input, answers: structuredClone(answers), startedAt };
+  const next = typeof turns === 'function' ? turns : turns[answers.length];
+  const written = typeof next === 'function' ? await next(context) : next;
   if (written === undefined) return undefined;
-  const isLast = answers.length === turns.length - 1;
-  return { ...(isLast && { output }), ...(typeof written === 'string' ? { prompt: written } : written) };
+  const isLast = Array.isArray(turns) && answers.length === turns.length - 1;
+  return { ...(isLast && { output }), ...toTurn(written, 'A turn') };
 }
 
 async function definitionFor({ env, agent, run }: Cast, { base, edited }: Progress, input: unknown, planned?: Turn) {
@@ -77,13 +91,32 @@ async function definitionFor({ env, agent, run }: Cast, { base, edited }: Progre
 
   definition.output = planned.output && answerSchemaOf(planned.output);
   if (planned.model) definition.model = modelName(toModel(planned.model));
-  if (planned.settings) definition.settings = planned.settings;
+  const settings = { ...(typeof planned.model === 'object' && samplingOf(planned.model)), ...planned.settings };
+  if (Object.keys(settings).length > 0) definition.settings = settings;
+  await blame('hook_error', 'A turn has no model', () => checkModel(agent, definition, planned));
   definition.tools = (planned.tools ?? base.tools.map(({ name }) => name)).map((name) => {
     const found = base.tools.find((tool) => tool.name === wireName(name));
     if (found) return found;
     throw new PerdureError('hook_error', `A turn names the tool "${name}", which the agent does not have.`);
   });
   return definition;
+}
+
+const SAMPLING = ['temperature', 'topP', 'maxTokens'];
+
+function samplingOf(model: Model): Definition['settings'] {
+  return Object.fromEntries(
+    Object.entries(model).filter(([key, value]) => SAMPLING.includes(key) && value !== undefined),
+  );
+}
+
+/** A step finds its model by name. It must find this one, or the request would go out with another address or key. */
+function checkModel(agent: AgentDefinition, definition: Definition, { model }: Turn): void {
+  if (typeof model !== 'object') return;
+  const rest = (whole: Model) => Object.entries(whole).filter(([key]) => !SAMPLING.includes(key));
+  const found = modelsFor(agent, definition)[0]!;
+  if (isDeepStrictEqual(new Map(rest(found)), new Map(rest(model)))) return;
+  throw new Error(`list ${modelName(model)} in otherModels, and give the agent no other model of that name.`);
 }
 
 async function contextOf({ env, agent, run }: Cast, input: Json): Promise<string> {
