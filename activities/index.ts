@@ -4,8 +4,10 @@ import { OPEN } from '../store/runs.ts';
 import type { Activities, Batch } from '../workflows/contract.ts';
 import type { Call } from '../workflows/events.ts';
 import { isObject, type Json } from '../workflows/json.ts';
+import type { KnowledgeActivities, LoadArgs } from '../workflows/knowledge.ts';
 import { Conversations } from './conversation/cache.ts';
 import { type Environment, peek, writerFor } from './environment.ts';
+import type { LoadEnvironment } from './knowledge/load.ts';
 import { beating, Stops } from './lifeline.ts';
 import { callModel } from './models/index.ts';
 import { open } from './runs/open.ts';
@@ -17,17 +19,20 @@ import { observe } from './steps/observe.ts';
 import { quickTool, settle, tool } from './tools/call.ts';
 import { checkInput, equipmentOf } from './tools/equipment.ts';
 
-export function createEnvironment(given: Pick<Environment, 'store' | 'catalog' | 'traits'>): Environment {
+export function createEnvironment(
+  given: Pick<LoadEnvironment, 'store' | 'catalog' | 'traits' | 'root'>,
+): LoadEnvironment {
   const { store } = given;
   return { ...given, callModel, conversations: new Conversations(store), stops: new Stops(store), running: new Map() };
 }
 
-export function createActivities(env: Environment): Activities {
+export function createActivities(env: LoadEnvironment): Activities & KnowledgeActivities {
   const brief =
     <Args extends unknown[], Result>(activity: (env: Environment, ...args: Args) => Promise<Result>) =>
     (...args: Args) =>
       activity(env, ...args).catch((error: unknown) => Promise.reject(failureFor(error)));
   const lasting: typeof brief = (activity) => brief((_, ...args) => beating(() => activity(env, ...args)));
+  const loading = () => import('./knowledge/load.ts');
 
   return {
     open: brief(open),
@@ -39,6 +44,9 @@ export function createActivities(env: Environment): Activities {
     model: lasting(model),
     observe: lasting(observe),
     tool: lasting(tool),
+    planLoad: lasting(async (_, args: LoadArgs) => (await loading()).planLoad(env, args)),
+    loadBatch: lasting(async (_, args: LoadArgs) => (await loading()).loadBatch(env, args)),
+    finishLoad: lasting(async (_, args: LoadArgs) => (await loading()).finishLoad(env, args)),
   };
 }
 

@@ -1,12 +1,15 @@
 // Gives an agent `run()`, `stream()` and `chat()`. Temporal is loaded only when one of them is called.
+import type { LoadOptions } from '../activities/knowledge/library.ts';
 import type { Message } from '../agents/adapter.ts';
 import { type AgentDefinition, defineAgent } from '../agents/agent.ts';
 import { PerdureError } from '../agents/errors.ts';
+import type { Knowledge, Passage, SearchOptions } from '../agents/knowledge.ts';
 import type { Tool, Toolkit } from '../agents/tool.ts';
 import type { RunBackend, StartOptions } from '../client/backend.ts';
 import { Run } from '../client/run.ts';
 import type { RunResult } from '../workflows/contract.ts';
 import { preview } from '../workflows/json.ts';
+import type { LoadReport } from '../workflows/knowledge.ts';
 import type { Lease } from './script.ts';
 
 type Input = StartOptions['input'];
@@ -31,6 +34,12 @@ export interface Chat<Output> {
   clear(): Promise<void>;
 }
 
+/** For a script. Like `agent.run()`, these start what they need, and stop it afterwards. */
+export interface SearchableKnowledge extends Knowledge {
+  load(options?: LoadOptions): Promise<LoadReport>;
+  find(query: string, options?: SearchOptions): Promise<Passage[]>;
+}
+
 const lease = async (agent: AgentDefinition) => (await import('./script.ts')).lease(agent);
 
 async function using<T>(agent: AgentDefinition, work: (held: Lease) => Promise<T>): Promise<T> {
@@ -46,6 +55,15 @@ export function runnable<Output>(agent: AgentDefinition<Output>): Agent<Output> 
   };
   // On the prototype, so that `agent({ ...other, model })` copies options and nothing else.
   return Object.setPrototypeOf(agent, methods) as Agent<Output>;
+}
+
+export function searchable(knowledge: Knowledge): SearchableKnowledge {
+  const holder = defineAgent({ id: `knowledge-${knowledge.name}`, knowledge });
+  const methods: Pick<SearchableKnowledge, 'load' | 'find'> = {
+    load: (options) => using(holder, ({ client }) => client.knowledge.load(knowledge, options)),
+    find: (query, options) => using(holder, ({ client }) => client.knowledge.search(knowledge, query, options)),
+  };
+  return Object.setPrototypeOf(knowledge, methods) as SearchableKnowledge;
 }
 
 /** The worker stays up until the run has ended, whether anyone reads it or not. */

@@ -1,1 +1,2 @@
 export { agentRun } from './run.ts';
+export { loadKnowledge } from './knowledge.ts';

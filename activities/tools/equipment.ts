@@ -4,8 +4,12 @@ import { PerdureError } from '../../agents/errors.ts';
 import { check, type Checked, jsonSchemaOf } from '../../agents/schema.ts';
 import { isToolkit, type Tool, type Toolkit, wireName } from '../../agents/tool.ts';
 import type { RunRow } from '../../store/database.ts';
+import type { Store } from '../../store/index.ts';
 import type { Json } from '../../workflows/json.ts';
 import type { Environment } from '../environment.ts';
+import { knowledgeOf } from '../knowledge/definition.ts';
+import { knowledgeToolkit } from '../knowledge/toolkit.ts';
+import { userMemoryToolkit } from '../user-memory.ts';
 import { readMore } from './read-more.ts';
 
 /** `agent` is the id of the subagent that the tool stands for. */
@@ -23,8 +27,16 @@ export function takesObject(agent: AgentDefinition): boolean {
   return agent.input !== undefined && jsonSchemaOf(agent.input).type === 'object';
 }
 
-export async function toolkitsOf(_env: Environment, agent: AgentDefinition): Promise<Toolkit[]> {
-  return agent.tools?.filter(isToolkit) ?? [];
+/** Made once for each agent, so that their schemas are compiled once. */
+const builtIn = new WeakMap<AgentDefinition, { store: Store; toolkits: Toolkit[] }>();
+
+export async function toolkitsOf({ store }: Environment, agent: AgentDefinition): Promise<Toolkit[]> {
+  if (builtIn.get(agent)?.store !== store) {
+    const toolkits = knowledgeOf(agent).map((knowledge) => knowledgeToolkit(store, knowledge));
+    if (agent.userMemory) toolkits.push(userMemoryToolkit(store.sql, agent.userMemory));
+    builtIn.set(agent, { store, toolkits });
+  }
+  return [...(agent.tools?.filter(isToolkit) ?? []), ...builtIn.get(agent)!.toolkits];
 }
 
 /** By the names that the model knows them by. */

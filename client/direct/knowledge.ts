@@ -1,5 +1,36 @@
+import { allKnowledge, findKnowledge } from '../../activities/knowledge/definition.ts';
+import type { LoadOptions } from '../../activities/knowledge/library.ts';
+import type { Knowledge, Passage, SearchOptions } from '../../agents/knowledge.ts';
+import type { LoadReport } from '../../workflows/knowledge.ts';
 import type { Engine } from './engine.ts';
+import { hasWorker } from './workers.ts';
 
-export function knowledgeOf(_engine: Engine) {
-  return {};
+const library = () => import('../../activities/knowledge/library.ts');
+
+export function knowledgeOf(engine: Engine) {
+  const find = async (given: Knowledge | string) =>
+    typeof given === 'string' ? findKnowledge(engine.catalog, given) : given;
+  return {
+    /** The names of the knowledge that the config's agents have. */
+    async list(): Promise<string[]> {
+      return [...new Set((await allKnowledge(engine.catalog)).map(({ name }) => name))];
+    },
+
+    /** Brings it up to date with its sources. A worker does the work, and goes on if this process ends. */
+    async load(given: Knowledge | string, options?: LoadOptions): Promise<LoadReport> {
+      const knowledge = await find(given);
+      if (!engine.eager && !(await hasWorker(engine))) {
+        const cause = `no worker polls the task queue "${engine.taskQueue}"`;
+        process.emitWarning(`The load of "${knowledge.name}" waits: ${cause}.`, 'Perdure');
+      }
+      return (await library()).loadKnowledge(engine, knowledge, options);
+    },
+
+    /** Only a worker's own client loads first, since any other could wait for ever. */
+    async search(given: Knowledge | string, query: string, options?: SearchOptions): Promise<Passage[]> {
+      const [knowledge, { keepLoaded, searchKnowledge }] = await Promise.all([find(given), library()]);
+      if (engine.eager) await keepLoaded(engine, knowledge);
+      return searchKnowledge(engine.store, knowledge, query, options);
+    },
+  };
 }

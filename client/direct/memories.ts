@@ -1,8 +1,18 @@
-import { PerdureError } from '../../agents/errors.ts';
+import { checkName } from '../../activities/runs/start.ts';
+import { UserMemories } from '../../store/memories.ts';
 import type { Memories } from '../backend.ts';
 import type { Engine } from './engine.ts';
 
-export function memoriesOf(_engine: Engine): Memories {
-  const missing = () => Promise.reject(new PerdureError('unavailable', 'This store keeps no user memories.'));
-  return { list: missing, add: missing, update: missing, delete: missing, clear: missing };
+export function memoriesOf({ store }: Engine): Memories {
+  function of(user: string): UserMemories {
+    checkName('user', user);
+    return new UserMemories(store.sql, user);
+  }
+  return {
+    list: async (user) => of(user).list(),
+    add: async (user, text) => (await of(user).change({ add: [text] }))[0]!,
+    update: async (user, id, text) => (await of(user).change({ update: [{ id, text }] }))[0]!,
+    delete: async (user, id) => void (await of(user).change({ delete: [id] })),
+    clear: async (user) => void (await of(user).change({ clear: true })),
+  };
 }

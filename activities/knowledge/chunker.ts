@@ -1,0 +1,73 @@
+// Cuts Markdown, or plain text, into passages.
+
+/** `heading` is the headings that the passage stands under, outermost first. */
+export type Piece = { heading?: string; text: string };
+export type Chunking = { size: number; overlap: number };
+
+const MAX_HEADING = 200;
+
+/** Where to cut, best first: after a paragraph, a line, a sentence, a word. */
+const BREAKS = [/\n\n/g, /\n/g, /[.!?]["')]? |[。！？]/g, /\s/g];
+
+/** No passage spans two sections. */
+export function chunk(text: string, isMarkdown: boolean, chunking: Chunking): Piece[] {
+  const sections = isMarkdown ? sectionsOf(text) : [{ text }];
+  return sections.flatMap((section) => cut(section.text.trim(), chunking).map((part) => ({ ...section, text: part })));
+}
+
+function sectionsOf(markdown: string): Piece[] {
+  const sections: Piece[] = [];
+  let trail: { level: number; title: string }[] = [];
+  let lines: string[] = [];
+  let fence: string | undefined;
+
+  function close(nextLevel: number): void {
+    const last = trail.at(-1);
+    // A heading with nothing under it is text itself, unless the next section carries it on.
+    const text = lines.join('\n').trim() || (last && nextLevel <= last.level ? last.title : '');
+    sections.push({ ...(last && { heading: trail.map(({ title }) => title).join(' > ') }), text });
+    lines = [];
+  }
+
+  for (const line of markdown.split('\n')) {
+    const marker = /^\s*(`{3,}(?!.*`)|~{3,})/.exec(line)?.[1];
+    if (marker && (!fence || marker.startsWith(fence))) fence = fence ? undefined : marker;
+    const [, hashes, title] =
+      (!fence && line.length <= MAX_HEADING && /^ {0,3}(#{1,6})\s+(.+?)(\s+#+)?$/.exec(line)) || [];
+    if (!hashes || !title) {
+      lines.push(line);
+      continue;
+    }
+    close(hashes.length);
+    trail = [...trail.filter(({ level }) => level < hashes.length), { level: hashes.length, title }];
+  }
+  close(0);
+  return sections;
+}
+
+function cut(text: string, { size, overlap }: Chunking): string[] {
+  const parts: string[] = [];
+  let start = 0;
+  while (text.length - start > size) {
+    const end = start + lastBreak(text.slice(start, start + size));
+    parts.push(text.slice(start, end));
+    // The overlap starts at a word, and is at most half of the passage, so that each cut gets on.
+    const tail = text.slice(end - Math.min(overlap, (end - start) >> 1), end);
+    start = end - tail.replace(/^\S*/, '').length;
+  }
+  return [...parts, text.slice(start)].map((part) => part.trim()).filter(Boolean);
+}
+
+/** In the second half of the window, so that no passage is a scrap. */
+function lastBreak(window: string): number {
+  for (const pattern of BREAKS) {
+    const last = [...window.matchAll(pattern)].at(-1);
+    if (last && last.index >= window.length / 2) return last.index + last[0].length;
+  }
+  return window.isWellFormed() ? window.length : window.length - 1;
+}
+
+/** A passage is found by its document's title and its headings too. */
+export function indexedText(title: string | undefined, { heading, text }: Piece): string {
+  return [title && !heading?.startsWith(title) && title, heading, text].filter(Boolean).join('\n');
+}

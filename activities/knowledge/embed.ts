@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { blame } from '../../agents/errors.ts';
+import type { Embedder } from '../../agents/knowledge.ts';
+import { type Model, modelName } from '../../agents/model.ts';
+import { chunks } from '../../store/database.ts';
+import { dot } from '../../store/knowledge/vectors.ts';
+import { checkConnection } from '../models/connection.ts';
+import { classify } from '../models/errors.ts';
+import { retryDelay } from '../steps/ask.ts';
+
+/** Small enough for the servers with the tightest limits. */
+const TEXTS_PER_REQUEST = 32;
+const REQUEST_MS = 120_000;
+
+/** Vectors can be compared only if this is the same for both. */
+export function embedderId(embedder: Embedder): string {
+  return 'embed' in embedder ? embedder.id : `${modelName(embedder)} ${embedder.dimensions ?? ''}`.trim();
+}
+
+/** Vectors of length 1, in the order of `texts`. Every failure is a `model_error`. */
+export function embed(embedder: Embedder, texts: string[], signal?: AbortSignal): Promise<Float32Array[]> {
+  return blame('model_error', 'Embedding failed', async () => {
+    const vectors: Float32Array[] = [];
+    for (const some of chunks(texts, TEXTS_PER_REQUEST)) {
+      const given = await ('embed' in embedder ? embedder.embed(some, signal) : request(embedder, some, signal));
+      if (given.length !== some.length)
+        throw new Error(`${embedder.id} gave ${given.length} vectors for ${some.length} texts.`);
+      vectors.push(...given.map(unit));
+    }
+    if (
+      vectors.every(
+        (vector) => vector.length === vectors[0]?.length && vector.length > 0 && vector.every(Number.isFinite),
+      )
+    ) {
+      return vectors;
+    }
+    throw new Error(`${embedder.id} gave vectors that are not lists of numbers of one length.`);
+  }).catch((error: unknown) => Promise.reject(signal?.aborted ? signal.reason : error));
+}
+
+function unit(given: ArrayLike<number>): Float32Array {
+  const vector = Float32Array.from(given);
+  const length = Math.sqrt(dot(vector, vector)) || 1;
+  return vector.map((value) => value / length);
+}
+
+async function request(model: Model & { dimensions?: number }, input: string[], signal?: AbortSignal) {
+  const { openaiClient } = await import('../models/openai.ts');
+  for (let attempt = 1; ; attempt++) {
+    let isSent = false;
+    try {
+      checkConnection(model);
+      isSent = true;
+      // The SDK's default is base64, which not every compatible server speaks.
+      const body = { model: model.id, input, dimensions: model.dimensions, encoding_format: 'float' } as const;
+      const { data } = await openaiClient(model).embeddings.create(body, { signal, timeout: REQUEST_MS });
+      return data.sort((a, b) => a.index - b.index).map(({ embedding }) => embedding);
+    } catch (cause) {
+      const error = classify(model, cause, isSent ? 'retry' : 'fail');
+      const delay = retryDelay(error, [model], attempt);
+      if (delay === undefined) throw error;
+      await sleep(delay, undefined, { signal });
+    }
+  }
+}

@@ -1,0 +1,169 @@
+// The activities of a load. Each can be run again: what is done is recorded in the store, a document at a time.
+import { setImmediate } from 'node:timers/promises';
+import { cancellationSignal } from '@temporalio/activity';
+import type { KnowledgeSource } from '../../agents/knowledge.ts';
+import { chunks } from '../../store/database.ts';
+import { digest } from '../../store/hash.ts';
+import { type Document, Documents } from '../../store/knowledge/documents.ts';
+import { type Numbered, type Task, Tasks } from '../../store/knowledge/tasks.ts';
+import { Thread } from '../../store/knowledge/thread.ts';
+import { head } from '../../workflows/json.ts';
+import type { LoadArgs, LoadReport } from '../../workflows/knowledge.ts';
+import { type Environment, writerFor } from '../environment.ts';
+import { safeMessage, scrub } from '../secrets.ts';
+import { indexedText } from './chunker.ts';
+import { findKnowledge, fingerprintOf, recipeOf } from './definition.ts';
+import { embed } from './embed.ts';
+import type { Reader } from './reader-thread.ts';
+import type { Content } from './readers.ts';
+import { contentOf, listSource, nameOf } from './sources.ts';
+
+/** Documents for one activity, and how many of them are fetched at once. */
+const BATCH = 512;
+const FETCHED_TOGETHER = 16;
+/** Chunks that are gathered, from however many documents, before they are embedded and written. */
+const GATHERED = 64;
+const READ_MS = 120_000;
+
+/** `root` is where relative paths start. */
+export type LoadEnvironment = Environment & { root?: string };
+
+type Load = Awaited<ReturnType<typeof openLoad>>;
+type Fetched = { job: Numbered; isNew: boolean; content: Content; document: Omit<Document, 'chunks'> };
+type Read = Omit<Fetched, 'content' | 'document'> & { document: Document };
+
+const originOf = (source: KnowledgeSource) => digest(nameOf(source));
+
+async function openLoad(env: LoadEnvironment, args: LoadArgs) {
+  const { sql } = env.store;
+  const tasks = new Tasks(sql, writerFor(env, args.store).run);
+  const knowledge = await findKnowledge(env.catalog, args.name, args.fingerprint);
+  const documents = await Documents.open(sql, args.name, knowledge.embedder !== undefined);
+  // Of two sources with one name, the later counts.
+  const sources = new Map(knowledge.sources.map((source) => [originOf(source), source]));
+  return { ...args, root: env.root ?? '.', signal: cancellationSignal(), tasks, knowledge, documents, sources };
+}
+
+export async function planLoad(env: LoadEnvironment, args: LoadArgs): Promise<string> {
+  const { root, tasks, knowledge, documents, sources } = await openLoad(env, args);
+  const planned = new Map<string, Task>();
+  const unlisted = new Set<string>();
+  for (const [origin, source] of sources) {
+    try {
+      for (const name of await listSource(root, source)) {
+        planned.set(digest(name), { source: name, origin });
+        if (planned.size % 2000 === 0) await setImmediate();
+      }
+    } catch (error) {
+      planned.set(origin, { source: nameOf(source), origin, problem: problemOf(error, source) });
+      unlisted.add(origin);
+    }
+  }
+  // A folder that cannot be listed may only be unmounted, so its documents stay.
+  for await (const page of documents.list()) {
+    for (const { key, origin } of page)
+      if (!planned.has(key) && !unlisted.has(origin)) planned.set(key, { remove: key });
+    await setImmediate();
+  }
+  await tasks.plan([...planned.values()]);
+  return fingerprintOf(knowledge);
+}
+
+export async function loadBatch(env: LoadEnvironment, args: LoadArgs): Promise<boolean> {
+  const load = await openLoad(env, args);
+  const jobs = await load.tasks.next(BATCH);
+  const reader = new Thread<Reader>('reader-thread', import.meta.url);
+  const stop = () => reader.stop();
+  load.signal.addEventListener('abort', stop);
+  try {
+    const gathered: Read[] = [];
+    for (const some of chunks(jobs, FETCHED_TOGETHER)) {
+      for (const fetched of await Promise.all(some.map((job) => fetchIfChanged(load, job)))) {
+        load.signal.throwIfAborted();
+        const one = fetched && (await read(load, reader, fetched));
+        if (one) gathered.push(one);
+        if (gathered.flatMap(({ document }) => document.chunks).length >= GATHERED)
+          await save(load, gathered.splice(0));
+      }
+    }
+    await save(load, gathered);
+  } finally {
+    stop();
+  }
+  // Last, so that a file that was moved can be found all along.
+  for (const job of jobs) {
+    if ('remove' in job.task)
+      await load.documents.remove(job.task.remove).then(() => load.tasks.settle(job, 'removed'));
+  }
+  return jobs.length > 0;
+}
+
+export async function finishLoad(env: LoadEnvironment, args: LoadArgs): Promise<LoadReport> {
+  const { tasks, knowledge, documents } = await openLoad(env, args);
+  await documents.finish(args.fingerprint, recipeOf(knowledge).embedder);
+  return tasks.report();
+}
+
+async function fetchIfChanged(load: Load, job: Numbered): Promise<Fetched | void> {
+  const { task } = job;
+  if ('remove' in task) return;
+  const source = load.sources.get(task.origin);
+  if (!source || task.problem) return fail(load, job, task.problem ?? 'Its source has left the definition.');
+  const content = await contentOf(load.root, source, task.source, load.signal).catch((error: unknown) =>
+    fail(load, job, error, source),
+  );
+  if (!content) return;
+
+  const { bytes, ...reading } = content;
+  const sum = Buffer.from(await crypto.subtle.digest('SHA-256', bytes as Uint8Array<ArrayBuffer>)).toString('base64');
+  const about = { source: task.source, origin: task.origin, metadata: source.metadata ?? {} };
+  const recipe = recipeOf(load.knowledge);
+  const hash = digest(JSON.stringify([sum, reading, about, recipe]));
+  const stored = await load.documents.hashOf(task.source);
+  if (stored === hash && !load.recreate) return load.tasks.settle(job, 'unchanged');
+  return { job, isNew: !stored, content, document: { ...about, hash, embedder: recipe.embedder } };
+}
+
+async function read(load: Load, reader: Thread<Reader>, { content, document, ...rest }: Fetched): Promise<Read | void> {
+  const timer = setTimeout(() => reader.stop(new Error(`Reading it took more than ${READ_MS / 1000} s.`)), READ_MS);
+  try {
+    return {
+      ...rest,
+      document: { ...document, ...(await reader.call('readDocument', content, load.knowledge.chunk)) },
+    };
+  } catch (error) {
+    return await fail(load, rest.job, error);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function save({ knowledge, documents, tasks, signal }: Load, gathered: Read[]): Promise<void> {
+  if (knowledge.embedder) {
+    const all = gathered.flatMap(({ document }) =>
+      document.chunks.map((chunk) => ({ chunk, text: indexedText(document.title, chunk) })),
+    );
+    const vectors = await embed(
+      knowledge.embedder,
+      all.map(({ text }) => text),
+      signal,
+    );
+    for (const [index, { chunk }] of all.entries()) chunk.vector = vectors[index];
+  }
+  await Promise.all(
+    gathered.map(({ job, isNew, document }) =>
+      documents.put(document).then(() => tasks.settle(job, isNew ? 'added' : 'updated')),
+    ),
+  );
+}
+
+/** The document keeps the version that it had. */
+function fail({ tasks, signal }: Load, job: Numbered, error: unknown, source?: KnowledgeSource): Promise<void> {
+  signal.throwIfAborted();
+  return tasks.settle(job, 'failed', problemOf(error, source));
+}
+
+function problemOf(error: unknown, source?: KnowledgeSource): string {
+  const headers = source && 'url' in source ? Object.values(source.headers ?? {}) : [];
+  return head(scrub(safeMessage(error), undefined, headers), 300);
+}

@@ -1,0 +1,67 @@
+// From a document's bytes to its chunks. Each format's library is loaded when it is first needed.
+import { getEncoding } from 'encoding-sniffer/sniffer';
+import type { Chunk } from '../../store/knowledge/documents.ts';
+import { wordsOf } from '../../store/knowledge/words.ts';
+import { head } from '../../workflows/json.ts';
+import { chunk, type Chunking, indexedText } from './chunker.ts';
+import type { Format } from './formats.ts';
+import { readHtml } from './html.ts';
+
+export type Content = { bytes: Uint8Array; format: Format; charset?: string; title?: string };
+type Read = { title?: string; text: string };
+
+const FRONT_MATTER = /^---\n(\w[\w-]*:[^]*?)\n---(\n|$)/;
+
+const READERS: Record<Format, (content: Content) => Read | Promise<Read>> = {
+  text: (content) => ({ text: decode(content) }),
+  markdown(content) {
+    const text = tidy(decode(content));
+    const [whole = '', fields = ''] = FRONT_MATTER.exec(text) ?? [];
+    return { title: /^title: *["']?(.+?)["']?$/m.exec(fields)?.[1], text: text.slice(whole.length) };
+  },
+  html: (content) => readHtml(decode(content)),
+  async pdf({ bytes }) {
+    const { extractText, getDocumentProxy } = await import('unpdf');
+    const pdf = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 0 });
+    const text = (await extractText(pdf).finally(() => pdf.loadingTask.destroy())).text.join('\n\n');
+    if (!text.trim()) throw new Error('The PDF holds no text. A scan needs OCR first.');
+    return { text };
+  },
+  async docx({ bytes }) {
+    const { default: mammoth } = await import('mammoth').catch(() => {
+      throw new Error('Reading DOCX needs the package "mammoth": npm install mammoth');
+    });
+    const convertImage = mammoth.images.imgElement(async () => ({ src: '' }));
+    return readHtml((await mammoth.convertToHtml({ buffer: Buffer.from(bytes) }, { convertImage })).value);
+  },
+};
+
+export async function readDocument(content: Content, chunking: Chunking): Promise<{ title?: string; chunks: Chunk[] }> {
+  const read = await READERS[content.format](content);
+  const pieces = chunk(tidy(read.text), content.format !== 'text' && content.format !== 'pdf', chunking);
+  const named = content.title ?? read.title ?? pieces.find(({ heading }) => heading)?.heading?.split(' > ')[0];
+  const title = named && head(named.normalize(), 300);
+  const chunks = pieces.map((piece) => {
+    const words = wordsOf(indexedText(title, piece));
+    return { ...piece, words: words.join(' '), wordCount: words.length };
+  });
+  return { title, chunks };
+}
+
+function decode({ bytes, format, charset }: Content): string {
+  // Only HTML names its encoding inside. Other text has a byte order mark at most.
+  const start = format === 'html' ? bytes : bytes.subarray(0, 3);
+  const encoding = getEncoding(start, { transportLayerEncodingLabel: charset, defaultEncoding: 'utf-8' });
+  const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  if (text.includes('\0')) throw new Error(`It is not text in ${encoding}.`);
+  return text;
+}
+
+function tidy(text: string): string {
+  const lines = text.normalize().split(/\r\n?|\n/);
+  return lines
+    .map((line) => line.trimEnd())
+    .join('\n')
+    .replace(/\n{3,}/g, '\n\n')
+    .trim();
+}

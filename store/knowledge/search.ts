@@ -1,0 +1,74 @@
+import type { Metadata, Passage } from '../../agents/knowledge.ts';
+import type { Sql } from '../database.ts';
+import { type About, type Chunk, findBase, indexesOf } from './documents.ts';
+import type { Match } from './indexes.ts';
+import { type Base, documentsIn, own, SPAN } from './tables.ts';
+import { termsOf } from './words.ts';
+
+/** With both `text` and `near`, the search is hybrid. */
+export type Query = {
+  text?: string;
+  near?: { embedder: string; vector: Float32Array };
+  filter: Metadata;
+  limit: number;
+};
+
+/** How far down each ranking a hybrid search looks, at least. */
+const DEPTH = 50;
+/** The usual constant of reciprocal rank fusion. */
+const FUSION = 60;
+const MAX_TERMS = 64;
+const ATTEMPTS = 5;
+
+export async function search(sql: Sql, base: Base, query: Query, attempt = 1): Promise<Passage[]> {
+  const { text, near, filter, limit } = query;
+  const indexes = await indexesOf(sql);
+  const terms = termsOf(text ?? '').slice(0, MAX_TERMS);
+  const isHybrid = text !== undefined && near !== undefined;
+  const scope = { base, filter, limit: isHybrid ? Math.max(limit, DEPTH) : limit };
+  const rankings = await Promise.all([
+    terms.length > 0 ? indexes.byWords(scope, terms) : [],
+    near ? indexes.byVector(scope, near.embedder, near.vector) : [],
+  ]);
+  const matches = (isHybrid ? fuse(rankings) : rankings.flat()).slice(0, limit);
+  const passages = await passagesOf(sql, matches);
+
+  // A document that was replaced meanwhile may have been missed in both its versions.
+  const now = (await findBase(sql, base.name))!;
+  return now.version === base.version || attempt === ATTEMPTS ? passages : search(sql, now, query, attempt + 1);
+}
+
+export async function isEmpty(sql: Sql, base: Base): Promise<boolean> {
+  return !(await documentsIn(own(sql.db), { base, filter: {} }).select('id').limit(1).executeTakeFirst());
+}
+
+function fuse(rankings: Match[][]): Match[] {
+  const scores = new Map<number, number>();
+  for (const ranking of rankings) {
+    for (const [rank, { id }] of ranking.entries()) scores.set(id, (scores.get(id) ?? 0) + 1 / (FUSION + rank + 1));
+  }
+  return Array.from(scores, ([id, score]) => ({ id, score })).sort((a, b) => b.score - a.score);
+}
+
+async function passagesOf({ db, codec }: Sql, matches: Match[]): Promise<Passage[]> {
+  if (matches.length === 0) return [];
+  const rows = await own(db)
+    .selectFrom('knowledge_chunks as chunk')
+    .innerJoin('knowledge_documents as document', (join) =>
+      join.on((on) => on('document.id', '=', on('chunk.id', '/', on.lit(SPAN)))),
+    )
+    .select(['chunk.id', 'chunk.data', 'document.data as about'])
+    .where(
+      'chunk.id',
+      'in',
+      matches.map(({ id }) => id),
+    )
+    .where('document.live', '=', 1)
+    .execute();
+  return matches.flatMap(({ id, score }) => {
+    const row = rows.find((one) => one.id === id);
+    return row
+      ? { ...codec.decode<About>(row.about), ...codec.decode<Pick<Chunk, 'heading' | 'text'>>(row.data), score }
+      : [];
+  });
+}

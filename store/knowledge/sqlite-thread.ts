@@ -1,0 +1,86 @@
+// Searches SQLite, in a thread and on a connection of its own.
+import { DatabaseSync } from 'node:sqlite';
+import { workerData } from 'node:worker_threads';
+import { sql } from 'kysely';
+import { LRUCache } from 'lru-cache';
+import { kyselyOver } from '../sqlite.ts';
+import { leadingTerms, type Match } from './indexes.ts';
+import { wordsTable } from './sqlite.ts';
+import { type Base, documentOf, documentsIn, isFiltered, isWithin, type Scope, SPAN, type Tables } from './tables.ts';
+import { serve } from './thread.ts';
+import { bestRows, dot, estimates } from './vectors.ts';
+
+/** How many chunks are compared exactly. */
+const VECTOR_CANDIDATES = 500;
+/** Counting each occurrence as this much gives BM25 a k1 of 1.5, where FTS5 fixes it at 1.2. */
+const WEIGHT = 0.8;
+
+const connection = new DatabaseSync(workerData as string, { readOnly: true, timeout: 5000 });
+const db = kyselyOver<Tables>(connection);
+
+const termCounts = new LRUCache<string, number>({ max: 10_000 });
+const signCache = new Map<number, { key: string; ids: number[]; signs: Uint8Array }>();
+
+async function byWords(scope: Scope, terms: string[]): Promise<Match[]> {
+  const table = sql.id(wordsTable(scope.base.id));
+  const matches = (some: string[]) => sql`${table} match ${some.map((term) => `"${term}"`).join(' OR ')}`;
+  const counts = new Map<string, number>();
+  for (const term of isFiltered(scope) ? [] : terms) {
+    const key = `${scope.base.id} ${scope.base.version} ${term}`;
+    const count = sql<{ count: number }>`select count(*) as count from ${table} where ${matches([term])}`;
+    if (!termCounts.has(key)) termCounts.set(key, (await count.execute(db)).rows[0]!.count);
+    counts.set(term, termCounts.get(key)!);
+  }
+  const leading = leadingTerms(counts);
+  // The plus keeps SQLite from running the whole search again for each candidate.
+  const isCandidate =
+    leading.length < counts.size ? sql`+rowid in (select rowid from ${table} where ${matches(leading)})` : sql`true`;
+  const found = sql<Match>`
+    select rowid as id, -bm25(${table}, ${WEIGHT}) as score from ${table}
+    where ${matches(terms)} and ${isCandidate} and ${isWithin(db, scope, 'rowid')}
+    order by score desc limit ${scope.limit}`;
+  return (await found.execute(db)).rows;
+}
+
+async function byVector(scope: Scope, embedder: string, query: Float32Array): Promise<Match[]> {
+  const { ids, signs } = signsIn(scope.base, embedder);
+  if (signs.length !== ids.length * Math.ceil(query.length / 8)) throw otherDimensions();
+  const documents = isFiltered(scope) ? await documentsIn(db, scope).select('id').execute() : undefined;
+  const allowed = documents && new Set(documents.map(({ id }) => id));
+  const rows = bestRows(
+    estimates(signs, query),
+    VECTOR_CANDIDATES,
+    (row) => allowed?.has(documentOf(ids[row]!)) ?? true,
+  );
+
+  const listed = JSON.stringify(rows.map((row) => ids[row]));
+  const candidates = sql<{ id: number; vector: Uint8Array }>`
+    select id, vector from knowledge_vectors where id in (select value from json_each(${listed}))`;
+  const scored = (await candidates.execute(db)).rows.map(({ id, vector }) => {
+    if (vector.byteLength !== query.byteLength) throw otherDimensions();
+    return { id, score: dot(query, new Float32Array(vector.buffer, vector.byteOffset, query.length)) };
+  });
+  return scored.sort((a, b) => b.score - a.score).slice(0, scope.limit);
+}
+
+const otherDimensions = () => new Error('The embedder now gives vectors of another length. Load with recreate.');
+
+/** The signs of a base's live chunks stay in memory until it changes. */
+function signsIn(base: Base, embedder: string) {
+  const key = `${base.version} ${embedder}`;
+  if (signCache.get(base.id)?.key === key) return signCache.get(base.id)!;
+  const rows = connection
+    .prepare(
+      `select v.id, v.signs from knowledge_documents d
+       join knowledge_vectors v indexed by knowledge_signs on v.id >= d.id * ${SPAN} and v.id < (d.id + 1) * ${SPAN}
+       where d.base = ? and d.live = 1 and d.embedder = ?`,
+    )
+    .all(base.id, embedder) as { id: number; signs: Uint8Array }[];
+  const loaded = { key, ids: rows.map(({ id }) => id), signs: Buffer.concat(rows.map(({ signs }) => signs)) };
+  signCache.set(base.id, loaded);
+  return loaded;
+}
+
+const searches = { byWords, byVector };
+export type Searches = typeof searches;
+serve(searches);

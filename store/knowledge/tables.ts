@@ -1,0 +1,71 @@
+import { type Generated, type Kysely, type Selectable, sql, type SqlBool } from 'kysely';
+import type { Metadata } from '../../agents/knowledge.ts';
+import type { Outcome } from '../../workflows/knowledge.ts';
+import type { Db, Encoded } from '../database.ts';
+import { digest } from '../hash.ts';
+
+export interface Tables {
+  knowledge: {
+    id: Generated<number>;
+    name: string;
+    /** Goes up whenever what a search can find changes. */
+    version: number;
+    /** Of the definition that was last loaded to its end. */
+    fingerprint: string | null;
+    embedder: string | null;
+  };
+  knowledge_documents: {
+    id: Generated<number>;
+    base: number;
+    /** Hashes: of its name, of the source that it came from, and of all that its chunks were made from. */
+    key: string;
+    origin: string;
+    hash: string;
+    embedder: string | null;
+    /** A version that is still being written, or has been replaced, is not live. */
+    live: 0 | 1;
+    chunks: number;
+    words: number;
+    data: Encoded;
+  };
+  knowledge_labels: { label: string; document: number };
+  knowledge_chunks: { id: number; data: Encoded };
+  knowledge_tasks: { load: string; position: number; outcome: Outcome | null; data: Encoded };
+}
+
+export type KnowledgeDb = Kysely<Tables>;
+export type Base = Selectable<Tables['knowledge']>;
+
+export const own = (db: Db) => db as unknown as KnowledgeDb;
+
+/** A chunk's id is its document's times this, plus its position. So an index can filter without a join. */
+export const SPAN = 2 ** 22;
+
+export const documentOf = (chunk: number) => Math.floor(chunk / SPAN);
+
+export function labelsOf(key: string, values: Metadata[string]): string[] {
+  return [...new Set([values].flat().map((value) => digest(JSON.stringify([key, String(value)]))))];
+}
+
+/** What one search may find. */
+export type Scope = { base: Base; filter: Metadata; limit: number };
+
+export const isFiltered = ({ filter }: Scope) => Object.keys(filter).length > 0;
+
+export function documentsIn(db: KnowledgeDb, { base, filter }: Pick<Scope, 'base' | 'filter'>) {
+  let documents = db.selectFrom('knowledge_documents').where('base', '=', base.id).where('live', '=', 1);
+  for (const [key, values] of Object.entries(filter)) {
+    // No document has the blank label, which keeps an empty list valid SQL.
+    const labelled = db.selectFrom('knowledge_labels').where('label', 'in', ['', ...labelsOf(key, values)]);
+    documents = documents.where('id', 'in', labelled.select('document'));
+  }
+  return documents;
+}
+
+/** Whether the chunk whose id is in `column`, of the scope's base, is within the scope. */
+export function isWithin(db: KnowledgeDb, scope: Scope, column: string) {
+  const document = sql`${sql.ref(column)} / ${sql.lit(SPAN)}`;
+  if (isFiltered(scope)) return sql<SqlBool>`${document} in ${documentsIn(db, scope).select('id')}`;
+  const hidden = db.selectFrom('knowledge_documents').where('base', '=', scope.base.id).where('live', '=', 0);
+  return sql<SqlBool>`${document} not in ${hidden.select('id')}`;
+}

@@ -1,0 +1,89 @@
+import type { LoadReport, Outcome } from '../../workflows/knowledge.ts';
+import { chunks, type Sql } from '../database.ts';
+import { own } from './tables.ts';
+
+/** A document to bring up to date, or the key of one to remove. */
+export type Task = { source: string; origin: string; problem?: string } | { remove: string };
+export type Numbered = { position: number; task: Task };
+export type Progress = { done: number; total: number };
+
+/** A report has to fit in Temporal's history. */
+const MAX_FAILURES = 500;
+
+/** What one load has to do and has done. It is kept here, so that the workflow holds nothing of it. */
+export class Tasks {
+  readonly #sql: Sql;
+  readonly #load: string;
+
+  constructor(sql: Sql, load: string) {
+    this.#sql = sql;
+    this.#load = load;
+  }
+
+  async plan(tasks: Task[]): Promise<void> {
+    const load = this.#load;
+    const some = this.#all().select('position').limit(1000);
+    const clear = () =>
+      this.#sql.write((tx) =>
+        own(tx).deleteFrom('knowledge_tasks').where('load', '=', load).where('position', 'in', some).executeTakeFirst(),
+      );
+    while ((await clear()).numDeletedRows);
+    for (const slice of chunks([...tasks.entries()])) {
+      const rows = slice.map(([position, task]) => ({ load, position, data: this.#sql.codec.encode(task) }));
+      await this.#sql.write((tx) => own(tx).insertInto('knowledge_tasks').values(rows).execute());
+    }
+  }
+
+  async next(count: number): Promise<Numbered[]> {
+    const rows = await this.#all().selectAll().where('outcome', 'is', null).orderBy('position').limit(count).execute();
+    return rows.map(({ position, data }) => ({ position, task: this.#sql.codec.decode(data) }));
+  }
+
+  async settle({ position, task }: Numbered, outcome: Outcome, problem?: string): Promise<void> {
+    const settled = { outcome, data: this.#sql.codec.encode({ ...task, problem }) };
+    await this.#sql.write((tx) =>
+      own(tx)
+        .updateTable('knowledge_tasks')
+        .set(settled)
+        .where('load', '=', this.#load)
+        .where('position', '=', position)
+        .execute(),
+    );
+  }
+
+  /** Tasks are done in order, near enough, which spares counting them. */
+  async progress(): Promise<Progress> {
+    const last = await this.#all().select('position').orderBy('position', 'desc').limit(1).executeTakeFirst();
+    const total = last ? last.position + 1 : 0;
+    return { done: (await this.next(1))[0]?.position ?? total, total };
+  }
+
+  async report(): Promise<LoadReport> {
+    const counts = await this.#all()
+      .select((row) => ['outcome', row.fn.countAll().as('count')])
+      .groupBy('outcome')
+      .execute();
+    const failed = await this.#all()
+      .select('data')
+      .where('outcome', '=', 'failed')
+      .orderBy('position')
+      .limit(MAX_FAILURES)
+      .execute();
+    const count = (wanted: Outcome) => Number(counts.find(({ outcome }) => outcome === wanted)?.count ?? 0);
+    return {
+      added: count('added'),
+      updated: count('updated'),
+      unchanged: count('unchanged'),
+      removed: count('removed'),
+      failed: count('failed'),
+      failures: failed.map(({ data }) => {
+        const { source, problem } = this.#sql.codec.decode<LoadReport['failures'][number]>(data);
+        return { source, problem };
+      }),
+    };
+  }
+
+  #all() {
+    return own(this.#sql.db).selectFrom('knowledge_tasks').where('load', '=', this.#load);
+  }
+}

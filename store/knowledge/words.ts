@@ -1,0 +1,31 @@
+// How text becomes the words that are indexed and searched for. Stemming is left to the database.
+
+/** Scripts that put no spaces between words. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
+
+const STOP_WORDS = new Set(
+  `a about an and any are as at be been being but by can could did do does for from had has have how i if in into is it
+  its me my of on or our s should so some such t than that the their them then there these they this those to was we were
+  what when where which who why will with would you your`.split(/\s+/),
+);
+
+let segmenter: Intl.Segmenter | undefined;
+
+/** In lower case, without accents. Each holds only letters, marks and digits. */
+export function wordsOf(text: string): string[] {
+  const plain = text
+    .normalize('NFKD')
+    .replace(/[\u0300-\u036f\u00ad]/g, '')
+    .normalize('NFC');
+  const words = plain.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]{0,199}/gu) ?? [];
+  if (!UNSPACED.test(plain)) return words;
+  segmenter ??= new Intl.Segmenter('en', { granularity: 'word' });
+  return words.flatMap((word) => Array.from(segmenter!.segment(word), ({ segment }) => segment));
+}
+
+/** The words worth searching for, each once. */
+export function termsOf(query: string): string[] {
+  const words = [...new Set(wordsOf(query))];
+  const telling = words.filter((word) => !STOP_WORDS.has(word));
+  return telling.length > 0 ? telling : words;
+}

@@ -1,0 +1,93 @@
+import { type Kysely, sql } from 'kysely';
+import { PerdureError } from '../agents/errors.ts';
+import type { Db, Encoded, Sql } from './database.ts';
+
+type Tables = {
+  memories: { user: string; id: string; data: Encoded; created_at: number; updated_at: number };
+  /** The keys of the changes that have been made. */
+  memory_writes: { user: string; key: string };
+};
+
+export type UserMemory = { id: string; user: string; text: string; createdAt: number; updatedAt: number };
+
+/** Made in this order, all or none. */
+export type Changes = { delete?: string[]; clear?: boolean; update?: { id: string; text: string }[]; add?: string[] };
+
+export const MAX_MEMORIES = 1000;
+export const MAX_MEMORY_LENGTH = 1000;
+
+const own = (db: Db) => db as unknown as Kysely<Tables>;
+
+/** What is remembered about one user. Nothing here can reach another's. */
+export class UserMemories {
+  readonly #sql: Sql;
+  readonly #user: string;
+
+  constructor(sql: Sql, user: string | undefined) {
+    if (!user) throw new PerdureError('invalid_input', 'User memory needs a user. Start the run with { user }.');
+    this.#sql = sql;
+    this.#user = user;
+  }
+
+  /** Oldest first. */
+  async list(db = this.#sql.db): Promise<UserMemory[]> {
+    const mine = own(db).selectFrom('memories').selectAll().where('user', '=', this.#user);
+    return (await mine.orderBy('created_at').execute()).map(({ id, user, data, created_at, updated_at }) => {
+      return { id, user, text: this.#sql.codec.decode(data), createdAt: created_at, updatedAt: updated_at };
+    });
+  }
+
+  /** Returns the memories that were updated or added. Changes whose `key` has been seen are not made again. */
+  change(changes: Changes, key?: string): Promise<UserMemory[]> {
+    const user = this.#user;
+    return this.#sql.write(async (db) => {
+      const tx = own(db);
+      if (this.#sql.kind === 'postgres') await sql`select pg_advisory_xact_lock(1, hashtext(${user}))`.execute(tx);
+      if (key !== undefined) {
+        const note = tx.insertInto('memory_writes').values({ user, key });
+        if (!(await note.onConflict((seen) => seen.doNothing()).executeTakeFirst()).numInsertedOrUpdatedRows) return [];
+      }
+      const before = await this.list(db);
+      const { after, written } = applied(user, before, changes);
+      const stale = before.filter((memory) => after.get(memory.id) !== memory).map(({ id }) => id);
+      if (stale.length > 0) await tx.deleteFrom('memories').where('user', '=', user).where('id', 'in', stale).execute();
+      for (const { id, text, createdAt, updatedAt } of [...after.values()].filter((one) => !before.includes(one))) {
+        const row = { user, id, data: this.#sql.codec.encode(text), created_at: createdAt, updated_at: updatedAt };
+        await tx.insertInto('memories').values(row).execute();
+      }
+      return written;
+    });
+  }
+}
+
+function applied(user: string, before: UserMemory[], changes: Changes) {
+  const after = new Map(before.map((memory) => [memory.id, memory]));
+  const written: UserMemory[] = [];
+  // No two writes share a time, so the order of the list is the order of the writes.
+  let now = Math.max(Date.now(), ...before.map(({ updatedAt }) => updatedAt + 1));
+  const find = (id: string) => {
+    if (after.has(id)) return after.get(id)!;
+    throw new PerdureError('not_found', `This user has no memory ${id}.`);
+  };
+  const put = (memory: UserMemory) => {
+    after.set(memory.id, memory);
+    written.push(memory);
+  };
+
+  for (const id of new Set(changes.delete)) after.delete(find(id).id);
+  if (changes.clear) after.clear();
+  for (const { id, text } of changes.update ?? []) put({ ...find(id), text: readText(text), updatedAt: now++ });
+  for (const text of (changes.add ?? []).map(readText)) {
+    const same = [...after.values()].find((memory) => memory.text.toLowerCase() === text.toLowerCase());
+    put(same ?? { id: crypto.randomUUID().slice(-12), user, text, createdAt: now, updatedAt: now++ });
+    if (after.size > MAX_MEMORIES) {
+      throw new PerdureError('invalid_input', `A user has at most ${MAX_MEMORIES} memories. Update or delete some.`);
+    }
+  }
+  return { after, written };
+}
+
+function readText(text: unknown): string {
+  if (typeof text === 'string' && text.trim() && text.length <= MAX_MEMORY_LENGTH) return text.trim();
+  throw new PerdureError('invalid_input', `A memory is text of 1 to ${MAX_MEMORY_LENGTH} characters.`);
+}
