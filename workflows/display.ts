@@ -1,32 +1,60 @@
 // What the Temporal Web UI shows of a run.
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import { SEARCH_ATTRIBUTES } from './contract.ts';
+import { type RunStatus, SEARCH_ATTRIBUTES } from './contract.ts';
 import type { Call, Pending } from './events.ts';
-import { inert, preview } from './json.ts';
+import { inert, isRef, preview } from './json.ts';
 import type { State } from './state.ts';
 import { statusOf } from './status.ts';
+import { totalTokens } from './usage.ts';
 
 export function summaryOf(state: State, call: Call): string {
   return state.traits.discreet ? call.name : `${call.name} ${inert(preview(call.input))}`;
 }
 
-const code = (text: string) => `\`${text.replaceAll('`', "'")}\``;
+const MOST_LISTED = 20;
+const LONGEST_INPUT = 1000;
 
-function describe({ id, kind, tool, input, keys, path }: Pending): string {
-  const send = (name: string, payload: object) => `${code(name)} with ${code(JSON.stringify(payload))}`;
-  const signal = {
-    approval: `${send('approve', { id, by: 'you' })}, or ${send('reject', { id, reason: '…' })}`,
-    response: send('respond', { id, output: '…' }),
-    memory: send('provide', { key: keys?.[0], value: '…' }),
+/** A backtick would end the span, and a direction mark would reorder it. In JSON their escapes mean the same. */
+function code(text: string): string {
+  const escape = (found: string) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return `\`${text.replace(/[`\n\p{Bidi_Control}]/gu, escape)}\``;
+}
+
+function describeWait({ id, kind, tool, input, keys = [], path, reason, deadline }: Pending): string {
+  const signal = (name: string, payload: object) => `- ${code(name)} with ${code(JSON.stringify(payload))}`;
+  const signals = {
+    approval: [signal('approve', { id, by: 'you' }), signal('reject', { id, by: 'you', reason: '…' })],
+    response: [signal('respond', { id, output: '…' })],
+    memory: keys.map((key) => signal('provide', { key, value: '…' })),
   }[kind];
-  const call = code(`${tool} ${preview(input, 500)}`);
-  return `**${path.join(' › ')}** waits for ${kind}: ${call}\n\nSend the signal ${signal}.`;
+  const shown = preview(input, LONGEST_INPUT);
+  const notes = [
+    (isRef(input) || shown.endsWith('…')) && `This is only the start of the input: ${code('perdure show')} has all.`,
+    reason,
+    deadline && `The wait ends at ${new Date(deadline).toISOString()}.`,
+    'Under More Actions, send a signal:',
+  ];
+  const headline = `**${inert(path.join(' › '))}** waits for ${kind}: ${code(`${tool} ${shown}`)}`;
+  return [headline, notes.filter(Boolean).join(' '), signals.join('\n')].join('\n\n');
+}
+
+function detailsOf(state: State, { state: now, steps, usage, pending }: RunStatus): string {
+  const cost = usage.cost ? ` · $${usage.cost.toFixed(4)}` : '';
+  const running = state.calls.filter((call) => call.running).slice(0, MOST_LISTED);
+  return [
+    `**${now}** · ${steps} of at most ${state.limits.steps} steps · ${totalTokens(usage)} tokens${cost}`,
+    state.stop && code(`${state.stop.code}: ${preview(state.stop.message, LONGEST_INPUT)}`),
+    ...running.map(({ name, input }) => `Running ${code(`${name} ${preview(input)}`)}`),
+    ...pending.slice(0, MOST_LISTED).map(describeWait),
+    pending.length > MOST_LISTED && `The ${code('status')} query lists ${pending.length - MOST_LISTED} more.`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }
 
 export function display(state: State): void {
   const status = statusOf(state);
-  const progress = `${status.state}, after ${status.steps} of at most ${state.limits.steps} steps`;
-  setCurrentDetails(status.pending.map(describe).join('\n\n') || progress);
+  setCurrentDetails(detailsOf(state, status));
 
   const stateKey = { name: SEARCH_ATTRIBUTES.state, type: 'KEYWORD' } as const;
   if (!state.traits.indexed || workflowInfo().typedSearchAttributes.get(stateKey) === status.state) return;

@@ -5,6 +5,7 @@ import { renderBlocks, wrap } from './markdown.ts';
 import { Screen, unpainted } from './screen.ts';
 
 const FRAME_MS = 30;
+const FOLD = '    ';
 
 /** A terminal. Finished blocks of Markdown are written once; the last is a draft, drawn again as it grows. */
 export class LiveScreen extends Screen {
@@ -16,6 +17,10 @@ export class LiveScreen extends Screen {
   override line(text: string, gutter = ''): void {
     // The terminal wraps a line with no gutter itself, so that a command in it can be copied whole.
     super.line(gutter ? wrap(text, this.#width(gutter)).join('\n') : text, gutter);
+  }
+
+  override item(text: string, gutter: string): void {
+    super.line(wrap(text, this.#width(gutter + FOLD)).join(`\n${FOLD}`), gutter);
   }
 
   override progress(text: string, gutter = ''): void {

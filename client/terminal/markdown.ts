@@ -76,9 +76,11 @@ function inline(tokens: Token[], paint: Paint): string {
         return '\n';
       case 'checkbox':
         return '';
+      case 'escape':
+        return token.raw.slice(1);
       default:
-        // The lexer decodes character references, which can spell a control character.
-        return printable('text' in token ? token.text : token.raw);
+        // Not its `text`, which is meant for HTML, and where a character reference can spell a control character.
+        return token.raw;
     }
   };
   return (tokens as MarkedToken[]).map(span).join('');

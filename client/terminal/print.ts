@@ -46,13 +46,11 @@ export async function render(run: Run<unknown>, options: PrintOptions & { follow
   const signal = AbortSignal.any([failed.signal, ...(options.signal ? [options.signal] : [])]);
   const waits = new Waits();
 
-  async function attend(pending: Pending, ended: AbortSignal): Promise<void> {
-    const whole = await run.load(pending.input);
-    story.wait(pending, whole);
+  async function attend({ pending, ended: { signal: ended } }: Wait): Promise<void> {
     if (ended.aborted || !(await run.status()).pending.some(({ id }) => id === pending.id)) return;
     const asking = { screen, input, by, signal: AbortSignal.any([signal, ended]) };
     const asks = ask && pending.kind !== 'memory';
-    const receipt = asks ? await decide(run, { ...pending, input: whole }, asking) : undefined;
+    const receipt = asks ? await decide(run, pending, asking) : undefined;
     if (receipt === 'accepted' || signal.aborted || ended.reason === 'stopped') return;
     if (receipt) screen.line(RECEIPTS[receipt], '  ');
     else if (!ended.aborted) for (const hint of hints(run.id, pending, options.config)) screen.line(`  ${hint}`);
@@ -61,10 +59,12 @@ export async function render(run: Run<unknown>, options: PrintOptions & { follow
 
   async function show(item: StreamItem, wait?: Wait): Promise<void> {
     if (signal.aborted) return;
-    if (wait) await attend(wait.pending, wait.ended.signal);
+    if (wait) wait.pending = { ...wait.pending, input: await run.load(wait.pending.input) };
+    if (wait) story.wait(wait.pending);
     else story.tell(item);
     const note = await options.annotate?.(item);
     if (note) screen.line(screen.paint('dim', printable(note)));
+    if (wait) await attend(wait);
   }
 
   // A question holds up the showing and not the reading, which is how it learns that someone else has answered.

@@ -38,6 +38,11 @@ export class Screen {
     this.write(`${text}\n`, gutter);
   }
 
+  /** A line that a terminal folds under its own start. */
+  item(text: string, gutter: string): void {
+    this.line(text, gutter);
+  }
+
   /** A line that a terminal replaces with whatever comes next. */
   progress(text: string, gutter = ''): void {
     this.line(text, gutter);

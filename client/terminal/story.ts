@@ -98,13 +98,15 @@ export class Story {
         return note('magenta', '  ◆', `memory: ${item.key} = ${brief(item.value)}${by(item)}`);
       case 'memory_removed':
         return note('magenta', '  ◆', `memory: ${item.key} removed`);
+      case 'run_stopping':
+        return screen.busy('Stopping…');
       case 'run_rewound':
         return note('yellow', '↺', 'The run was reset to an earlier point.');
     }
   }
 
-  /** `input` is the whole of it: nobody should approve what they have not seen. */
-  wait({ id, run, kind, tool, keys = [], reason, deadline }: Pending, input: Json): void {
+  /** Shows the whole input: nobody should approve what they have not seen. */
+  wait({ id, run, kind, tool, keys = [], reason, deadline, input }: Pending): void {
     const need = { approval: 'needs approval', response: 'needs an answer', memory: `waits for ${keys.join(', ')}` };
     const until = deadline ? ` until ${new Date(deadline).toLocaleString()}` : '';
     this.#calls.set(id, { name: tool, input });
@@ -154,7 +156,7 @@ export class Story {
     const line = printable(text).replaceAll('\n', ' ');
     const { paint } = this.#screen;
     const isQuiet = style === 'dim' || mark === '  ✓';
-    this.#screen.line(`${paint(style, mark)} ${isQuiet ? paint('dim', line) : line}`, this.#speaker(run).gutter);
+    this.#screen.item(`${paint(style, mark)} ${isQuiet ? paint('dim', line) : line}`, this.#speaker(run).gutter);
   }
 
   #introduce(run: string, name: string, depth: number): void {

@@ -35,7 +35,8 @@ export function count(amount: number, noun: string): string {
 }
 
 export function describeCost({ cost }: Usage): string {
-  return cost === null ? 'cost unknown' : cost > 0 && cost < 0.0001 ? '<$0.0001' : `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
+  if (cost === null) return 'cost unknown';
+  return `$${cost.toLocaleString('en', cost < 1 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
 }
 
 export function describeUsage(usage: Usage): string {
