@@ -10,6 +10,7 @@ export const MAX_VALUE_BYTES = 32 * 1024 * 1024;
 /** Fields that can hold anything. Readers get a `Ref` there for a value past this size. */
 const BULK_FIELDS = new Set(['input', 'output', 'content', 'value', 'data']);
 const READER_LIMIT = 262_144;
+const FRESH_MS = 600_000;
 
 /** Large values that have been swapped for references, and are yet to be saved. */
 export class Stash {
@@ -41,12 +42,19 @@ export class Blobs {
   async save(scope: string, stash: Stash, tx?: Db): Promise<void> {
     if (stash.blobs.size === 0) return;
     if (!tx) return this.#sql.write((own) => this.save(scope, stash, own));
-    for (const [id, text] of stash.blobs) {
-      const row = { scope, id, data: this.#sql.codec.cipher.encrypt(text), created_at: Date.now() };
+    const created_at = Date.now();
+    // In one order, or two saves of the same values could deadlock.
+    for (const id of [...stash.blobs.keys()].sort()) {
       await tx
         .insertInto('blobs')
-        .values(row)
-        .onConflict((same) => same.doNothing())
+        .values({ scope, id, created_at, data: this.#sql.codec.cipher.encrypt(stash.blobs.get(id)!) })
+        // What an earlier, failed start left is wanted again, and must not be pruned as old.
+        .onConflict((same) =>
+          same
+            .columns(['scope', 'id'])
+            .doUpdateSet({ created_at })
+            .where('blobs.created_at', '<', created_at - FRESH_MS),
+        )
         .execute();
     }
   }

@@ -1,8 +1,12 @@
 import type { Generated, Kysely, Selectable } from 'kysely';
+import { PerdureError } from '../agents/errors.ts';
 import type { RunState } from '../workflows/contract.ts';
 
 /** Content, as `Codec` wrote it. */
 export type Encoded = string;
+
+/** A root run with no session is its own scope, named by this and its id. */
+export const RUN_SCOPE = 'run:';
 
 export interface Tables {
   meta: { key: string; value: string };
@@ -83,6 +87,23 @@ export interface Sql extends Database {
   codec: Codec;
 }
 
+/** Encrypted text starts like this, with the id of its key. No JSON does. */
+export const ENCRYPTED = /^aes:([0-9a-f]{8}):/;
+
+export function missingKey(id: string): PerdureError {
+  const advice = 'Add it to PERDURE_ENCRYPTION_KEY or encryptionKey. Nothing is lost.';
+  return new PerdureError('unavailable', `Data is encrypted with a key that this process lacks (id ${id}). ${advice}`);
+}
+
+const CLEAR: Cipher = {
+  encrypt: (text) => text,
+  decrypt(text) {
+    const key = ENCRYPTED.exec(text)?.[1];
+    if (key) throw missingKey(key);
+    return text;
+  },
+};
+
 export interface Cipher {
   encrypt(text: string): string;
   decrypt(text: string): string;
@@ -92,7 +113,7 @@ export interface Cipher {
 export class Codec {
   readonly cipher: Cipher;
 
-  constructor(cipher: Cipher = { encrypt: (text) => text, decrypt: (text) => text }) {
+  constructor(cipher = CLEAR) {
     this.cipher = cipher;
   }
 

@@ -2,6 +2,7 @@ import { PerdureError } from '../agents/errors.ts';
 import type { TimedFact } from '../workflows/events.ts';
 import { referencesIn } from './blobs.ts';
 import { chunks, type RunRow, type Sql } from './database.ts';
+import { lockRun } from './lock.ts';
 import { ancestry, link } from './log.ts';
 
 /**
@@ -28,6 +29,8 @@ export async function copyPrefix(sql: Sql, source: RunRow, step: number, target:
   const blobs = [...new Set([...referencesIn(events)].map(({ ref }) => ref.$blob))];
 
   return sql.write(async (tx) => {
+    // Neither may be deleted half-way through.
+    for (const { id } of [source, target]) await lockRun(sql, tx, id);
     // A repeat takes the first copy, though a source that is still running may have more by now.
     const copied = tx.selectFrom('events').select('id').where('root', '=', target.id).where('seq', '=', -1);
     const earlier = await copied.executeTakeFirst();

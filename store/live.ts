@@ -28,14 +28,16 @@ export class Live {
   /** The newest queued delta of each source, which the next one may be joined to. */
   #newest = new Map<string, Delta>();
   #flushed = Promise.resolve();
-  readonly #written = new Set<string>();
+  /** The type of the last delta that was written for each source. */
+  readonly #written = new Map<string, Delta['type']>();
   readonly #lingering = new Map<NodeJS.Timeout, () => Promise<void>>();
 
   constructor(sql: Sql) {
     this.#sql = sql;
   }
 
-  publish(root: string, source: string, delta: Delta): void {
+  publish(root: string, source: string, given: Delta): void {
+    const delta = { ...given };
     const last = this.#newest.get(source);
     if (last?.type === delta.type && 'text' in last && 'text' in delta && last.attempt === delta.attempt) {
       last.text += delta.text;
@@ -52,7 +54,7 @@ export class Live {
   /** Call when the source has finished. Its text needs no sending any more, since its event is on the way. */
   async end(root: string, source: string): Promise<void> {
     const queued = this.#newest.get(source);
-    if (queued?.type === 'tool_progress') await this.flush();
+    if ((queued?.type ?? this.#written.get(source)) === 'tool_progress') await this.flush();
     else if (queued) this.#queue = this.#queue.filter((item) => item.source !== source);
     this.#newest.delete(source);
     if (!this.#written.delete(source)) return;
@@ -94,10 +96,10 @@ export class Live {
       created_at,
       data: this.#sql.codec.encode(delta),
     }));
+    for (const { source, delta } of this.#queue) this.#written.set(source, delta.type);
     this.#queue = [];
     this.#newest.clear();
     if (rows.length === 0) return;
-    for (const { source } of rows) this.#written.add(source);
     await this.#sql.writeLive(async (tx) => {
       for (const some of chunks(rows)) await tx.insertInto('deltas').values(some).execute();
     });

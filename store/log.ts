@@ -7,6 +7,7 @@ import { statusOf } from '../workflows/status.ts';
 import type { Blobs } from './blobs.ts';
 import { chunks, type Db, type RunRow, type Sql, type Tables } from './database.ts';
 import { digest } from './hash.ts';
+import { behind, lockRun } from './lock.ts';
 
 export type EventRow = Tables['events'];
 type Link = { id: string; parent: string | null; event: TimedFact };
@@ -35,7 +36,7 @@ export class Log {
   /** `head` is the id of the batch's last event. */
   async append(writer: Writer, batch: Batch, tx?: Db): Promise<{ head: string | null; run: RunRow }> {
     if (!tx) return this.#sql.write((own) => this.append(writer, batch, own));
-    const run = await this.#lock(tx, writer.run);
+    const { run, root } = await lockRun(this.#sql, tx, writer.run);
     const links = link(run.id, batch.after, batch.events);
     const head = links.at(-1)?.id ?? batch.after;
     const fresh = await this.#unseen(tx, run, batch.after, links);
@@ -51,12 +52,14 @@ export class Log {
     const marker = rewound ? link(run.id, fresh[0].parent, [{ type: 'run_rewound', at: fresh[0].event.at }]) : [];
     const added = [...marker, ...fresh];
 
-    const lastSeq = await this.#takeSeq(tx, run, added.length);
     const rows = added.map(({ id, parent, event }, index) => {
-      const seq = lastSeq - added.length + index + 1;
+      const seq = root.seq + index + 1;
       return { root: run.root, seq, id, parent, run: run.id, data: this.#sql.codec.encode(event) };
     });
     for (const some of chunks(rows)) await tx.insertInto('events').values(some).execute();
+
+    const seq = root.seq + added.length;
+    if (run !== root) await tx.updateTable('runs').set({ seq }).where('id', '=', root.id).execute();
 
     const status = statusOf(state);
     const changes = {
@@ -66,7 +69,7 @@ export class Log {
       ...(status.state !== run.status && { status: status.state }),
       ...(status.pending.length !== run.pending && { pending: status.pending.length }),
       ...((state.stop || run.stopping) && { stopping: state.stop && !state.ended ? (1 as const) : (0 as const) }),
-      ...(run.root === run.id && { seq: lastSeq }),
+      ...(run === root && { seq }),
       head,
       state: this.#sql.codec.encode(state),
       writer: writer.execution,
@@ -87,7 +90,8 @@ export class Log {
 
   /** A page of the events of a root run and its subagents, in order. */
   async read({ root, scope }: RunRow, after: number, limit = 500): Promise<RunEvent[]> {
-    const query = this.#sql.db.selectFrom('events').selectAll().where('root', '=', root).where('seq', '>', after);
+    const from = Math.min(after, Number.MAX_SAFE_INTEGER);
+    const query = this.#sql.db.selectFrom('events').selectAll().where('root', '=', root).where('seq', '>', from);
     return this.#open(scope, await query.orderBy('seq').limit(limit).execute(), 'for readers');
   }
 
@@ -111,14 +115,6 @@ export class Log {
     return events;
   }
 
-  async #lock(tx: Db, id: string): Promise<RunRow> {
-    const query = tx.selectFrom('runs').selectAll().where('id', '=', id);
-    const run = await (this.#sql.kind === 'postgres' ? query.forUpdate() : query).executeTakeFirst();
-    if (run) return run;
-    const deleted = await tx.selectFrom('tombstones').selectAll().where('run', '=', id).executeTakeFirst();
-    throw deleted ? new PerdureError('terminated', `Run ${id} was deleted.`) : behind(`run ${id}`);
-  }
-
   async #unseen(tx: Db, run: RunRow, after: string | null, links: Link[]): Promise<Link[]> {
     const ids = [after, ...links.map(({ id }) => id)];
     if (ids.includes(run.head)) return links.slice(ids.indexOf(run.head));
@@ -135,12 +131,6 @@ export class Log {
     const rows = head ? await ancestry(tx, head, { since: run.first }) : [];
     const own = rows.filter((row) => row.run === run.id && row.seq > 0);
     return own.reduce((state, { data }) => evolve(state, this.#sql.codec.decode(data)), initialState(run.id));
-  }
-
-  async #takeSeq(tx: Db, run: RunRow, count: number): Promise<number> {
-    if (run.root === run.id) return run.seq + count;
-    const bump = tx.updateTable('runs').set((row) => ({ seq: row('seq', '+', count) }));
-    return (await bump.where('id', '=', run.root).returning('seq').executeTakeFirstOrThrow()).seq;
   }
 }
 
@@ -161,8 +151,4 @@ export async function ancestry(db: Db, head: string, { since, known }: Bounds): 
 
 function startOf({ id, event }: Link): Partial<RunRow> {
   return event.type === 'run_started' ? { first: id, since: event.since === 'start' ? id : (event.since ?? null) } : {};
-}
-
-function behind(what: string): PerdureError {
-  return new PerdureError('store_behind', `The store lacks ${what}. Was it restored from an older backup?`);
 }

@@ -42,6 +42,7 @@ export async function openPostgres(url: string): Promise<Database> {
   };
   const newClient = () => new pg.Client(config);
   const place = placeOf(newClient);
+  // oxlint-disable-next-line typescript/no-misused-promises -- the pool does await `onConnect`
   const pool = new pg.Pool({ ...config, max: CONNECTIONS, allowExitOnIdle: true, onConnect: prepare });
   pool.on('error', ignore);
 
@@ -64,7 +65,7 @@ export async function openPostgres(url: string): Promise<Database> {
     live,
     write: (work) => notices.after(db.transaction().execute(work)),
     // No transaction, so that the lock which orders deltas is never held while the server waits for this process.
-    writeLive: async (work) => void (await notices.after(work(live))),
+    writeLive: (work) => notices.after(work(live)).then(ignore),
     subscribe: (changed) => notices.subscribe(changed),
     close: () => notices.close().then(() => (pool.ending ? undefined : pool.end())),
   };

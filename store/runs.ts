@@ -3,8 +3,9 @@ import { PerdureError } from '../agents/errors.ts';
 import type { RunArgs, RunState } from '../workflows/contract.ts';
 import { isObject, preview } from '../workflows/json.ts';
 import { initialState, type State } from '../workflows/state.ts';
-import type { Db, RunRow, Sql } from './database.ts';
+import { type Db, RUN_SCOPE, type RunRow, type Sql } from './database.ts';
 import { digest } from './hash.ts';
+import { lockRun } from './lock.ts';
 import { olderThan, type Paging } from './paging.ts';
 import type { Sessions } from './sessions.ts';
 
@@ -78,7 +79,7 @@ export class Runs {
 
   /** Where the blobs of a run that is about to start belong. */
   async scopeFor(id: string, { session, user }: RunArgs): Promise<string> {
-    return session ? (await this.#sql.write((tx) => this.#sessions.enter(tx, session, user))).scope : `run:${id}`;
+    return session ? (await this.#sql.write((tx) => this.#sessions.enter(tx, session, user))).scope : RUN_SCOPE + id;
   }
 
   /** Adds a run, at the end of its session's queue, or returns the one that has this id. */
@@ -87,10 +88,9 @@ export class Runs {
   }
 
   async #insert(tx: Db, id: string, execution: string, args: RunArgs): Promise<RunRow> {
+    const parent = args.parent && (await lockRun(this.#sql, tx, args.parent.run)).run;
+    const session = args.session && !parent ? await this.#sessions.enter(tx, args.session, args.user) : undefined;
     await this.refuseIfDeleted(id, tx);
-    const parent = args.parent && (await this.get(args.parent.run, tx));
-    if (args.parent && !parent) throw new PerdureError('store_behind', `The store lacks run ${args.parent.run}.`);
-    const session = args.session && !parent ? await this.#sessions.enter(tx, args.session, args.user, 1) : undefined;
     const now = Date.now();
     const row: RunRow = {
       id,
@@ -99,8 +99,8 @@ export class Runs {
       agent: args.agent,
       user: args.user ?? null,
       session: args.session ?? null,
-      turn: session?.turns ?? null,
-      scope: parent?.scope ?? session?.scope ?? `run:${id}`,
+      turn: session ? session.turns + 1 : null,
+      scope: parent?.scope ?? session?.scope ?? RUN_SCOPE + id,
       fingerprint: fingerprintOf(args),
       title: this.#sql.codec.encode(preview(args.input ?? '')),
       status: 'queued',
@@ -120,6 +120,13 @@ export class Runs {
     // The client and the worker both do this, and either may be first.
     const insert = tx.insertInto('runs').values(row);
     const { numInsertedOrUpdatedRows } = await insert.onConflict((same) => same.doNothing()).executeTakeFirst();
-    return numInsertedOrUpdatedRows ? row : (await this.get(id, tx))!;
+    if (!numInsertedOrUpdatedRows) return (await this.get(id, tx))!;
+    if (session)
+      await tx
+        .updateTable('sessions')
+        .set({ turns: session.turns + 1 })
+        .where('id', '=', session.id)
+        .execute();
+    return row;
   }
 }

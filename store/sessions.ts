@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import type { Db, RunRow, Sql, Tables } from './database.ts';
 import { olderThan, type Paging } from './paging.ts';
@@ -8,8 +9,8 @@ export type SessionRow = Tables['sessions'];
 export class Sessions {
   readonly #sql: Sql;
 
-  constructor(sql: Sql) {
-    this.#sql = sql;
+  constructor(database: Sql) {
+    this.#sql = database;
   }
 
   get(id: string): Promise<SessionRow | undefined> {
@@ -21,16 +22,14 @@ export class Sessions {
     return olderThan(user === undefined ? all : all.where('user', '=', user), 'updated_at', paging).execute();
   }
 
-  /** Creates or locks the session, takes `turns` places in its queue, and refuses anyone but its user. */
-  async enter(tx: Db, id: string, user: string | undefined, turns = 0): Promise<SessionRow> {
+  /** Creates or locks the session, and refuses anyone but its user. */
+  async enter(tx: Db, id: string, user: string | undefined): Promise<SessionRow> {
     const now = Date.now();
     const scope = `session:${crypto.randomUUID()}`;
     const session = await tx
       .insertInto('sessions')
-      .values({ id, user: user ?? null, scope, turns, cleared: 0, created_at: now, updated_at: now })
-      .onConflict((same) =>
-        same.column('id').doUpdateSet((old) => ({ turns: old('sessions.turns', '+', turns), updated_at: now })),
-      )
+      .values({ id, user: user ?? null, scope, turns: 0, cleared: 0, created_at: now, updated_at: now })
+      .onConflict((same) => same.column('id').doUpdateSet({ updated_at: now }))
       .returningAll()
       .executeTakeFirstOrThrow();
     if (session.user === (user ?? null)) return session;
@@ -39,7 +38,8 @@ export class Sessions {
 
   /** The run whose turn it is. */
   current(session: string): Promise<RunRow | undefined> {
-    const open = this.#runs(session).where('status', 'in', ['queued', 'running', 'waiting']);
+    // Spelt as in the index of open runs, so that both planners see that they can use it.
+    const open = this.#runs(session).where(sql<boolean>`status in ('queued', 'running', 'waiting')`);
     return open.orderBy('turn').limit(1).executeTakeFirst();
   }
 

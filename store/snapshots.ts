@@ -1,4 +1,4 @@
-import type { Sql } from './database.ts';
+import { RUN_SCOPE, type Sql } from './database.ts';
 
 /** Views of the log that were saved to spare a worker from reading it all. They can always be made again. */
 export class Snapshots {
@@ -15,9 +15,14 @@ export class Snapshots {
 
   async put(scope: string, key: string, view: object): Promise<void> {
     const data = this.#sql.codec.encode(view);
-    await this.#sql.write((tx) => {
+    await this.#sql.write(async (tx) => {
+      // A step that was under way when its session was deleted must not bring the conversation back.
+      const owner = scope.startsWith(RUN_SCOPE)
+        ? tx.selectFrom('runs').select('id').where('id', '=', scope.slice(RUN_SCOPE.length))
+        : tx.selectFrom('sessions').select('id').where('scope', '=', scope);
+      if (!(await owner.executeTakeFirst())) return;
       const insert = tx.insertInto('snapshots').values({ key, scope, data });
-      return insert.onConflict((same) => same.column('key').doUpdateSet({ data })).execute();
+      await insert.onConflict((same) => same.column('key').doUpdateSet({ data })).execute();
     });
   }
 }

@@ -61,7 +61,7 @@ function connect<Schema>(file: string, synchronous: 'FULL' | 'OFF') {
   createPrivately(file);
   const sqlite = new DatabaseSync(file, { timeout: 5000 });
   useWal(sqlite);
-  sqlite.exec(`pragma synchronous = ${synchronous}; pragma secure_delete = fast`);
+  sqlite.exec(`pragma synchronous = ${synchronous}; pragma secure_delete = on`);
   const dataVersion = sqlite.prepare('pragma data_version');
   return { db: kyselyOver<Schema>(sqlite), version: () => Number(dataVersion.get()?.data_version) };
 }

@@ -26,6 +26,9 @@ export async function log(tx: Db, kind: Database['kind']): Promise<void> {
     );
     create index runs_by_root on runs (root);
     create index runs_by_turn on runs (session, turn) where session is not null;
+    create index runs_open on runs (session, turn)
+      where session is not null and status in ('queued', 'running', 'waiting');
+    create index runs_by_session on runs (session, created_at, id) where session is not null and parent is null;
     create index runs_by_time on runs (created_at, id) where parent is null;
     create index runs_by_agent on runs (agent, created_at, id) where parent is null;
     create index runs_by_status on runs (status, created_at, id) where parent is null;

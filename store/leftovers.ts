@@ -1,0 +1,37 @@
+// What crashes and races leave behind, which no run's deletion would reach.
+import { sql } from 'kysely';
+import { RUN_SCOPE, type Sql } from './database.ts';
+
+/** Scopes that have blobs or snapshots, and neither a run nor a session. `run` is the one that the scope was for. */
+export async function ownerless({ db }: Sql): Promise<{ scope: string; run?: string }[]> {
+  const { rows } = await sql<{ scope: string }>`
+    select scope from (select distinct scope from blobs union select scope from snapshots) as used
+    where not exists (select 1 from sessions where sessions.scope = used.scope)
+      and not exists (select 1 from runs where runs.id = substr(used.scope, ${sql.lit(RUN_SCOPE.length + 1)}))`.execute(
+    db,
+  );
+  return rows.map(({ scope }) => ({
+    scope,
+    ...(scope.startsWith(RUN_SCOPE) && { run: scope.slice(RUN_SCOPE.length) }),
+  }));
+}
+
+/** Returns how many blobs went. One that was saved after `before` stays, since its run may be about to start. */
+export function dropScope(database: Sql, scope: string, before: number): Promise<number> {
+  return database.write(async (tx) => {
+    await tx.deleteFrom('snapshots').where('scope', '=', scope).execute();
+    const old = tx.deleteFrom('blobs').where('scope', '=', scope).where('created_at', '<', before);
+    return Number((await old.executeTakeFirst()).numDeletedRows);
+  });
+}
+
+/** Frees the ids of the runs that were deleted before that time. Returns how many. */
+export function dropTombstones(database: Sql, before: number): Promise<number> {
+  return database.write(async (tx) => {
+    const old = tx.selectFrom('tombstones').select('run').where('created_at', '<', before);
+    await tx.deleteFrom('claims').where('root', 'in', old).execute();
+    return Number(
+      (await tx.deleteFrom('tombstones').where('created_at', '<', before).executeTakeFirst()).numDeletedRows,
+    );
+  });
+}

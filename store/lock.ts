@@ -1,0 +1,28 @@
+// Whoever changes a run first locks its root, and before that its session if at all. One order means no deadlock.
+import type { SelectQueryBuilder } from 'kysely';
+import { PerdureError } from '../agents/errors.ts';
+import type { Db, RunRow, Sql } from './database.ts';
+
+/** SQLite needs no locks on rows, since its transactions take turns. */
+export function locked<Schema, Table extends keyof Schema, Row>(
+  { kind }: Sql,
+  query: SelectQueryBuilder<Schema, Table, Row>,
+): SelectQueryBuilder<Schema, Table, Row> {
+  return kind === 'postgres' ? query.forUpdate() : query;
+}
+
+/** Locks a run's whole tree until the transaction ends. */
+export async function lockRun(sql: Sql, tx: Db, id: string): Promise<{ run: RunRow; root: RunRow }> {
+  const own = tx.selectFrom('runs').where('id', '=', id);
+  const root = await locked(
+    sql,
+    tx.selectFrom('runs').selectAll().where('id', '=', own.select('root')),
+  ).executeTakeFirst();
+  if (root) return { root, run: root.id === id ? root : await own.selectAll().executeTakeFirstOrThrow() };
+  const deleted = await tx.selectFrom('tombstones').select('run').where('run', '=', id).executeTakeFirst();
+  throw deleted ? new PerdureError('terminated', `Run ${id} was deleted.`) : behind(`run ${id}`);
+}
+
+export function behind(what: string): PerdureError {
+  return new PerdureError('store_behind', `The store lacks ${what}. Was it restored from an older backup?`);
+}
