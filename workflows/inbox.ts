@@ -1,4 +1,4 @@
-import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
+import { CancellationScope, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import { local } from './activities.ts';
 import type { Fact } from './events.ts';
 import { passDown } from './family.ts';
@@ -25,6 +25,8 @@ export function listen(inbox: Signal[]): void {
     };
     setHandler(defineSignal<[unknown]>(name), enqueue, { description });
   }
+  // Otherwise signals with other names would be kept for a handler that never comes.
+  setDefaultSignalHandler(() => {});
   CancellationScope.current().cancelRequested.catch(() => inbox.push({ name: 'cancel', payload: null }));
 }
 

@@ -53,6 +53,7 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
   const alarm = new Alarm();
   const report = reporter(args, journal.state);
   const hasSignal = () => inbox.length > 0 && !journal.state.ended;
+  const shouldLeave = () => !!journal.state.ended || (tasks.idle && !journal.state.stop && historyIsLong());
 
   for (;;) {
     journal.emit(tasks.takeNews());
@@ -62,7 +63,7 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
     const { state } = journal;
     display(state);
     const reported = report(state);
-    const leaving = state.ended || (tasks.idle && !state.stop && historyIsLong());
+    const leaving = shouldLeave();
     if (leaving && tasks.settled) {
       await reported;
       if (!hasSignal()) return;
@@ -70,7 +71,7 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
 
     tasks.keep(leaving ? [] : tasksOf(state));
     alarm.set(nextDeadline(state));
-    await temporal.condition(() => tasks.hasNews || hasSignal() || alarm.rang);
+    await temporal.condition(() => tasks.hasNews || hasSignal() || alarm.rang || shouldLeave() !== leaving);
   }
 }
 

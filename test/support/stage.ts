@@ -37,7 +37,7 @@ export function spy(name, { run = () => `${name} done`, ...options } = {}) {
 /** A promise that the test settles. It is opened when the test ends, so that nothing stays blocked on it. */
 export function latch() {
   const { promise, resolve } = Promise.withResolvers();
-  afterTest(() => resolve());
+  afterTest(() => resolve('The test is over.'));
   return { opened: promise, open: resolve };
 }
 

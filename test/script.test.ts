@@ -1,0 +1,96 @@
+// Plain scripts, as users write them: each in a process and a folder of its own.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { connect } from 'perdure/client';
+import { afterTest, pendingOf, tempFolder, until } from './support/engine.ts';
+import { calling, checkedServer, latch } from './support/stage.ts';
+
+const ENTRY = JSON.stringify(join(import.meta.dirname, '../index.ts'));
+
+function script(source, server) {
+  const cwd = tempFolder();
+  writeFileSync(join(cwd, 'main.mjs'), `import { agent, tool } from ${ENTRY};\n${source}`);
+  writeFileSync(
+    join(cwd, '.env'),
+    Object.entries(server.env)
+      .map(([name, value]) => `${name}=${value}\n`)
+      .join(''),
+  );
+  function start(...args) {
+    const child = spawn(process.execPath, ['main.mjs', ...args], { cwd, env: { PATH: process.env.PATH } });
+    const running = { child, stdout: '', stderr: '' };
+    for (const name of ['stdout', 'stderr']) child[name].on('data', (text) => (running[name] += text));
+    afterTest(() => child.kill('SIGKILL'));
+    const exited = once(child, 'close').then(([code]) => ({ code, stdout: running.stdout, stderr: running.stderr }));
+    return Object.assign(running, { exited });
+  }
+  return { cwd, start };
+}
+
+describe('a script', () => {
+  it('runs, streams and chats with nothing started by hand, and then exits', async () => {
+    const server = await checkedServer(
+      ({ system, tools, messages }) => `${system} ${messages.length} ${tools[0] ?? 'none'}`,
+    );
+    const { start } = script(
+      `const [one, two] = await Promise.all(['One.', 'Two.'].map((text) => agent(text).run('Hi')));
+      console.log(one.output, two.output);
+      for await (const text of agent('Streamed.').stream('Hi').textStream) console.log(text);
+      const chat = agent('Chatty.').chat();
+      await chat.send('First');
+      chat.addTools(tool({ name: 'added', run: () => 1 }));
+      await new Promise((resolve) => setTimeout(resolve, 300));
+      console.log((await chat.send('Second')).output, (await chat.messages()).length);
+      await agent('Strict.').run(' ').catch(({ code }) => console.log(code));`,
+      server,
+    );
+    const stdout = 'One. 1 none Two. 1 none\nStreamed. 1 none\nChatty. 3 added 4\ninvalid_input\n';
+    assert.deepEqual(await start().exited, { code: 0, stdout, stderr: '' });
+    assert.equal(server.requests[0].model, 'gpt-6-luna');
+  });
+
+  it("never takes another copy's tasks", async () => {
+    const both = latch();
+    const server = await checkedServer(async ({ step, messages }) => {
+      if (server.requests.length === 2) both.open();
+      await both.opened;
+      return step < 10
+        ? calling('who')
+        : [...new Set(messages.filter(({ role }) => role === 'tool').map(({ text }) => text))].join();
+    });
+    const { start } = script(
+      `const who = tool({ name: 'who', run: () => process.argv[2] });
+      console.log((await agent({ id: 'same', tools: [who] }).run('Hi')).output);`,
+      server,
+    );
+    const ended = await Promise.all([start('left').exited, start('right').exited]);
+    assert.deepEqual(
+      ended.map(({ stdout }) => stdout),
+      ['left\n', 'right\n'],
+    );
+  });
+
+  it('says what it waits for, and finishes the same run after kill -9', async () => {
+    const server = await checkedServer([calling('refund'), 'Refunded']);
+    const { start, cwd } = script(
+      `import { appendFileSync } from 'node:fs';
+      const refund = tool({ name: 'refund', approval: true, run: () => appendFileSync('ledger', 'x') });
+      console.log((await agent({ tools: [refund] }).run('Refund it', { id: 'order-7' })).output);`,
+      server,
+    );
+    const first = start();
+    await until(() => first.stderr.includes('perdure approve order-7'));
+    first.child.kill('SIGKILL');
+    await first.exited;
+
+    const second = start();
+    await using client = await connect({ root: cwd });
+    const run = await client.get('order-7');
+    await run.approve((await pendingOf(run))[0].id);
+    assert.equal((await second.exited).stdout, 'Refunded\n');
+    assert.deepEqual([readFileSync(join(cwd, 'ledger'), 'utf8'), server.requests.length], ['x', 2]);
+  });
+});
