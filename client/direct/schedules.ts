@@ -1,5 +1,168 @@
+// Agents on Temporal Schedules. Temporal keeps the clock, so no process of ours has to be up for a run to be due.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isGrpcServiceError, type ScheduleDescription, type ScheduleSpec } from '@temporalio/client';
+import { requireAgent } from '../../activities/catalog.ts';
+import { checkName, readArgs, readInput } from '../../activities/runs/start.ts';
+import { toJson } from '../../activities/tools/result.ts';
+import { type AgentDefinition, idOf } from '../../agents/agent.ts';
+import { blame, checkOptions, messageOf, PerdureError } from '../../agents/errors.ts';
+import { INLINE, Stash } from '../../store/blobs.ts';
+import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import { type Duration, milliseconds } from '../../workflows/duration.ts';
+import { isRef } from '../../workflows/json.ts';
+import type { StartOptions } from '../backend.ts';
 import type { Engine } from './engine.ts';
 
-export function schedulesOf(_engine: Engine) {
-  return {};
+const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const;
+const INVALID_ARGUMENT = 3;
+const TRIGGER_MS = 10_000;
+
+type Timing = {
+  /** Five fields, such as `0 9 * * MON-FRI`, or a name such as `@daily`. */
+  cron?: string;
+  every?: Duration;
+  /** For `cron`: a name such as `Europe/Paris`. Default UTC. */
+  timeZone?: string;
+  /** For when a run is due and the last has not ended. Default `skip`; `queue` keeps one waiting. */
+  overlap?: keyof typeof OVERLAP;
+};
+
+export type ScheduleOptions = Timing &
+  Omit<StartOptions, 'id' | 'files'> & { /** Default: the agent's. */ id?: string };
+
+export type Schedule = Timing &
+  Pick<RunArgs, 'agent' | 'input' | 'session' | 'user' | 'limits'> & {
+    id: string;
+    paused: boolean;
+    /** The next times at which it is due. */
+    next: number[];
+    /** The ids of its latest runs, oldest first. */
+    runs: string[];
+  };
+
+export function schedulesOf(engine: Engine) {
+  const handle = (id: string) => engine.temporal.schedule.getHandle(id);
+
+  async function get(id: string): Promise<Schedule> {
+    checkName('A schedule id', id);
+    const schedule = await find(engine, id);
+    if (schedule) return schedule;
+    throw new PerdureError('not_found', `There is no schedule "${id}".`);
+  }
+
+  return {
+    get,
+    async create(agent: AgentDefinition | string, options: ScheduleOptions): Promise<Schedule> {
+      const schedule = await get(await create(engine, idOf(agent), options));
+      if (schedule.next.length > 0) return schedule;
+      await handle(schedule.id).delete();
+      throw new PerdureError('invalid_input', `The cron expression "${options.cron}" is never due.`);
+    },
+    /** Those of this task queue, by id. A new one may take a moment to be listed. */
+    async list(): Promise<Schedule[]> {
+      const found = [];
+      for await (const { scheduleId, action } of engine.temporal.schedule.list()) {
+        if (action?.workflowType === WORKFLOW_TYPE) found.push(await find(engine, scheduleId));
+      }
+      return found.filter((schedule) => schedule !== undefined).sort((a, b) => a.id.localeCompare(b.id));
+    },
+    pause: (id: string): Promise<void> => get(id).then(() => handle(id).pause()),
+    resume: (id: string): Promise<void> => get(id).then(() => handle(id).unpause()),
+    /** Its runs stay, and those under way go on. */
+    delete: (id: string): Promise<void> => get(id).then(() => handle(id).delete()),
+    /** Starts a run now, even if the schedule is paused or has one under way, and returns the run's id. */
+    async trigger(id: string): Promise<string> {
+      const { runs } = await get(id);
+      // A run is named after the second in which it was due, so two cannot share one.
+      if (runs.at(-1)?.endsWith(`${new Date().toISOString().slice(0, 19)}Z`)) await sleep(1000);
+      await handle(id).trigger('ALLOW_ALL');
+      for (const deadline = Date.now() + TRIGGER_MS; Date.now() < deadline; await sleep(50)) {
+        const started = (await get(id)).runs.find((run) => !runs.includes(run));
+        if (started) return started;
+      }
+      throw new PerdureError('unavailable', `Temporal took the trigger for "${id}", but has not started its run yet.`);
+    },
+  };
+}
+
+async function create(engine: Engine, agent: string, options: ScheduleOptions): Promise<string> {
+  const { id = agent, cron, every, timeZone, overlap = 'skip', ...start } = options;
+  const timing = { cron, every, timeZone, overlap };
+  checkName('A schedule id', id);
+  const spec = await blame('invalid_input', `The schedule "${id}"`, () => {
+    checkOptions('it', options, 'id cron every timeZone overlap input session user limits');
+    return specOf(timing);
+  });
+  const args = await argsOf(engine, agent, start);
+  try {
+    await engine.temporal.schedule.create({
+      scheduleId: id,
+      spec,
+      action: { type: 'startWorkflow', workflowType: WORKFLOW_TYPE, workflowId: id, taskQueue: engine.taskQueue, args },
+      // After an outage, only what was due lately is still worth starting.
+      policies: { overlap: OVERLAP[overlap], catchupWindow: '10 minutes' },
+      // Temporal keeps a cron expression only in its compiled form.
+      memo: { timing },
+    });
+    return id;
+  } catch (error) {
+    if (!(error instanceof Error)) throw error;
+    if (error.name === 'ScheduleAlreadyRunning') throw new PerdureError('conflict', `The schedule "${id}" exists.`);
+    // A client's connection reports a bad cron expression in one way, and a worker's in another.
+    const isRefused = isGrpcServiceError(error.cause) && Number(error.cause.code) === INVALID_ARGUMENT;
+    if (!isRefused && !(error instanceof TypeError)) throw error;
+    throw new PerdureError('invalid_input', `The schedule "${id}": ${messageOf(error.cause ?? error)}`);
+  }
+}
+
+function specOf({ cron, every, timeZone, overlap = 'skip' }: Timing): ScheduleSpec {
+  if (!Object.hasOwn(OVERLAP, overlap)) throw new Error(`overlap is skip, queue or allow, not "${overlap}".`);
+  if ((cron === undefined) === (every === undefined)) throw new Error('give either cron or every.');
+  if (cron !== undefined) {
+    const { timeZone: timezone } = new Intl.DateTimeFormat('en', { timeZone: timeZone ?? 'UTC' }).resolvedOptions();
+    // Temporal would read a sixth field as the year, where other tools put seconds first.
+    if (!/^(@\w+|\S+(\s+\S+){4})$/.test(cron.trim())) throw new Error(`cron has five fields, unlike "${cron}".`);
+    return { cronExpressions: [cron.trim()], timezone };
+  }
+  if (timeZone !== undefined) throw new Error('a time zone goes with cron, not with every.');
+  const interval = milliseconds(every, 'every');
+  if (interval % 1000 !== 0) throw new Error('every must be a whole number of seconds.');
+  return { intervals: [{ every: interval }] };
+}
+
+/** What would fail every run is refused now, while someone is looking. */
+async function argsOf({ catalog, store }: Engine, agent: string, { input: given = {}, ...rest }: StartOptions) {
+  const input = await blame('invalid_input', 'The input is not JSON', () => toJson(given));
+  const args = readArgs({ ...rest, agent, input, store: store.id });
+  await readInput(await requireAgent(catalog, agent), input);
+  if (isRef(new Stash().keep(input, INLINE.public, 'The input'))) {
+    throw new PerdureError('invalid_input', `A schedule's input has at most ${INLINE.public} bytes, and no "$blob".`);
+  }
+  const session = args.session && (await store.sessions.get(args.session));
+  if (session && session.user !== (args.user ?? null)) {
+    throw new PerdureError('invalid_input', `The session "${session.id}" belongs to another user.`);
+  }
+  return [args];
+}
+
+/** A namespace may hold the schedules of other projects, which are none of this client's business. */
+async function find({ temporal, taskQueue }: Engine, id: string): Promise<Schedule | undefined> {
+  const described = await temporal.schedule
+    .getHandle(id)
+    .describe()
+    .catch((error: Error) => (error.name === 'ScheduleNotFoundError' ? undefined : Promise.reject(error)));
+  const isOurs = described?.action.workflowType === WORKFLOW_TYPE && described.action.taskQueue === taskQueue;
+  return isOurs ? summarise(described) : undefined;
+}
+
+function summarise({ scheduleId: id, action, memo, state, info }: ScheduleDescription): Schedule {
+  const { store: _, ...args } = (action.args?.[0] ?? {}) as RunArgs;
+  return {
+    id,
+    ...args,
+    ...(memo?.timing as Timing | undefined),
+    paused: state.paused,
+    next: info.nextActionTimes.map(Number),
+    runs: info.recentActions.map(({ action: { workflow } }) => workflow.workflowId),
+  };
 }
