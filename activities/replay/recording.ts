@@ -1,0 +1,54 @@
+// The file that `perdure export` writes.
+import { readFile } from 'node:fs/promises';
+import { z } from 'zod';
+import { blame, PerdureError } from '../../agents/errors.ts';
+import type { RunArgs } from '../../workflows/contract.ts';
+import type { RunEvent } from '../../workflows/events.ts';
+import type { JsonObject } from '../../workflows/json.ts';
+
+export const FORMAT = { format: 'perdure-run', version: 1 } as const;
+
+/** Events have their blobs in place, and nothing is encrypted, so the file needs no store and no key. */
+export type Recording = typeof FORMAT & {
+  /** The root run, then its subagents in the order of their start. */
+  runs: [RecordedRun, ...RecordedRun[]];
+};
+
+export type RecordedRun = {
+  id: string;
+  agent: string;
+  user?: string;
+  session?: string;
+  /** What its caller asked for. Only Temporal has this, so it is missing where `histories` is empty. */
+  started?: Pick<RunArgs, 'limits' | 'parent'>;
+  /** What the model saw from before the run: earlier runs of the session, or the run that it was forked from. */
+  context: RunEvent[];
+  events: RunEvent[];
+  /** One for each execution, oldest first, in Temporal's JSON. */
+  histories: JsonObject[];
+};
+
+const events = z.array(z.looseObject({ type: z.string(), id: z.string(), at: z.number() }));
+const histories = z.array(z.object({ events: z.array(z.object({})).min(1) }));
+const shape = z.object({
+  runs: z
+    .array(z.object({ id: z.string(), agent: z.string(), context: events, events: events.min(1), histories }))
+    .min(1),
+});
+
+export async function readRecording(source: string | URL | Recording): Promise<Recording> {
+  const isFile = typeof source === 'string' || source instanceof URL;
+  const name = isFile ? String(source) : 'The recording';
+  const read = async () =>
+    isFile ? (JSON.parse(new TextDecoder().decode(await readFile(source))) as unknown) : source;
+  const found = (await blame('invalid_input', `${name} cannot be read`, read)) as JsonObject | null;
+
+  const refuse = (why: string) => new PerdureError('invalid_input', `${name} ${why}`);
+  if (found?.format !== FORMAT.format) throw refuse('is not from `perdure export`.');
+  if (found.version !== FORMAT.version) {
+    throw refuse(`has format version ${JSON.stringify(found.version)}, and this Perdure reads ${FORMAT.version}.`);
+  }
+  const [issue] = shape.safeParse(found).error?.issues ?? [];
+  if (issue) throw refuse(`is damaged at ${issue.path.join('.')}: ${issue.message}`);
+  return found as unknown as Recording;
+}

@@ -1,0 +1,8 @@
+import type { Catalog } from '../activities/catalog.ts';
+import { isToolkit } from '../agents/tool.ts';
+
+export async function closeToolkits(catalog: Catalog): Promise<void> {
+  const agents = await catalog.list().catch(() => []);
+  const toolkits = new Set(agents.flatMap((agent) => agent.tools?.filter(isToolkit) ?? []));
+  await Promise.allSettled([...toolkits].map(async (toolkit) => toolkit.close?.()));
+}
