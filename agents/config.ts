@@ -14,7 +14,7 @@ export interface Identity {
 }
 
 export interface Telemetry {
-  /** Sends spans over OTLP. Default: whether `OTEL_EXPORTER_OTLP_ENDPOINT` or its `TRACES` form is set. */
+  /** Sends spans over OTLP, to where the `OTEL_EXPORTER_OTLP_*` variables say. */
   traces?: boolean;
   /** Spans also hold instructions, messages, arguments, results and the text of errors. */
   content?: boolean;
