@@ -27,7 +27,10 @@ class Gate {
 
   async enter(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    if (this.#free > 0) return void this.#free--;
+    if (this.#free > 0) {
+      this.#free--;
+      return;
+    }
     const { promise, resolve: admit, reject } = Promise.withResolvers<void>();
     const giveUp = () => this.#waiting.delete(admit) && reject(signal.reason);
     this.#waiting.add(admit);
@@ -38,8 +41,7 @@ class Gate {
   /** The place goes straight to the next in line, so that a newcomer cannot take it first. */
   leave(): void {
     const [admit] = this.#waiting;
-    if (!admit) return void this.#free++;
-    this.#waiting.delete(admit);
-    admit();
+    if (admit && this.#waiting.delete(admit)) admit();
+    else this.#free++;
   }
 }

@@ -3,13 +3,14 @@ import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker
 import { type Catalog, catalogOf } from '../activities/catalog.ts';
 import { createActivities, createEnvironment } from '../activities/index.ts';
 import type { Config } from '../agents/config.ts';
-import { isToolkit } from '../agents/tool.ts';
 import { DirectClient } from '../client/direct/client.ts';
 import { openSite, reach, type Site } from '../client/site.ts';
 import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
 import { workflowBundle } from './bundle.ts';
 import { capped } from './concurrency.ts';
+import { versioning } from './deploy/versions.ts';
 import { installRuntime } from './runtime.ts';
+import { closeToolkits } from './toolkits.ts';
 
 export interface RunningWorker {
   /** Shares the worker's connection. Closing it stops the worker. */
@@ -24,6 +25,8 @@ export interface StartWorkerOptions {
   /** Passed on to Temporal's `Worker.create`. */
   temporal?: Partial<WorkerOptions>;
   catalog?: Catalog;
+  /** Makes it a worker of this build, which gets tasks only while the build is current. */
+  buildId?: string;
 }
 
 const TUNING: Partial<WorkerOptions> = {
@@ -39,7 +42,7 @@ const TUNING: Partial<WorkerOptions> = {
 
 export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
   installRuntime(config.telemetry);
-  const catalog = options.catalog ?? catalogOf(config);
+  const { catalog = catalogOf(config), buildId } = options;
   const [bundle, site] = await Promise.all([workflowBundle(), openSite(config)]);
   const { store, namespace, taskQueue, dataConverter } = site;
   const connection = await reach(site, () =>
@@ -51,29 +54,28 @@ export async function startWorker(config: Config, options: StartWorkerOptions = 
   const create = async () => {
     const traits = { indexed: await hasSearchAttributes(site, temporal), discreet: dataConverter && true };
     const env = createEnvironment({ store, catalog, traits });
+    const tracing = config.telemetry && (await (await import('./telemetry.ts')).instrument(env, config.telemetry));
     if (config.concurrency) env.callModel = capped(env.callModel, config.concurrency);
-    const activities = createActivities(env);
+    const activities = tracing?.tools(createActivities(env)) ?? createActivities(env);
     const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
-    return Worker.create({ ...TUNING, ...wiring, ...options.temporal });
+    const version = buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) };
+    return { tracing, worker: await Worker.create({ ...TUNING, ...wiring, ...version, ...options.temporal }) };
   };
-  const worker = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
+  const { worker, tracing } = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
 
-  const stopped = worker.run().finally(() => closeToolkits(catalog).finally(disconnect));
+  const stopped = worker
+    .run()
+    .finally(() => Promise.allSettled([closeToolkits(catalog), tracing?.close()]).then(disconnect));
   const stop = () => {
     if (worker.getState() === 'RUNNING') worker.shutdown();
     return stopped;
   };
-  return { client: new DirectClient({ ...site, temporal, catalog, eager: true }, stop), stop, stopped };
+  // An eager start goes to this worker, whether its build is current or not.
+  return { client: new DirectClient({ ...site, temporal, catalog, eager: !buildId }, stop), stop, stopped };
 }
 
 /** Setting an attribute that the server lacks would stall every run. A query for it is allowed on any server. */
 async function hasSearchAttributes({ embedded }: Site, temporal: TemporalClient): Promise<boolean> {
   const query = Object.values(SEARCH_ATTRIBUTES).map((name) => `${name} = ""`);
   return embedded || temporal.workflow.count(query.join(' AND ')).then(Boolean, () => false);
-}
-
-async function closeToolkits(catalog: Catalog): Promise<void> {
-  const agents = await catalog.list().catch(() => []);
-  const toolkits = new Set(agents.flatMap((agent) => agent.tools?.filter(isToolkit) ?? []));
-  await Promise.allSettled([...toolkits].map(async (toolkit) => toolkit.close?.()));
 }

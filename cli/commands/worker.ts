@@ -1,9 +1,12 @@
-import { constants } from 'node:os';
 import type { Engine } from '../../client/direct/engine.ts';
+import { builtId } from '../../workers/deploy/build.ts';
+import { currentBuild } from '../../workers/deploy/versions.ts';
 import { type Phase, serveHealth } from '../../workers/health.ts';
 import { installRuntime, notice } from '../../workers/runtime.ts';
 import { startWorker } from '../../workers/worker.ts';
-import { command, UsageError } from '../command.ts';
+import { command } from '../command.ts';
+import { CONFIG_FILE } from '../config.ts';
+import { onStopSignal, portOf } from '../service.ts';
 
 export default command({
   options: {
@@ -20,7 +23,8 @@ export default command({
     let phase: Phase = 'starting';
     const health = healthPort === undefined ? undefined : await serveHealth(healthPort, () => phase);
     try {
-      const worker = await startWorker({ ...own, telemetry });
+      const buildId = builtId(flags.config ?? CONFIG_FILE);
+      const worker = await startWorker({ ...own, telemetry }, { buildId });
       const { engine } = worker.client.backend;
       phase = engine;
       onStopSignal(() => {
@@ -28,7 +32,8 @@ export default command({
         notice('Stopping when the tools under way have finished. Signal again to stop at once.');
         worker.stop().catch(() => 'reported below');
       });
-      await announce(engine, health?.port);
+      if (health) notice(`Health checks are on port ${health.port}.`);
+      await announce(engine, buildId).catch((error: unknown) => worker.stop().then(() => Promise.reject(error)));
       await worker.stopped;
       notice('Stopped.');
     } finally {
@@ -39,29 +44,16 @@ export default command({
   },
 });
 
-function portOf(text: string | undefined, flag: string): number | undefined {
-  if (text === undefined) return undefined;
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new UsageError(`${flag} takes a port number, not "${text}".`);
-}
-
-function onStopSignal(stop: () => void): void {
-  let isStopping = false;
-  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
-    process.on(signal, () => {
-      if (isStopping) process.exit(128 + constants.signals[signal]);
-      isStopping = true;
-      stop();
-    });
-  }
-}
-
-async function announce({ connection, namespace, taskQueue, store, catalog }: Engine, healthPort?: number) {
+async function announce(engine: Engine, build: string | undefined): Promise<void> {
+  const { connection, namespace, taskQueue, store, catalog } = engine;
   const server = `${connection.address}${connection.tls ? ' over TLS' : ''}`;
-  const agents = (await catalog.list()).map(({ id }) => id).join(', ') || 'none';
   notice(
     `Connected to ${server}, namespace ${namespace}, task queue ${taskQueue}, ${store.sql.kind} store ${store.id}.`,
   );
-  if (healthPort) notice(`Health checks are on port ${healthPort}.`);
-  notice(`Ready. Agents: ${agents}.`);
+
+  // An old server, or a key with few rights, may not say.
+  const current = await currentBuild(engine).catch(() => build);
+  if (build) notice(`Build ${build} ${build === current ? 'is current' : 'gets no work until `perdure deploy`'}.`);
+  else if (current) notice(`Build ${current} is current, and this worker is of no build, so it gets no work.`);
+  notice(`Ready. Agents: ${(await catalog.list()).map(({ id }) => id).join(', ') || 'none'}.`);
 }

@@ -1,0 +1,94 @@
+// A build is a copy of the project that installs and runs anywhere, named by its content.
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { blame, PerdureError } from '../../agents/errors.ts';
+import { workflowBundle } from '../bundle.ts';
+import { MANIFEST, refuseSecrets, sourcesOf } from './sources.ts';
+import { compose, dockerfile, DOCKERIGNORE } from './templates.ts';
+
+export type Build = { id: string; files: Map<string, Buffer>; dependencies: string[] };
+type Package = { dependencies?: Record<string, string> };
+
+const readJson = (content: Buffer): unknown => JSON.parse(new TextDecoder().decode(content));
+
+/** The id of the build that this config file is part of, if it is part of one. */
+export function builtId(configFile: string): string | undefined {
+  const manifest = join(packageRoot(configFile) ?? dirname(configFile), MANIFEST);
+  return fs.existsSync(manifest) ? (readJson(fs.readFileSync(manifest)) as { id: string }).id : undefined;
+}
+
+function packageRoot(path: string): string | undefined {
+  const folder = dirname(resolve(path));
+  if (fs.existsSync(join(folder, 'package.json'))) return folder;
+  return folder === dirname(folder) ? undefined : packageRoot(folder);
+}
+
+/** `excluded` are absolute paths that hold no source, such as the state folder. */
+export async function planBuild(configFile: string, excluded: string[]): Promise<Build> {
+  const root = packageRoot(configFile);
+  if (!root) throw new PerdureError('invalid_config', 'A build needs a package.json that depends on perdure.');
+  const files = new Map<string, Buffer>(
+    sourcesOf(root, excluded).map((path) => [path, fs.readFileSync(join(root, path))]),
+  );
+  const config = relative(root, configFile).replaceAll(sep, '/');
+  for (const needed of [config, 'package.json']) {
+    if (!files.has(needed))
+      throw new PerdureError('invalid_config', `A build needs ${needed}, which is missing or ignored.`);
+  }
+  refuseSecrets(files);
+
+  const own = await blame('invalid_config', 'package.json', () => readJson(files.get('package.json')!) as Package);
+  const { dependencies = {} } = own;
+  if (!dependencies.perdure)
+    throw new PerdureError('invalid_config', 'Put perdure in the dependencies of package.json.');
+  const local = Object.entries(dependencies).filter(([, wanted]) => wanted.startsWith('file:'));
+  for (const [name, wanted] of local) {
+    const path = `vendor/${name.replace(/\W/g, '-')}.tgz`;
+    files.set(path, tarballOf(resolve(root, wanted.slice('file:'.length))));
+    dependencies[name] = `file:${path}`;
+  }
+
+  const add = (path: string, text: string) => files.set(path, Buffer.from(text));
+  const isLocked = files.has('package-lock.json') && local.length === 0;
+  if (local.length > 0) add('package.json', `${JSON.stringify(own, null, 2)}\n`);
+  add('Dockerfile', dockerfile({ config, isLocked, hasVendor: local.length > 0 }));
+  add('.dockerignore', DOCKERIGNORE);
+  add('compose.yaml', compose(config));
+
+  const hash = createHash('sha256').update(fs.readFileSync((await workflowBundle()).codePath));
+  for (const path of [...files.keys()].sort())
+    hash.update(`${path}\0${files.get(path)!.length}\0`).update(files.get(path)!);
+  const id = hash.digest('hex').slice(0, 12);
+  add(MANIFEST, `${JSON.stringify({ id })}\n`);
+  return { id, files, dependencies: Object.keys(dependencies) };
+}
+
+/** A dependency on a local path is out of an image's reach, so it goes along as a tarball. */
+function tarballOf(path: string): Buffer {
+  if (fs.statSync(path).isFile()) return fs.readFileSync(path);
+  const cwd = fs.mkdtempSync(join(tmpdir(), 'perdure-pack-'));
+  try {
+    execFileSync('npm', ['pack', path], { cwd, stdio: 'pipe' });
+    return fs.readFileSync(join(cwd, fs.readdirSync(cwd)[0]!));
+  } finally {
+    fs.rmSync(cwd, { recursive: true, force: true });
+  }
+}
+
+/** Replaces an earlier build, and nothing else. */
+export function writeBuild({ files }: Build, folder: string): void {
+  const present = fs.existsSync(folder) ? fs.readdirSync(folder) : [];
+  if (present.length > 0 && !present.includes(MANIFEST)) {
+    throw new PerdureError('invalid_input', `${folder} has files in it and is not a build. Choose another folder.`);
+  }
+  // Compose reads its settings from this `.env`, and the image leaves it out.
+  for (const name of present) if (name !== '.env') fs.rmSync(join(folder, name), { recursive: true });
+  // The manifest goes first, so that half a build can be replaced too.
+  for (const [path, content] of [...files].reverse()) {
+    fs.mkdirSync(dirname(join(folder, path)), { recursive: true });
+    fs.writeFileSync(join(folder, path), content);
+  }
+}

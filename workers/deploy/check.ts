@@ -1,0 +1,80 @@
+// Whether the code in this process could carry on all that is live on its task queue.
+import type { Environment } from '../../activities/environment.ts';
+import { createEnvironment } from '../../activities/index.ts';
+import { readInput } from '../../activities/runs/start.ts';
+import { checkInput, equipmentOf } from '../../activities/tools/equipment.ts';
+import { messageOf } from '../../agents/errors.ts';
+import type { Engine } from '../../client/direct/engine.ts';
+import { argsIn, historyOf, startOf } from '../../client/direct/export.ts';
+import { schedulesOf } from '../../client/direct/schedules.ts';
+import { OPEN } from '../../store/runs.ts';
+import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import { replayHistories } from '../replay.ts';
+import { closeToolkits } from '../toolkits.ts';
+
+export type Obstacle = ({ run: string } | { schedule: string }) & { why: string };
+
+export async function checkLive(engine: Engine): Promise<{ checked: number; obstacles: Obstacle[] }> {
+  const { store, catalog } = engine;
+  const env = createEnvironment({ store, catalog, traits: {} });
+  const obstacles: Obstacle[] = [];
+  let checked = 0;
+
+  // One at a time, since all histories together might not fit in memory.
+  async function* histories() {
+    for (const id of await liveIds(engine)) {
+      const history = await historyOf(engine, id);
+      const start = history && startOf(history);
+      if (start?.taskQueue?.name !== engine.taskQueue) continue;
+      checked++;
+      const args = start.workflowType?.name === WORKFLOW_TYPE ? argsIn(history!) : undefined;
+      const reasons = args ? await lacking(env, id, args) : [];
+      obstacles.push(...reasons.map((why) => ({ run: id, why })));
+      // Until a worker has taken it, a history holds nothing that code could disagree with.
+      if (history!.events?.some((event) => event.workflowTaskCompletedEventAttributes))
+        yield { workflowId: id, history };
+    }
+  }
+  const broken = await replayHistories(histories()).finally(() => closeToolkits(catalog));
+  obstacles.push(...broken.map(({ run, why }) => ({ run, why: `Its history does not replay. ${why}` })));
+
+  for (const { id, agent: name, input } of await schedulesOf(engine).list()) {
+    const agent = await catalog.find(name);
+    const why = agent ? await readInput(agent, input).then(() => '', messageOf) : `The agent "${name}" is gone.`;
+    if (why) obstacles.push({ schedule: id, why });
+  }
+  return { checked, obstacles };
+}
+
+/** Temporal's list lags behind, and the store knows only of agents' runs. */
+async function liveIds({ temporal, store, taskQueue }: Engine): Promise<Set<string>> {
+  const open = await store.sql.db.selectFrom('runs').select('id').where('status', 'in', OPEN).execute();
+  const ids = new Set(open.map(({ id }) => id));
+  const query = `TaskQueue = ${JSON.stringify(taskQueue)} AND ExecutionStatus = "Running"`;
+  for await (const { workflowId } of temporal.workflow.list({ query })) ids.add(workflowId);
+  return ids;
+}
+
+async function lacking(env: Environment, id: string, args: RunArgs): Promise<string[]> {
+  const { store, catalog } = env;
+  if (args.store && args.store !== store.id) return [`It is in store ${args.store}, and PERDURE_STORE is ${store.id}.`];
+  const run = await store.runs.get(id);
+  if (run && !OPEN.includes(run.status)) return [];
+
+  // An agent that was made from a file is made again from what its run has pinned.
+  const started = run?.first ? await store.log.get(run.scope, run.first) : undefined;
+  const agent = await catalog.find(args.agent, started?.type === 'run_started' ? started.definition.source : undefined);
+  if (!agent) return [`The agent "${args.agent}" is gone.`];
+  const calls = run ? store.runs.stateOf(run).calls.filter((call) => !call.problem) : [];
+  if (!run || calls.length === 0) return [];
+
+  const equipment = await equipmentOf(env, agent, run);
+  const reasons = [];
+  for (const { name, via, input } of calls) {
+    const tool = equipment.get(name);
+    const problem = tool && (await checkInput(tool, await store.blobs.load(run.scope, input))).problem;
+    if (!tool) reasons.push(`It waits on the ${via === 'agent' ? 'subagent' : 'tool'} "${name}", which is gone.`);
+    else if (problem) reasons.push(`Its open call of "${name}" no longer fits the tool: ${problem}`);
+  }
+  return reasons;
+}

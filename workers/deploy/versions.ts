@@ -1,0 +1,69 @@
+// Temporal's Worker Versioning. A task queue has one deployment, and each build is a version of it.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { WorkerOptions } from '@temporalio/worker';
+import { PerdureError } from '../../agents/errors.ts';
+import type { Engine } from '../../client/direct/engine.ts';
+
+const NOT_FOUND = 5;
+const QUEUE_TYPES = { workflow: 1, activity: 2 };
+/** Temporal lists a poller for minutes after it has gone, and a live one polls at least this often. */
+const POLL_SECONDS = 70;
+
+/** Temporal reserves the dot. */
+const deploymentOf = (taskQueue: string) => taskQueue.replaceAll('.', '-');
+const unlessAbsent = (error: { code?: number }) => (error.code === NOT_FOUND ? undefined : Promise.reject(error));
+
+/** Runs move to the current build at their next task: one that waits for weeks must not keep old workers up. */
+export function versioning(taskQueue: string, buildId: string): WorkerOptions['workerDeploymentOptions'] {
+  const version = { deploymentName: deploymentOf(taskQueue), buildId };
+  return { version, useWorkerVersioning: true, defaultVersioningBehavior: 'AUTO_UPGRADE' };
+}
+
+/** The build whose workers get the tasks. While there is none, workers without a build get them. */
+export async function currentBuild({ temporal, namespace, taskQueue }: Engine): Promise<string | undefined> {
+  const described = await temporal.workflowService
+    .describeWorkerDeployment({ namespace, deploymentName: deploymentOf(taskQueue) })
+    .catch(unlessAbsent);
+  return described?.workerDeploymentInfo?.routingConfig?.currentDeploymentVersion?.buildId || undefined;
+}
+
+export async function awaitWorkers(engine: Engine, buildId: string, patience: number): Promise<void> {
+  for (const deadline = Date.now() + patience; !(await hasWorkers(engine, buildId)); await sleep(250)) {
+    if (Date.now() < deadline) continue;
+    const fix = 'Start its workers first. If the project has changed since `perdure build`, so has the id.';
+    throw new PerdureError('unavailable', `No worker of build ${buildId} polls "${engine.taskQueue}". ${fix}`);
+  }
+}
+
+async function hasWorkers({ temporal, namespace, taskQueue }: Engine, buildId: string): Promise<boolean> {
+  const { workflowService: service } = temporal;
+  const deploymentVersion = { deploymentName: deploymentOf(taskQueue), buildId };
+  const version = await service.describeWorkerDeploymentVersion({ namespace, deploymentVersion }).catch(unlessAbsent);
+  const registered = version?.versionTaskQueues.map(({ type }) => Number(type)) ?? [];
+  if (!Object.values(QUEUE_TYPES).every((type) => registered.includes(type))) return false;
+
+  const { pollers } = await service.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });
+  return pollers.some(
+    ({ deploymentOptions, lastAccessTime }) =>
+      deploymentOptions?.buildId === buildId && Number(lastAccessTime?.seconds) > Date.now() / 1000 - POLL_SECONDS,
+  );
+}
+
+/** Resolves when the task queue routes to the build. */
+export async function makeCurrent({ temporal, namespace, taskQueue }: Engine, buildId: string): Promise<void> {
+  const { workflowService: service, options } = temporal;
+  const deploymentName = deploymentOf(taskQueue);
+  await service.setWorkerDeploymentCurrentVersion({ namespace, deploymentName, buildId, identity: options.identity });
+  const routes = async (taskQueueType: number) => {
+    const { versioningInfo } = await service.describeTaskQueue({
+      namespace,
+      taskQueue: { name: taskQueue },
+      taskQueueType,
+    });
+    return versioningInfo?.currentDeploymentVersion?.buildId === buildId;
+  };
+  for (const deadline = Date.now() + 30_000; Date.now() < deadline; await sleep(100)) {
+    if ((await routes(QUEUE_TYPES.workflow)) && (await routes(QUEUE_TYPES.activity))) return;
+  }
+  throw new PerdureError('unavailable', `Temporal took build ${buildId} as current, but does not route to it yet.`);
+}
