@@ -33,7 +33,7 @@ export async function readTemplate(files: Files, id: string, mistakes: Mistake[]
   try {
     const saved = files.read(id);
     if (saved === undefined) return undefined;
-    text = saved.replace(/\r\n?/g, '\n');
+    text = saved.replace(/[ \t]*(\r\n?|\n)/g, '\n');
   } catch (error) {
     mistakes.push({ file, message: messageOf(error) });
     text = '';
@@ -61,6 +61,7 @@ export async function readTemplate(files: Files, id: string, mistakes: Mistake[]
     if (code === 'circular-reference') continue;
     report(name === 'ParseError' ? startIndex + 1 : startIndex, message.split('\n')[0]!.replace(/ at line \d.*/, ''));
   }
+  if (text.includes('\0')) report(text.indexOf('\0'), 'This line has a NUL character. Save the file as plain UTF-8.');
   const late = config || errors.length > 0 ? null : LATE_FRONT_MATTER.exec(text);
   if (late) report(late.index, 'The front matter must come first. Move the text above it to below it.');
 
