@@ -223,9 +223,10 @@ Sources
     }
   });
 
-  it('shows the whole input before it asks, hidden characters too, and takes only a clear yes', async () => {
+  it('shows the whole input before it asks, hidden characters too, and takes only a yes typed after that', async () => {
     const { paid, ...options } = refunding({ cents: 900, note: `${'x'.repeat(70_000)}\u202e\u{e0041}END` });
     const shown = terminal();
+    shown.streams.input.write('yes\r');
     const printing = print(await start(options), shown.streams);
     await shown.answer('Approve?', '');
     await until(() => shown.text().match(/Approve\?/g).length === 2);

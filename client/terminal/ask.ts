@@ -1,6 +1,7 @@
 // Questions to the person at the terminal.
 import { userInfo } from 'node:os';
 import { createInterface } from 'node:readline';
+import { setImmediate as nextPoll, setTimeout as sleep } from 'node:timers/promises';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Pending } from '../../workflows/events.ts';
 import type { Receipt } from '../backend.ts';
@@ -47,6 +48,15 @@ export function question(prompt: string, asking: Asking & { draft?: string; hist
   });
 }
 
+/** What was typed before a question showed is no answer to it. */
+async function dropTypeAhead(input: Input): Promise<void> {
+  if (!input.isTTY || !input.readable) return;
+  const reader = createInterface({ input, terminal: true });
+  await sleep(50);
+  await nextPoll();
+  reader.close();
+}
+
 /** Asks until there is a decision, and sends it. Resolves with nothing if the person gave none. */
 export async function decide(
   run: Run<unknown>,
@@ -56,6 +66,7 @@ export async function decide(
   const ask = (prompt: string, draft?: string) =>
     question(`  ${screen.paint('bold', prompt)} `, { ...source, output: screen.output, draft });
 
+  await dropTypeAhead(source.input);
   for (;;) {
     const answer = await ask(pending.kind === 'response' ? 'Answer:' : 'Approve? [y]es, [n]o, [e]dit:');
     if (answer === undefined) return undefined;
