@@ -1,0 +1,21 @@
+import { blame } from '../../agents/errors.ts';
+import { milliseconds } from '../../workflows/duration.ts';
+import { command, UsageError } from '../command.ts';
+
+export default command({
+  options: {
+    'older-than': { type: 'string', value: 'AGE', help: "Such as 30d (default: the config's retention)" },
+    'dry-run': { type: 'boolean', help: 'Count what would go, and delete nothing' },
+  },
+  async run({ flags, config, client, print }) {
+    const age = flags['older-than'] ?? (await config()).retention;
+    if (age === undefined) throw new UsageError('Give --older-than, such as 30d, or set retention in the config.');
+    const olderThan = await blame('invalid_input', 'Cannot prune', () => milliseconds(age, 'the age'));
+    const { prune } = await import('../../client/direct/prune.ts');
+    const dryRun = flags['dry-run'];
+    const pruned = await prune((await client()).backend.engine, { olderThan, dryRun });
+    const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? '' : 's'}`;
+    const what = `${count(pruned.runs, 'run')} and ${count(pruned.sessions, 'session')}`;
+    print(pruned, `${dryRun ? 'Would delete' : 'Deleted'} ${what}.`);
+  },
+});

@@ -1,0 +1,116 @@
+// Retention. A session goes as a whole or not at all, since each of its runs goes on from the one before.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeWorkflow, sealIfClosed } from '../../activities/runs/seal.ts';
+import type { Config } from '../../agents/config.ts';
+import { messageOf, PerdureError } from '../../agents/errors.ts';
+import type { Sql } from '../../store/database.ts';
+import { type Erasable, runsIn } from '../../store/erase.ts';
+import { dropScope, dropTombstones, ownerless } from '../../store/leftovers.ts';
+import { cursorOf, MAX_PAGE, olderThan } from '../../store/paging.ts';
+import { OPEN } from '../../store/runs.ts';
+import { type Duration, milliseconds } from '../../workflows/duration.ts';
+import type { Engine } from './engine.ts';
+import { remove } from './sessions.ts';
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+/** A start that is repeated within this time of its run's deletion is refused, and so cannot repeat an effect. */
+const TOMBSTONE_MS = 30 * 24 * HOUR;
+
+export interface PruneOptions {
+  /** Without it, no run is deleted, but only what crashes left behind. */
+  olderThan?: Duration;
+  /** Counts runs and sessions, and changes nothing. */
+  dryRun?: boolean;
+  signal?: AbortSignal;
+}
+
+/** `runs` are root runs, those in the sessions included. */
+export type Pruned = { runs: number; sessions: number; blobs: number; tombstones: number };
+
+export async function prune(engine: Engine, options: PruneOptions = {}): Promise<Pruned> {
+  const { store, temporal } = engine;
+  const { dryRun = false, signal } = options;
+  const age = options.olderThan === undefined ? undefined : milliseconds(options.olderThan, 'The retention');
+  const now = Date.now();
+  const pruned = { runs: 0, sessions: 0, blobs: 0, tombstones: 0 };
+
+  for await (const target of age ? candidates(store.sql, now - age) : []) {
+    signal?.throwIfAborted();
+    const runs = await removeIfIdle(engine, target, dryRun);
+    pruned.runs += runs ?? 0;
+    if (runs !== undefined && 'session' in target) pruned.sessions++;
+  }
+  if (dryRun) return pruned;
+
+  for (const { scope, run } of await ownerless(store.sql)) {
+    // A client can die between starting a run and listing it, and the run can wait long for a worker.
+    const isComing = run !== undefined && (await describeWorkflow(temporal, run))?.status.name === 'RUNNING';
+    if (!isComing) pruned.blobs += await dropScope(store.sql, scope, now - HOUR);
+  }
+  if (age) pruned.tombstones = await dropTombstones(store.sql, now - Math.max(age, TOMBSTONE_MS));
+  await store.live.sweep();
+  return pruned;
+}
+
+/** Prunes every hour, until the function that it returns is called. Any number of workers may do so at once. */
+export function keepPruned(engine: Engine, { retention }: Config): () => void {
+  const period = Math.min(HOUR, retention === undefined ? HOUR : milliseconds(retention, 'retention'));
+  const stopping = new AbortController();
+  const { signal } = stopping;
+
+  async function loop(): Promise<void> {
+    // Workers that start together should not prune together.
+    let pause = Math.min(period, MINUTE) * (1 + Math.random());
+    for (; await sleep(pause, true, { signal, ref: false }).catch(() => false); pause = period) {
+      await prune(engine, { olderThan: retention, signal }).catch((error: unknown) => {
+        if (!signal.aborted)
+          process.stderr.write(`perdure: pruning failed, and will be tried again: ${messageOf(error)}\n`);
+      });
+    }
+  }
+  void loop();
+  return () => stopping.abort();
+}
+
+type Candidate = Erasable & { idleSince: number };
+
+/** Sessions that no run has joined since that time, and runs outside a session that began before it. */
+async function* candidates({ db }: Sql, idleSince: number): AsyncGenerator<Candidate> {
+  const sessions = db.selectFrom('sessions').select(['id', 'scope', 'updated_at as time']);
+  const roots = db.selectFrom('runs').select(['id', 'scope', 'created_at as time']).where('parent', 'is', null);
+  const kinds = [
+    ['session', (before: string) => olderThan(sessions, 'updated_at', { before, limit: MAX_PAGE })],
+    ['root', (before: string) => olderThan(roots.where('turn', 'is', null), 'created_at', { before, limit: MAX_PAGE })],
+  ] as const;
+
+  for (const [kind, pageBefore] of kinds) {
+    for (let before: string | undefined = cursorOf(idleSince, ' '); before;) {
+      const page: { id: string; scope: string; time: number }[] = await pageBefore(before).execute();
+      for (const { id, scope } of page)
+        yield { scope, idleSince, ...(kind === 'root' ? { root: id } : { session: id }) };
+      const last = page.at(-1);
+      before = last && cursorOf(last.time, last.id);
+    }
+  }
+}
+
+/** Returns how many root runs went, or nothing if the target is spared. */
+async function removeIfIdle(engine: Engine, target: Candidate, dryRun: boolean): Promise<number | undefined> {
+  const { store, temporal } = engine;
+  const runs = await runsIn(store.sql, target).select(['id', 'parent', 'status', 'updated_at']).execute();
+  if (runs.some(({ updated_at }) => updated_at >= target.idleSince)) return undefined;
+
+  // A run that was terminated while nobody looked is ended now, and its retention starts from here.
+  const open = runs.filter(({ status }) => OPEN.includes(status));
+  if (!dryRun) for (const { id } of open) await sealIfClosed(store, temporal, id);
+  if (open.length > 0) return undefined;
+
+  try {
+    if (!dryRun) await remove(engine, target);
+    return runs.filter(({ parent }) => parent === null).length;
+  } catch (error) {
+    if (error instanceof PerdureError && error.code === 'conflict') return undefined;
+    throw error;
+  }
+}
