@@ -6,8 +6,10 @@ import type { ClientConnectConfig } from '@temporalio/envconfig';
 import type { Config } from '../agents/config.ts';
 import { messageOf, PerdureError } from '../agents/errors.ts';
 import { openStore, type Store } from '../store/index.ts';
+import { checkKeys } from '../store/keys.ts';
 import { TASK_QUEUE } from '../workflows/contract.ts';
 import { joinEmbedded } from './embedded/index.ts';
+import { type Keyring, keyringOf } from './encryption.ts';
 import { loadEnv } from './env.ts';
 
 type Server = {
@@ -21,6 +23,8 @@ type Server = {
 export type Site = Omit<Server, 'leave'> & {
   store: Store;
   taskQueue: string;
+  /** Both are set only where there is an encryption key. */
+  keyring?: Keyring;
   dataConverter?: DataConverter;
   close(): Promise<void>;
 };
@@ -35,12 +39,17 @@ export function stateFolder(config: Config): string {
 export async function openSite(config: Config): Promise<Site> {
   const root = resolve(config.root ?? '.');
   loadEnv(root);
+  const keyring = keyringOf(config);
   const { leave, ...server } = await findServer(config);
   try {
     const location = config.store || process.env.PERDURE_STORE || join(stateFolder(config), 'store.db');
-    const store = await openStore(location.includes('://') ? location : resolve(root, location));
+    const store = await openStore(location.includes('://') ? location : resolve(root, location), keyring?.cipher);
+    await checkKeys(store.sql, keyring?.ids ?? []).catch((error: unknown) =>
+      store.close().then(() => Promise.reject(error)),
+    );
+    const encryption = keyring && { keyring, dataConverter: keyring.dataConverter };
     const close = () => store.close().finally(leave);
-    return { ...server, store, taskQueue: config.taskQueue ?? TASK_QUEUE, close };
+    return { ...server, ...encryption, store, taskQueue: config.taskQueue ?? TASK_QUEUE, close };
   } catch (error) {
     await leave();
     throw error;
