@@ -239,6 +239,9 @@ describe('a mistake in a prompt file', () => {
     ['a misspelt attribute', step('isolate'), /:6: There is no key "isolate"/],
     ['a step’s unknown tool', step('tools={{ ["lookup"] }}'), /:6: There is no tool "lookup"/],
     ['a model from the input', step('model={{ wanted }}'), /:6: model cannot depend on a variable/],
+    ['a rule in a value', promptFile('', 'description: |', '  One', '  ---', 'type: prompt'), /:6: This --- ends/],
+    ['an arrow function', promptFile('One\n{{ xs.map((x) => x) }}'), /:6: .* arrow function expression/],
+    ['a spread argument', promptFile('<step as="a" topP={{ f(...xs) }} />'), /:5: .* spread element/],
     ['a NUL', promptFile('One\0'), /:5: This line has a NUL/],
     ['UTF-16', Buffer.from(`\uFEFF${promptFile('Hi')}`, 'utf16le'), /: It cannot be read as UTF-8/],
   ];

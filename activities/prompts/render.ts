@@ -54,7 +54,7 @@ class Pass {
   }
 
   #rewriteOne(template: Template, original: Node, isLast: boolean): Node[] {
-    const { children, else: otherwise, ...own } = original;
+    const { children, else: otherwise, ...own } = original as Node & { else?: Node };
     const copy = withClock(own, this.#values.now) as Node;
     if (copy.type === 'MustacheTag')
       return [mustache(call((value) => this.#hold(value), copy.expression as Expression))];
@@ -63,7 +63,7 @@ class Pass {
     if (included && isTag(copy)) return [tag('scope', copy.attributes, this.rewrite(included, included.body, isLast))];
     const inner = (nodes?: Node[]) => this.rewrite(template, nodes, isLast && copy.type !== 'ForBlock');
     if (isTag(copy, 'step')) return this.#step(copy, inner(children), template.placeAt(original.start), isLast);
-    const branch = otherwise && { ...(otherwise as Node), children: inner((otherwise as Node).children) };
+    const branch = otherwise && { ...otherwise, children: inner(otherwise.children) };
     return [{ ...copy, children: inner(children), else: branch } as Node];
   }
 

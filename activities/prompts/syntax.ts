@@ -1,7 +1,13 @@
 // Reading and building the nodes of PromptL's syntax tree.
 import { Adapters, Chain, type Fragment, type IParser, type Message, type MessageRole, scan } from 'promptl-ai';
 
-export type Node = IParser.BaseNode;
+export type Node = {
+  start: number | null;
+  end: number | null;
+  type: string;
+  children?: Node[];
+  [key: string]: unknown;
+};
 export type Tag = Node & { name: string; attributes: IParser.Attribute[] };
 export type Expression = { type: string; [key: string]: unknown };
 

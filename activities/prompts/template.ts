@@ -1,6 +1,6 @@
 // Parses a prompt file and those that it includes, and refuses what the compiler would misread in silence.
-import { scan } from 'promptl-ai';
 import { messageOf } from '../../agents/errors.ts';
+import { analyse } from './analyse.ts';
 import { lineAt, type Mistake, type Place } from './mistakes.ts';
 import { resolveId } from './paths.ts';
 import { descendantsOf, isTag, type Node, type Tag, textOf } from './syntax.ts';
@@ -39,31 +39,21 @@ export async function readTemplate(files: Files, id: string, mistakes: Mistake[]
     text = '';
   }
 
-  // Each file is scanned alone, so that a mistake is reported in the file that has it.
-  const { ast, errors, parameters } = await scan({
-    prompt: text,
-    referenceFn: async (path) => ({ path, content: '' }),
-  });
+  const { ast, errors, variables } = await analyse(text);
   const config = ast.children.find(({ type }) => type === 'Config');
   const template: Template = {
     id,
     text,
     body: ast.children.filter((child) => child !== config),
     ...(config && { frontMatter: { yaml: String(config.value), offset: config.start! + '---'.length } }),
-    variables: [...parameters],
+    variables,
     includes: new Map(),
     placeAt: (offset) => ({ file, line: lineAt(text, offset ?? 0) }),
   };
   const report = (offset: number | null, message: string) => mistakes.push({ ...template.placeAt(offset), message });
 
-  for (const { name, code, startIndex, message } of errors) {
-    // The parser points at the character before the mistake. A file may include another twice.
-    if (code === 'circular-reference') continue;
-    report(name === 'ParseError' ? startIndex + 1 : startIndex, message.split('\n')[0]!.replace(/ at line \d.*/, ''));
-  }
-  if (text.includes('\0')) report(text.indexOf('\0'), 'This line has a NUL character. Save the file as plain UTF-8.');
-  const late = config || errors.length > 0 ? null : LATE_FRONT_MATTER.exec(text);
-  if (late) report(late.index, 'The front matter must come first. Move the text above it to below it.');
+  for (const { offset, message } of errors) report(offset, message);
+  if (errors.length === 0) checkText(text, config, report);
 
   for (const node of descendantsOf(ast)) {
     const problem = isTag(node, 'prompt') ? await include(node) : problemOf(node, text);
@@ -84,6 +74,14 @@ export async function readTemplate(files: Files, id: string, mistakes: Mistake[]
     const lacking = included.variables.find((variable) => !tag.attributes.some(({ name }) => name === variable));
     return lacking && `"${path}" needs the variable "${lacking}". Pass it as ${lacking}={{ ${lacking} }}.`;
   }
+}
+
+function checkText(text: string, config: Node | undefined, report: (offset: number, message: string) => void): void {
+  if (text.includes('\0')) report(text.indexOf('\0'), 'This line has a NUL character. Save the file as plain UTF-8.');
+  const late = config ? null : LATE_FRONT_MATTER.exec(text);
+  if (late) report(late.index, 'The front matter must come first. Move the text above it to below it.');
+  const early = config && /^---[^]*\n[ \t]+---\n?$/m.test(text.slice(0, config.end!));
+  if (early) report(config.end! - 2, 'This --- ends the front matter, though it is indented. Unindent or remove it.');
 }
 
 function problemOf(node: Node, text: string): string | undefined {
