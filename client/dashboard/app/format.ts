@@ -1,19 +1,37 @@
+import { isObject, isRef, type Json, preview } from '../../../workflows/json.ts';
 import type { RunSummary } from '../../backend.ts';
 
-export const count = new Intl.NumberFormat('en').format;
-export const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 }).format;
+const whole = new Intl.NumberFormat('en');
+const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+const significant = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
+
+export const count = (n: number) => whole.format(n);
+export const compact = (n: number) => short.format(n);
 
 export const plural = (n: number, noun: string) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 
 export const isOpen = ({ state }: RunSummary) => state === 'queued' || state === 'running' || state === 'waiting';
 
-export const titleOf = ({ title }: RunSummary) => (title && title !== '{}' ? title : 'No input');
+/** A value in one line, without the punctuation of JSON. */
+export function gistOf(value: Json): string {
+  if (!isObject(value) || isRef(value)) return preview(value);
+  const fields = Object.entries(value).map(([name, field]) => `${name}: ${preview(field)}`);
+  return preview(fields.join(', '));
+}
+
+export function titleOf({ title }: RunSummary): string {
+  try {
+    return (title.startsWith('{') ? gistOf(JSON.parse(title) as Json) : title) || 'No input';
+  } catch {
+    // It is text after all, or JSON that was cut short.
+    return title;
+  }
+}
 
 /** A cost that is not known is never shown as nothing. */
 export function dollars(cost: number | null): string {
   if (cost === null) return 'unknown';
-  if (cost > 0 && cost < 0.0001) return '<$0.0001';
-  return `$${cost.toFixed(cost === 0 || cost >= 1 ? 2 : 4)}`;
+  return `$${cost === 0 || cost >= 0.1 ? cost.toFixed(2) : significant.format(cost)}`;
 }
 
 export function duration(ms: number): string {

@@ -17,6 +17,7 @@ export function SignIn({ refusal, onKey }: { refusal: unknown; onKey: (key: stri
           <span>API key</span>
           <input
             type="password"
+            autocomplete="current-password"
             required
             autofocus
             value={key}

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import type { Outcome, Pending } from '../../../../workflows/events.ts';
-import { isObject, isRef, type Json, preview } from '../../../../workflows/json.ts';
-import { duration } from '../format.ts';
+import type { Json } from '../../../../workflows/json.ts';
+import { duration, gistOf } from '../format.ts';
 import { link } from '../route.ts';
 import { Attachments } from '../ui/attachments.tsx';
 import { Fold } from '../ui/fold.tsx';
@@ -30,16 +30,6 @@ function statusOf({ finished, waiting, started }: CallStory): [Tone, string] {
   if (finished) return OUTCOMES[finished.outcome];
   if (waiting) return ['warn', NEEDS[waiting.kind]];
   return started ? ['busy', 'running'] : ['quiet', 'queued'];
-}
-
-/** Arguments in one line, without the punctuation of JSON. */
-function gistOf(input: Json): string {
-  if (!isObject(input) || isRef(input)) return preview(input);
-  return preview(
-    Object.entries(input)
-      .map(([name, value]) => `${name}: ${preview(value)}`)
-      .join(', '),
-  );
 }
 
 export function CallCard({ story }: { story: CallStory }) {

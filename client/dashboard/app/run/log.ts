@@ -68,6 +68,9 @@ export function useLog(run: Run, { seq, parent }: RunSummary, onNews: () => void
   const [range, setRange] = useState(tail);
   const [{ stretch, error }, setShown] = useState<{ stretch?: Stretch; error?: unknown }>({});
   const reading = useRef<{ range: Range; stretch: Stretch }>(undefined);
+  const [readTo, setReadTo] = useState(Infinity);
+  /** The log has grown since the run ended. */
+  const wasReset = seq > readTo;
   // A browser has six connections to a host for all its tabs, so a tab in the background gives its own back.
   const visible = useVisible();
 
@@ -92,12 +95,15 @@ export function useLog(run: Run, { seq, parent }: RunSummary, onNews: () => void
         if (filling.last >= (range.until ?? Infinity)) return;
         if (filling.last >= goal) timer ??= window.setTimeout(paint, PAINT_MS);
       }
+      if (!stop.signal.aborted && live && !parent) setReadTo(filling.last);
     }
     read().then(() => paint(), paint);
     return () => stop.abort();
-  }, [range, visible]);
+  }, [range, visible, wasReset]);
 
-  useEffect(() => void (stretch && stretch.last > seq && onNews()), [stretch?.last]);
+  useEffect(() => {
+    if (stretch && stretch.last > seq) onNews();
+  }, [stretch?.last]);
 
   function moveTo(after: number): void {
     const until = after + MAX_EVENTS;

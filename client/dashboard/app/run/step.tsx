@@ -13,8 +13,10 @@ export function StepBlock({ step, abandoned }: { step: Step; abandoned?: boolean
   const { run, stretch, open, onFork } = useScene();
   const { reply, interrupted } = step;
   const draft = abandoned ? undefined : stretch.draft(step);
-  const text = (reply ?? interrupted ?? draft)?.text;
+  const text = (reply ?? interrupted ?? draft)?.text ?? '';
   const reasoning = (reply ?? draft)?.reasoning;
+  // A reader that reconnects is told to start the step again too, and then hears the same words.
+  const withdrawn = draft?.withdrawn.filter((said) => !said.startsWith(text) && !text.startsWith(said));
   const writing = open && !reply && !interrupted && !abandoned;
 
   return (
@@ -29,7 +31,7 @@ export function StepBlock({ step, abandoned }: { step: Step; abandoned?: boolean
           </button>
         )}
       </header>
-      {draft?.withdrawn.map((said) => (
+      {withdrawn?.map((said) => (
         <Fold summary="An attempt was withdrawn, and the model started again">
           <del class="verbatim">{said}</del>
         </Fold>

@@ -3,7 +3,8 @@ import type { Call, Of, Pending, RunEvent } from '../../../../workflows/events.t
 
 type Event<Type> = Of<RunEvent, Type>;
 
-export type Thread = { run: string; agent?: string; entries: Entry[] };
+/** `gate` is the id of the approval that the whole run needs. */
+export type Thread = { run: string; gate?: string; entries: Entry[] };
 
 /** `abandoned`: the run was rewound to a point before this. */
 export type Entry = { seq: number; abandoned?: boolean } & (Step | Stray | { kind: 'event'; event: RunEvent });
@@ -53,7 +54,6 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
     const { seq } = event;
     const thread = threadFor(event.run, seq);
     const story = (id: string) => storyOf(thread, id, seq);
-    const isGate = (id: string) => !stories.has(id) && thread.entries.some(({ kind }) => kind === 'event');
 
     switch (event.type) {
       case 'step_started':
@@ -69,12 +69,12 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
         stepOf(thread, event).interrupted = event;
         continue;
       case 'approval_requested':
-        if (isGate(event.approval.id)) break;
+        if (event.approval.id === thread.gate) break;
         story(event.approval.id).waiting = event.approval;
         continue;
       case 'approval_granted':
       case 'approval_rejected':
-        if (isGate(event.call)) break;
+        if (event.call === thread.gate) break;
         Object.assign(story(event.call), { decision: event, waiting: undefined });
         continue;
       case 'response_requested':
@@ -88,7 +88,7 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
         Object.assign(story(event.call), { finished: event, waiting: undefined });
         continue;
       case 'run_started':
-        thread.agent = event.agent;
+        thread.gate = event.gate;
         break;
       case 'run_rewound': {
         const kept = events.find(({ id }) => id === event.parent)?.seq ?? 0;

@@ -1,0 +1,225 @@
+import assert from 'node:assert/strict';
+import { z } from 'zod';
+import { agent, tool } from '../index.ts';
+import { scriptedModel } from '../testing.ts';
+import { closeBrowser, dashboard, longRun } from './support/browser.ts';
+import { afterTest, eventsOf, pendingOf, unique, until } from './support/engine.ts';
+import { modelServer } from './support/models.ts';
+
+const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
+
+const scripted = (script, options = {}) => agent({ id: unique('agent'), model: scriptedModel(script), ...options });
+const runIdOf = (page) => decodeURIComponent(page.url().split('/runs/')[1]);
+
+async function loopback(script, protocol?) {
+  const server = await modelServer(script);
+  afterTest(server.close);
+  return server.model(protocol);
+}
+
+describe('a run in the dashboard', () => {
+  after(closeBrowser);
+
+  it('starts, streams, survives a reload, takes an edited approval, and forks', async () => {
+    const resume = Promise.withResolvers();
+    afterTest(resume.resolve);
+    async function* deltas() {
+      yield 'Checking the order';
+      await resume.promise;
+      yield ', which is late.';
+    }
+    const refunds = [];
+    const input = z.object({ order: z.string(), cents: z.number().max(9000) });
+    const refund = tool({ name: 'refund', input, approval: true, run: (given) => refunds.push(given) });
+    const model = await loopback(({ step, body }) => {
+      if (step === 0) return { deltas: deltas(), calls: [{ name: 'refund', input: { order: '7', cents: 8000 } }] };
+      return JSON.stringify(body).includes('In French') ? 'Remboursé.' : 'It is **refunded**.';
+    });
+    const support = agent({ id: unique('support'), model, tools: [refund] });
+    const { page, see, press, client, user } = await dashboard([support], `agents/${support.id}`);
+
+    await page.getByRole('textbox').fill('Refund order 7');
+    await page.keyboard.press('Enter');
+    await see('Checking the order');
+    await page.reload();
+    await see('Checking the order');
+    resume.resolve();
+    await see('which is late');
+    assert.equal(await page.locator('.prose').innerText(), 'Checking the order, which is late.');
+    assert.equal(await page.getByText('withdrawn').count(), 0);
+
+    await press('Edit');
+    await page.getByLabel('cents').fill('9001');
+    await press('Approve with changes');
+    await see('The input does not fit refund');
+    await page.getByLabel('cents').fill('4000');
+    await press('Approve with changes');
+    await page.locator('strong', { hasText: 'refunded' }).waitFor();
+    assert.deepEqual(refunds, [{ order: '7', cents: 4000 }]);
+    const original = await client.get(runIdOf(page));
+    assert.equal((await eventsOf(original)).find(({ type }) => type === 'approval_granted').by, user);
+
+    await press('Fork from step 1');
+    await page.getByRole('dialog').getByLabel('Message').fill('In French');
+    await press('Start fork');
+    await see('Remboursé.');
+    await see('Forked from step 1');
+    assert.notEqual(runIdOf(page), original.id);
+    assert.equal(refunds.length, 1);
+  });
+
+  it('makes a form from the input schema, and sends typed values and a picture', async () => {
+    const input = z.object({
+      team: z.string(),
+      weeks: z.number(),
+      tone: z.enum(['brief', 'long']),
+      note: z.string().optional(),
+      tags: z.array(z.string()),
+    });
+    const report = scripted(['Drafted.'], { input });
+    const { page, see, press, client } = await dashboard([report], `agents/${report.id}`);
+    await page.getByLabel('team').fill('42');
+    await page.getByLabel('weeks').fill('2');
+    await page.getByLabel('tone').selectOption('long');
+    await page.getByLabel('tags').fill('[oops');
+    await page
+      .locator('input[type=file]')
+      .setInputFiles({ name: 'dot.png', mimeType: 'image/png', buffer: Buffer.from(PNG, 'base64') });
+    await press('Start run');
+    await see('tags is not valid JSON');
+    await page.getByLabel('tags').fill('["a"]');
+    await press('Start run');
+    await see('Drafted.');
+    const [started] = await eventsOf(await client.get(runIdOf(page)));
+    assert.deepEqual(started.input, { team: '42', weeks: 2, tone: 'long', tags: ['a'] });
+    await until(() => page.getByAltText('dot.png').evaluate((image) => image.naturalWidth === 1));
+  });
+
+  it('keeps what models and tools write as text', async () => {
+    const markup = '<img src="/seen.png" onerror="document.title=1"><script>document.title=1</script>';
+    const fetchPage = tool({
+      name: 'fetch',
+      run: (_, { cite }) => (cite({ source: 'javascript:void 0', title: 'A source' }), markup),
+    });
+    const text = `${markup}\n\n![chart](/seen.png) [click](javascript:void(0)) <b>bold</b> [docs](http://127.0.0.1/docs) The end.`;
+    const reader = scripted([{ calls: [{ name: 'fetch' }] }, text], { tools: [fetchPage] });
+    const { page, see, start, visit } = await dashboard([reader]);
+    await visit(`runs/${(await start(reader, { input: markup })).id}`);
+    await see('The end.');
+    await see('A source');
+    await page.locator('.call summary').click();
+    assert.ok((await page.locator('.call .inside').innerText()).includes(markup));
+    assert.ok((await page.locator('.prose').innerText()).includes('<b>bold</b>'));
+    assert.equal(await page.locator('main :is(img, script), .prose b, a[href^=javascript]').count(), 0);
+    assert.deepEqual(await page.locator('.prose a').allInnerTexts(), ['docs']);
+  });
+
+  it('nests subagents, and fetches a large result only on request', async () => {
+    const dump = tool({ name: 'dump', run: () => `${'x'.repeat(300_000)} the last words` });
+    const helper = scripted([{ calls: [{ name: 'dump' }] }, 'The helper is done.'], { tools: [dump] });
+    const lead = scripted([{ calls: [{ name: helper.id, input: { task: 'Dig' } }] }, 'All done.'], {
+      agents: [helper],
+    });
+    const { page, see, start, visit } = await dashboard([lead]);
+    const run = await start(lead);
+    await run.result();
+    await visit(`runs/${run.id}`);
+    await see('All done.');
+    await page.locator('.call summary').click();
+    await page.locator('.call').getByText('The helper is done.').waitFor();
+    await page.locator('.call .call summary').click();
+    const showAll = page.getByRole('button', { name: 'Show all 300 kB' });
+    await showAll.waitFor();
+    assert.equal(await page.getByText('the last words').count(), 0);
+    await showAll.click();
+    await see('the last words');
+
+    await page.getByRole('link', { name: "Open this subagent's run" }).click();
+    await page.getByRole('link', { name: run.id, exact: true }).waitFor();
+    await see('The helper is done.');
+  });
+
+  it('says so when an attempt is withdrawn, or an outcome or a cost is unknown', async () => {
+    const seen = Promise.withResolvers();
+    afterTest(seen.resolve);
+    async function* deltas() {
+      yield 'A false start';
+      await seen.promise;
+    }
+    const replies = [
+      { deltas: deltas(), fault: 'drop' },
+      { text: 'Charging.', calls: [{ name: 'charge' }] },
+      'Unsure.',
+    ];
+    const charge = tool({ name: 'charge', timeout: 200, run: () => new Promise(() => {}) });
+    const model = await loopback(({ index }) => replies[index], 'compatible');
+    const billing = agent({ id: unique('billing'), model, tools: [charge] });
+    const { page, see, start, visit } = await dashboard([billing]);
+    await visit(`runs/${(await start(billing)).id}`);
+    await see('A false start');
+    seen.resolve();
+    await see('Unsure.');
+    assert.deepEqual(await page.locator('.prose').allInnerTexts(), ['Charging.', 'Unsure.']);
+    await see('An attempt was withdrawn');
+    await see('nobody can tell whether it took effect');
+    await see('unknown: a model has no price');
+    assert.ok(!(await page.locator('main').innerText()).includes('$0'));
+  });
+
+  it('takes a message and is cancelled, then follows a reset', async () => {
+    const pay = tool({ name: 'pay', approval: true, run: () => 'paid' });
+    const payer = scripted([{ calls: [{ name: 'pay' }] }, 'Paid.'], { tools: [pay] });
+    const { page, see, press, start, visit, client } = await dashboard([payer], '', { identity: { admin: true } });
+    const run = await start(payer);
+    await pendingOf(run);
+    await visit(`runs/${run.id}`);
+    await page.getByLabel('Send a message to this run').fill('Hurry up');
+    await press('Send');
+    await page.locator('.bubble', { hasText: 'Hurry up' }).waitFor();
+    assert.equal(await page.getByRole('link', { name: 'Temporal' }).getAttribute('href'), (await run.status()).url);
+    await press('Cancel run');
+    await press('Cancel the run');
+    await see('The run was cancelled.');
+    assert.equal((await run.status()).state, 'cancelled');
+
+    const { temporal, namespace } = client.backend.engine;
+    const { events } = await temporal.workflow.getHandle(run.id).fetchHistory();
+    await temporal.workflowService.resetWorkflowExecution({
+      namespace,
+      workflowExecution: { workflowId: run.id },
+      workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
+      requestId: unique(),
+    });
+    await see('The run was reset.');
+    await page.locator('.abandoned', { hasText: 'The run was cancelled.' }).waitFor();
+  });
+
+  it('opens at the end of 5,000 steps, and pages through them with a bounded page', async () => {
+    const { page, see, press, visit, client, user } = await dashboard([]);
+    const id = await longRun(client, 5000, user);
+    const cursors = [];
+    page.on(
+      'request',
+      (request) => request.url().includes('/events') && cursors.push(new URL(request.url()).searchParams.get('after')),
+    );
+    await visit(`runs/${id}`);
+    await see('page 5000');
+    assert.deepEqual(cursors, ['19803']);
+    await until(() =>
+      page.getByText('page 5000').evaluate((text) => text.getBoundingClientRect().bottom < innerHeight),
+    );
+
+    for (const oldest of [4902, 4852, 4802, 4752]) {
+      await press('Show earlier');
+      await see(`page ${oldest}`);
+    }
+    assert.ok((await page.locator('.step').count()) <= 151);
+    assert.equal(await page.getByText('page 5000').count(), 0);
+    await press('Go to the start');
+    await see('Count the pages');
+    await press('Show later');
+    await see('page 199');
+    await press('Go to the end');
+    await see('page 5000');
+  });
+});
