@@ -52,10 +52,15 @@ export class Runs {
   /** Root runs, newest first. */
   list(filter: RunFilter): Promise<RunRow[]> {
     let query = this.#sql.db.selectFrom('runs').selectAll().where('parent', 'is', null);
-    for (const column of ['agent', 'session', 'user'] as const) {
-      if (filter[column] !== undefined) query = query.where(column, '=', filter[column]);
+    // SQLite has no statistics to choose an index by, so it is shown only the column that narrows most.
+    let isNarrowed = filter.pending ?? false;
+    const { session, user, state: status, agent } = filter;
+    for (const [name, value] of Object.entries({ session, user, status, agent })) {
+      if (value === undefined) continue;
+      const isHidden = isNarrowed && this.#sql.kind === 'sqlite';
+      query = query.where(isHidden ? sql`+${sql.ref(name)}` : sql.ref(name), '=', value);
+      isNarrowed = true;
     }
-    if (filter.state) query = query.where('status', '=', filter.state);
     if (filter.pending) query = query.where(sql<boolean>`pending > 0`);
     return olderThan(query, 'created_at', filter).execute();
   }
