@@ -104,18 +104,20 @@ async function readBody(request: Request, files: RouteSpec['files']): Promise<{ 
   };
 }
 
-async function capped({ headers, body }: Request, limit: number): Promise<Blob> {
-  const tooLarge = () => new HttpError(413, 'invalid_input', `The body is over the limit of ${limit / MIB} MiB.`);
-  if (Number(headers.get('content-length')) > limit) throw tooLarge();
+async function capped(request: Request, limit: number): Promise<Blob> {
+  const body = (request.body ?? new Blob().stream()) as ReadableStream<Uint8Array<ArrayBuffer>>;
   const chunks: Uint8Array<ArrayBuffer>[] = [];
   let size = 0;
-  // Cancelling would close the connection before the caller has been told why.
-  for await (const chunk of (body as ReadableStream<Uint8Array<ArrayBuffer>> | null)?.values({ preventCancel: true }) ??
-    []) {
-    if ((size += chunk.length) > limit) throw tooLarge();
-    chunks.push(chunk);
+  if (!(Number(request.headers.get('content-length')) > limit)) {
+    for await (const chunk of body.values({ preventCancel: true })) {
+      if ((size += chunk.length) > limit) break;
+      chunks.push(chunk);
+    }
+    if (size <= limit) return new Blob(chunks);
   }
-  return new Blob(chunks);
+  // The rest is thrown away as it comes. Cancelling would close the connection before the caller is told why.
+  body.pipeTo(new WritableStream()).catch(() => {});
+  throw new HttpError(413, 'invalid_input', `The body is over the limit of ${limit / MIB} MiB.`);
 }
 
 async function readJson(text: string): Promise<unknown> {

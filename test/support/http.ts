@@ -20,7 +20,7 @@ export async function apiOver(client, config = {}, options = {}) {
   const { url } = server;
 
   /** `line` is a method and a path. A body that is not text or a form is sent as JSON. */
-  function request(line, { key = KEY, body = undefined, headers = {}, ...init } = {}) {
+  function request(line, { key = KEY, body, headers = {}, ...init } = {}) {
     const [method, path] = line.split(' ');
     const isRaw = typeof body === 'string' || body instanceof FormData || body instanceof ReadableStream;
     const sent = { ...(key && { authorization: `Bearer ${key}` }), ...headers };
@@ -72,7 +72,7 @@ export function refunder(options = {}) {
 export function halting({ fail = false } = {}) {
   const { promise, resolve: finish } = Promise.withResolvers();
   const first = {
-    ...scriptedModel([], { retries: 0 }),
+    ...scriptedModel([], { attempts: 1 }),
     async adapter(_, __, stream) {
       stream.onDelta('text', 'Hello, ');
       await promise;

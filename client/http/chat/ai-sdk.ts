@@ -59,7 +59,7 @@ export const aiSdkRoutes = [
       responses: { 200: 'stream', 204: 'empty' },
     },
     async (call) => {
-      const [run] = await call.backend.list({ ...call.params, ...call.query, limit: 1 });
+      const [run] = await call.backend.list({ session: call.params.session, ...call.query, limit: 1 });
       if (!run || !OPEN.includes(run.state)) return new Response(null, { status: 204 });
       return stream(call, { run: run.id, answered: new Set() }, []);
     },
