@@ -105,7 +105,7 @@ async function readBody(request: Request, files: RouteSpec['files']): Promise<{ 
 }
 
 async function capped(request: Request, limit: number): Promise<Blob> {
-  const body = (request.body ?? new Blob().stream()) as ReadableStream<Uint8Array<ArrayBuffer>>;
+  const body = (request.body ?? new Blob([]).stream()) as ReadableStream<Uint8Array<ArrayBuffer>>;
   const chunks: Uint8Array<ArrayBuffer>[] = [];
   let size = 0;
   if (!(Number(request.headers.get('content-length')) > limit)) {
