@@ -58,6 +58,11 @@ export interface Tool<Input = unknown> {
   reasoning?(input: Input): string;
 }
 
+/** Throw it when a request may have taken effect. The model is told so, and a second try waits for a person. */
+export class OutcomeUnknown extends Error {
+  override name = 'OutcomeUnknown';
+}
+
 // Written as a method, so that a list can hold tools with different inputs.
 export type Predicate<Input> = { test(input: Input, run: RunInfo): boolean | Promise<boolean> }['test'];
 

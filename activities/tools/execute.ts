@@ -1,6 +1,6 @@
 // Runs a tool's own code, and turns however that ends into an outcome.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Tool } from '../../agents/tool.ts';
+import { OutcomeUnknown, type Tool } from '../../agents/tool.ts';
 import { milliseconds } from '../../workflows/duration.ts';
 import type { Call } from '../../workflows/events.ts';
 import type { Environment, Scene } from '../environment.ts';
@@ -59,6 +59,7 @@ async function runOnce(job: Job, tool: Tool, input: unknown, effects: Effects): 
   try {
     return { outcome: 'ok', value: await orAbort(running, signal, GRACE_MS), effects };
   } catch (error) {
+    if (error instanceof OutcomeUnknown) return inDoubt(tool, safeMessage(error, scene.agent), effects);
     if (!signal.aborted) return { outcome: 'error', value: safeMessage(error, scene.agent), effects };
     running.then((value) => job.onLate?.({ outcome: 'ok', value, effects })).catch(() => {});
     return inDoubt(tool, `The call did not finish. ${safeMessage(signal.reason)}`, effects);

@@ -1,0 +1,86 @@
+import type { Tool as Listed } from '@modelcontextprotocol/client';
+import { checkOptions } from '../../agents/errors.ts';
+import { type RunInfo, type Tool, type Toolkit, wireName } from '../../agents/tool.ts';
+import type { Duration } from '../../workflows/duration.ts';
+import type { JsonObject } from '../../workflows/json.ts';
+import type { McpConnection } from './mcp-connection.ts';
+
+/** A tool under the name that its server gives it. */
+export type McpTool = { name: string; readOnly: boolean };
+
+export type McpServer =
+  | { command: string; args?: string[]; env?: Record<string, string | undefined>; cwd?: string }
+  | { url: string; headers?: Record<string, string> };
+
+export type McpOptions = McpServer & {
+  /** Starts the name of each of its tools. */
+  name: string;
+  /** Which of its tools the agent gets. Default: all. */
+  filter?: string[] | ((tool: McpTool) => boolean);
+  /** Default: each tool that the server does not mark read-only needs it. */
+  approval?: boolean | ((call: McpTool & { input: JsonObject }, run: RunInfo) => boolean | Promise<boolean>);
+  /** For one call. Default 5 minutes. */
+  timeout?: Duration;
+};
+
+export function mcpToolName(server: string, tool: string): string {
+  return wireName(`${server}_${tool}`);
+}
+
+/** The tools of an MCP server. All runs on a worker share one connection, which opens when it is first needed. */
+export function mcp(options: McpOptions): Toolkit {
+  const { name, filter, approval, timeout } = options;
+  if (!name) throw new TypeError('An MCP server needs a name.');
+  const what = `The MCP server "${name}"`;
+  checkOptions(
+    what,
+    options,
+    `name filter approval timeout ${'url' in options ? 'url headers' : 'command args env cwd'}`,
+  );
+  if ('url' in options ? !URL.canParse(options.url) : !options.command) {
+    throw new TypeError(`${what} needs a command or a valid url.`);
+  }
+
+  let pooled: Promise<McpConnection> | undefined;
+  const connection = () =>
+    (pooled ??= import('./mcp-connection.ts').then((loaded) => new loaded.McpConnection(what, options)));
+
+  function toTools(listed: Listed): Tool<JsonObject>[] {
+    const { readOnlyHint: readOnly = false, idempotentHint = false } = listed.annotations ?? {};
+    const about = { name: listed.name, readOnly };
+    if (filter && !(Array.isArray(filter) ? filter.includes(listed.name) : filter(about))) return [];
+    return [
+      {
+        name: mcpToolName(name, listed.name),
+        description: listed.description,
+        input: listed.inputSchema as JsonObject,
+        approval:
+          typeof approval === 'function' ? (input, run) => approval({ ...about, input }, run) : (approval ?? !readOnly),
+        idempotent: readOnly || idempotentHint,
+        timeout,
+        run: async (input, context) => (await connection()).call(listed.name, input, context),
+      },
+    ];
+  }
+
+  return {
+    name,
+    tools: async () => (await (await connection()).tools()).flatMap(toTools),
+    secrets: () => secretsOf(options),
+    close: async () => (await pooled)?.close(),
+  };
+}
+
+/** A server may echo a token without its scheme. Other settings, such as paths, belong in honest results. */
+function secretsOf(server: McpServer): (string | undefined)[] {
+  const given =
+    'url' in server
+      ? [...Object.entries(server.headers ?? {}), ...new URL(server.url).searchParams]
+      : Object.entries(server.env ?? {});
+  const isSecret = (name: string) => /key|token|secret|pass|auth|credential|cookie/i.test(name);
+  return given.flatMap(([name, value]) =>
+    isSecret(name) || ('url' in server && /^x-/i.test(name))
+      ? [value, value?.split(' ').at(-1)]
+      : URL.parse(value ?? '')?.password,
+  );
+}
