@@ -9,17 +9,21 @@ import { events } from './events.ts';
 export async function result(engine: Engine, id: string, signal?: AbortSignal): Promise<RunResult> {
   const { store, temporal } = engine;
   const { scope, seq } = await findRun(engine, id);
-  const wait = () => temporal.workflow.getHandle(id).result() as Promise<RunResult>;
-  const found = await (signal ? temporal.withAbortSignal(signal, wait) : wait()).catch(async (error: unknown) => {
+  async function logEnds(): Promise<void> {
+    for await (const _ of events(engine, id, { after: seq, deltas: false, signal }));
     signal?.throwIfAborted();
+  }
+  // A worker's connection cannot give up a call to Temporal, so a wait that may be aborted is on the store.
+  if (signal) await logEnds();
+
+  const found = await (temporal.workflow.getHandle(id).result() as Promise<RunResult>).catch(async (error: unknown) => {
     if (error instanceof Error && error.name === 'WorkflowFailedError') {
       const { code, message } = failureIn(error);
       await sealIfClosed(store, temporal, id).catch(() => {});
       throw new PerdureError(code, message, id);
     }
     // Temporal is down, and the log will say when the run has ended; or it has forgotten the run.
-    if (!isNotFound(error)) for await (const _ of events(engine, id, { after: seq, deltas: false, signal }));
-    signal?.throwIfAborted();
+    if (!isNotFound(error)) await logEnds();
     return stored(engine, id);
   });
   await store.blobs.resolve(scope, found, 'all');
