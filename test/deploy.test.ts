@@ -143,6 +143,9 @@ describe('perdure deploy', () => {
     await Promise.all([pendingOf(paying), pendingOf(waiting)]);
     const { id: schedule } = await before.client.schedules.create(gated, { id: unique(), cron: '@yearly' });
     await until(async () => (await before.client.schedules.list()).length > 0);
+    const ended = await before.client.start(gated, { input: 'Go' });
+    await pendingOf(ended);
+    await before.client.backend.engine.temporal.workflow.getHandle(ended.id).terminate();
     assert.deepEqual(await checkLive(before.client.backend.engine), { checked: 2, obstacles: [] });
     await before.stop();
 

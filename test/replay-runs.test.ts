@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { agent, tool } from '../index.ts';
 import { exportRun, replay, scriptedModel } from '../testing.ts';
-import { perdure, projectFolder } from './support/cli.ts';
+import { launch, perdure, projectFolder } from './support/cli.ts';
 import { pendingOf, project, serve, tempFolder, unique, worker } from './support/engine.ts';
 
 const calling = (name, input = {}) => ({ calls: [{ name, input }] });
@@ -184,14 +184,39 @@ describe('replaying an exported run', () => {
     await check(run);
   });
 
-  it('covers every execution of a run that continued as new', async function () {
-    this.timeout(120_000);
-    const model = scriptedModel([{ calls: Array.from({ length: 340 }, () => ({ name: 'tick' })) }, 'Done.']);
+  it('covers every execution of a run that continued as new', async () => {
+    // Temporal suggests it at 4 MB of history.
+    const calls = Array.from({ length: 10 }, () => ({ name: 'tick', input: { padding: 'x'.repeat(30_000) } }));
+    const model = scriptedModel([...Array.from({ length: 6 }, () => ({ calls })), 'Done.']);
     const long = agent({ id: unique('long'), model, tools: [tool({ name: 'tick', run: () => 1 })] });
     const client = await serve(long);
     const run = await client.start(long, { input: 'Go' });
     await run.result();
     assert.equal((await replay({ agents: [long] }, await exportRun(client, run.id))).histories, 2);
+  });
+
+  it('covers a prompt file, and an agent that remembers its user', async () => {
+    const root = tempFolder();
+    const write = (rule) =>
+      writeFileSync(
+        join(root, 'greet.promptl'),
+        `---\nprovider: own\nmodel: any\n---\n${rule}\n<user>Greet {{ name }}</user>`,
+      );
+    write('Be warm.');
+    const model = scriptedModel(['Hello.']);
+    const agents = [agent({ id: 'friend', model, userMemory: true })];
+    const config = await project({ root, prompts: '.', providers: { own: () => model }, agents });
+    const { client } = await worker(config);
+    await client.memories.add('u1', 'Likes tea.');
+    const saved = [];
+    for (const id of ['greet', 'friend']) {
+      const run = await client.start(id, { input: { name: 'you' }, user: 'u1' });
+      await run.result();
+      saved.push(await exportRun(client, run.id));
+      assert.equal((await replay(config, saved.at(-1))).steps, 1);
+    }
+    write('Be cold.');
+    await assert.rejects(replay(config, saved[0]), /- Be warm.\n {2}\+ Be cold./);
   });
 
   it('needs no key for a run that was encrypted', async () => {
@@ -242,5 +267,10 @@ describe('replaying an exported run', () => {
     assert.deepEqual([same.code, same.stdout], [0, `same     ${file} (steps: 1, histories: 1)\n`]);
     assert.equal(differs.code, 1);
     assert.match(differs.stdout, /- Greet.\n {2}\+ Wave./);
+  });
+
+  it('works as in the example', async () => {
+    const { stdout, stderr } = await launch(process.execPath, ['examples/replay-test.ts']);
+    assert.match(stdout, /pass 2/, stderr);
   });
 });

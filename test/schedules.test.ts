@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { z } from 'zod';
 import { agent } from '../index.ts';
 import { scriptedModel } from '../testing.ts';
-import { perdure, projectFolder } from './support/cli.ts';
-import { afterTest, project, serve, unique, until, worker } from './support/engine.ts';
+import { launch, perdure, projectFolder, ROOT } from './support/cli.ts';
+import { checkedServer } from './support/stage.ts';
+import { afterTest, project, serve, tempFolder, unique, until, worker } from './support/engine.ts';
 
 describe('a schedule', () => {
   const model = scriptedModel(({ messages }) => `Report on ${messages.at(-1).text}`);
@@ -88,5 +89,11 @@ describe('a schedule', () => {
     assert.equal(JSON.parse((await schedule('list', '--json')).stdout)[0].input, 'News');
     assert.equal((await schedule('delete', id)).stdout, `Deleted ${id}.\n`);
     assert.match((await schedule('create', id, '--cron', '0 25 * * *')).stderr, /^The schedule "digest-\w+": Hour/);
+  });
+
+  it('works as in the example', async () => {
+    const env = (await checkedServer(['Nothing is due.'])).env;
+    const ended = await launch(process.execPath, [`${ROOT}/examples/schedule.ts`], { cwd: tempFolder(), env });
+    assert.equal(ended.stdout, 'Nothing is due.\n', ended.stderr);
   });
 });

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { connect } from '../client/index.ts';
+import example from '../examples/telemetry.ts';
 import { agent, tool } from '../index.ts';
 import { perdure, projectFolder } from './support/cli.ts';
 import { afterTest, pendingOf, project, unique, until, worker } from './support/engine.ts';
@@ -66,7 +67,7 @@ describe('traces', () => {
   }
 
   it('make one tree of a run, across workers, with no content', async () => {
-    const { spans, usage, named } = await traced({ traces: true });
+    const { spans, usage, named } = await traced({ ...example.telemetry, jsonLogs: false });
     const parentOf = ({ parentSpanId }) => spans.find(({ spanId }) => spanId === parentSpanId)?.name ?? parentSpanId;
     assert.deepEqual(spans.map((span) => `${parentOf(span) ?? ''} > ${span.name}`).sort(), [
       ' > invoke_agent shop',

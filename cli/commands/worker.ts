@@ -20,6 +20,8 @@ export default command({
     const telemetry = { ...own.telemetry, ...(metricsPort && { metricsPort }), ...(flags.json && { jsonLogs: true }) };
     installRuntime(telemetry);
 
+    // From the start, since the first process of a container ignores a signal that it has no handler for.
+    const signalled = new Promise<void>(onStopSignal);
     let phase: Phase = 'starting';
     const health = healthPort === undefined ? undefined : await serveHealth(healthPort, () => phase);
     try {
@@ -27,10 +29,10 @@ export default command({
       const worker = await startWorker({ ...own, telemetry }, { buildId });
       const { engine } = worker.client.backend;
       phase = engine;
-      onStopSignal(() => {
+      void signalled.then(() => {
         phase = 'stopping';
         notice('Stopping when the tools under way have finished. Signal again to stop at once.');
-        worker.stop().catch(() => 'reported below');
+        return worker.stop().catch(() => 'reported below');
       });
       if (health) notice(`Health checks are on port ${health.port}.`);
       await announce(engine, buildId).catch((error: unknown) => worker.stop().then(() => Promise.reject(error)));

@@ -1,11 +1,12 @@
 // Whether the code in this process could carry on all that is live on its task queue.
 import type { Environment } from '../../activities/environment.ts';
 import { createEnvironment } from '../../activities/index.ts';
+import { describeWorkflow } from '../../activities/runs/seal.ts';
 import { readInput } from '../../activities/runs/start.ts';
 import { checkInput, equipmentOf } from '../../activities/tools/equipment.ts';
 import { messageOf } from '../../agents/errors.ts';
 import type { Engine } from '../../client/direct/engine.ts';
-import { argsIn, historyOf, startOf } from '../../client/direct/export.ts';
+import { argsIn, historyOf } from '../../client/direct/export.ts';
 import { schedulesOf } from '../../client/direct/schedules.ts';
 import { OPEN } from '../../store/runs.ts';
 import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
@@ -23,15 +24,16 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
   // One at a time, since all histories together might not fit in memory.
   async function* histories() {
     for (const id of await liveIds(engine)) {
+      const described = await describeWorkflow(engine.temporal, id);
+      if (described?.taskQueue !== engine.taskQueue || described.closeTime) continue;
       const history = await historyOf(engine, id);
-      const start = history && startOf(history);
-      if (start?.taskQueue?.name !== engine.taskQueue) continue;
+      if (!history) continue;
       checked++;
-      const args = start.workflowType?.name === WORKFLOW_TYPE ? argsIn(history!) : undefined;
+      const args = described.type === WORKFLOW_TYPE ? argsIn(history) : undefined;
       const reasons = args ? await lacking(env, id, args) : [];
       obstacles.push(...reasons.map((why) => ({ run: id, why })));
       // Until a worker has taken it, a history holds nothing that code could disagree with.
-      if (history!.events?.some((event) => event.workflowTaskCompletedEventAttributes))
+      if (history.events?.some((event) => event.workflowTaskCompletedEventAttributes))
         yield { workflowId: id, history };
     }
   }
@@ -46,12 +48,14 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
   return { checked, obstacles };
 }
 
-/** Temporal's list lags behind, and the store knows only of agents' runs. */
+/** Temporal's list lags behind. The store does not, but knows only of agents' runs, and not of a termination. */
 async function liveIds({ temporal, store, taskQueue }: Engine): Promise<Set<string>> {
-  const open = await store.sql.db.selectFrom('runs').select('id').where('status', 'in', OPEN).execute();
-  const ids = new Set(open.map(({ id }) => id));
+  const ids = new Set<string>();
   const query = `TaskQueue = ${JSON.stringify(taskQueue)} AND ExecutionStatus = "Running"`;
   for await (const { workflowId } of temporal.workflow.list({ query })) ids.add(workflowId);
+  for (const { id } of await store.sql.db.selectFrom('runs').select('id').where('status', 'in', OPEN).execute()) {
+    ids.add(id);
+  }
   return ids;
 }
 

@@ -36,8 +36,8 @@ export function sourcesOf(root: string, excluded: string[]): string[] {
 /** Whoever can pull an image can read it. The environment has what `.env` holds by now. */
 export function refuseSecrets(files: Map<string, Buffer>): void {
   const secrets = Object.entries(process.env).flatMap(([name, value = '']) => {
-    const secret = SECRET_NAME.test(name) ? value : (URL.parse(value)?.password ?? '');
-    return secret.length >= MIN_SECRET ? { name, secret } : [];
+    const held = SECRET_NAME.test(name) ? value.split(/\s*,\s*/) : [URL.parse(value)?.password ?? ''];
+    return held.filter((secret) => secret.length >= MIN_SECRET).map((secret) => ({ name, secret }));
   });
   for (const [path, content] of files) {
     const leaked = secrets.find(({ secret }) => content.includes(secret));
