@@ -204,7 +204,8 @@ describe('a run in the dashboard', () => {
     );
     await visit(`runs/${id}`);
     await see('page 5000');
-    assert.deepEqual(cursors, ['19803']);
+    assert.deepEqual(cursors, ['19804']);
+    await see('a summary in place of 40 messages');
     await until(() =>
       page.getByText('page 5000').evaluate((text) => text.getBoundingClientRect().bottom < innerHeight),
     );

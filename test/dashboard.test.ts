@@ -27,7 +27,7 @@ describe('the dashboard', () => {
       assert.equal(await dashboardAsset(path), undefined);
   });
 
-  it('takes the key out of its link, and asks for one after signing out', async () => {
+  it('takes the key out of its link, shares it with a new tab, and asks for one after signing out', async () => {
     const { url, link, close } = await listen(
       await serve(),
       { root: tempFolder() },
@@ -37,7 +37,9 @@ describe('the dashboard', () => {
     const page = await browse(link);
     await page.getByRole('navigation').waitFor();
     assert.equal(page.url(), `${url}/#/`);
-    await page.getByRole('button', { name: 'Sign out' }).click();
+    const tab = await page.context().newPage();
+    await tab.goto(`${url}/#/runs`);
+    await tab.getByRole('button', { name: 'Sign out' }).click();
     await page.getByLabel('API key').fill('wrong');
     await page.keyboard.press('Enter');
     await page.getByText('The key is not valid.').waitFor();

@@ -85,6 +85,7 @@ export async function longRun(client, steps, user?) {
         { type: 'tool_finished', call, name, outcome: 'ok', output: 'word '.repeat(100) },
       ];
     }).flat(),
+    { type: 'context_compacted', summary: 'Many pages were read.', dropped: 40, usage },
     { type: 'run_completed', output: 'Done', steps, usage },
   ];
   await store.runs.enqueue(id, id, { agent: 'counter', input: 'Count', user });

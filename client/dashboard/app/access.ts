@@ -28,7 +28,30 @@ export async function enter(apiKey: string | undefined) {
   return { client, me, sender: { by: me.user ?? 'dashboard' } };
 }
 
+/** Reaches this dashboard's other tabs, so that a link opened in a new one needs no sign-in. */
+const tabs = new BroadcastChannel(SLOT);
+
+type TabMessage = 'ask' | 'sign out' | { key: string };
+
+const tell = (message: TabMessage) => tabs.postMessage(message);
+
+/** With `onKey`, it also asks the other tabs for theirs. */
+export function shareKeyWithTabs(onKey?: (key: string) => unknown): void {
+  tabs.onmessage = ({ data }: MessageEvent<TabMessage>) => {
+    const key = savedKey();
+    if (!key && typeof data === 'object') onKey?.(data.key);
+    if (key && data === 'ask') tell({ key });
+    if (key && data === 'sign out') forgetKey();
+  };
+  if (onKey) tell('ask');
+}
+
 export function signOut(): void {
+  tell('sign out');
+  forgetKey();
+}
+
+function forgetKey(): void {
   sessionStorage.removeItem(SLOT);
   location.reload();
 }

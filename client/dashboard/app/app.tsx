@@ -1,5 +1,5 @@
-import { useEffect, useState } from 'preact/hooks';
-import { type Access, AccessContext, enter, savedKey, takeKeyFromLink } from './access.ts';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { type Access, AccessContext, enter, savedKey, shareKeyWithTabs, takeKeyFromLink } from './access.ts';
 import { useListener } from './hooks.ts';
 import { AgentPage } from './pages/agent.tsx';
 import { AgentsPage } from './pages/agents.tsx';
@@ -15,6 +15,7 @@ import { Shell } from './shell.tsx';
 import { Empty, Page } from './ui/page.tsx';
 
 export function App() {
+  // `refusal` is null where there was no key to refuse.
   const [{ access, refusal }, setEntry] = useState<{ access?: Access; refusal?: unknown }>({});
   const tryKey = (key: string | undefined) =>
     enter(key).then(
@@ -22,10 +23,11 @@ export function App() {
       (error: unknown) => setEntry({ refusal: key ? error : null }),
     );
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     takeKeyFromLink();
     void tryKey(savedKey());
   }, []);
+  useLayoutEffect(() => shareKeyWithTabs(refusal === null ? tryKey : undefined), [refusal]);
   useListener(window, 'hashchange', () => takeKeyFromLink() && location.reload());
 
   if (!access) return refusal === undefined ? null : <SignIn refusal={refusal} onKey={tryKey} />;

@@ -66,6 +66,8 @@ export function useAction() {
   /** Makes a handler for a click, or for a form's submit. */
   const on = (work: () => unknown) => (event?: Event) => {
     event?.preventDefault();
+    // By the second half of a double click, another request's button may have moved under the pointer.
+    if (event instanceof MouseEvent && event.detail > 1) return;
     void perform(work);
   };
   return { ...state, on };

@@ -40,8 +40,8 @@ function Actions({ run, summary }: Props) {
   return (
     <>
       {summary.url && (
-        <a class="button" href={summary.url} target="_blank" rel="noreferrer">
-          Temporal
+        <a class="button" href={summary.url} target="_blank" rel="noreferrer" aria-label="Open in Temporal">
+          <span class="wide-only">Temporal</span>
           <Icon name="external" />
         </a>
       )}

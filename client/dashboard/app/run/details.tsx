@@ -13,6 +13,9 @@ import type { Log } from './log.ts';
 import type { Thread } from './thread.ts';
 import { Timeline } from './timeline.tsx';
 
+/** On a narrower screen the panel is above the conversation, and starts folded. */
+const BESIDE = matchMedia('(width >= 1120px)');
+
 export function Details({ run, summary, log, thread }: { run: Run; summary: RunSummary; log: Log; thread: Thread }) {
   const events = log.stretch?.events.filter((event) => event.run === run.id) ?? [];
   const scope = log.stretch?.after || !log.atEnd ? 'in the steps shown' : undefined;
@@ -20,33 +23,35 @@ export function Details({ run, summary, log, thread }: { run: Run; summary: RunS
   const started = events.find((event) => event.type === 'run_started');
   return (
     <aside class="details" aria-label="Details">
-      <Facts {...summary} />
-      {thread.entries.some(({ kind }) => kind === 'step') && (
-        <Section title="Timeline" scope={scope}>
-          <Timeline thread={thread} />
-        </Section>
-      )}
-      {memory.length > 0 && (
-        <Section title="Memory" scope={scope}>
-          {memory.map(({ key, value, id }) => (
-            <Fold key={id} summary={<code>{key}</code>}>
-              <Value run={run} value={value} />
-            </Fold>
-          ))}
-        </Section>
-      )}
-      {sources.length > 0 && (
-        <Section title="Sources" scope={scope}>
-          {sources.map(({ source, title }) => (
-            <Outward to={source}>{title ?? source}</Outward>
-          ))}
-        </Section>
-      )}
-      {started?.definition.instructions && (
-        <Fold summary="Instructions">
-          <p class="verbatim">{started.definition.instructions}</p>
-        </Fold>
-      )}
+      <Fold kind="panel" summary="Details" open={BESIDE.matches}>
+        <Facts {...summary} />
+        {thread.entries.some(({ kind }) => kind === 'step') && (
+          <Section title="Timeline" scope={scope}>
+            <Timeline thread={thread} />
+          </Section>
+        )}
+        {memory.length > 0 && (
+          <Section title="Memory" scope={scope}>
+            {memory.map(({ key, value, id }) => (
+              <Fold key={id} summary={<code>{key}</code>}>
+                <Value run={run} value={value} />
+              </Fold>
+            ))}
+          </Section>
+        )}
+        {sources.length > 0 && (
+          <Section title="Sources" scope={scope}>
+            {sources.map(({ source, title }) => (
+              <Outward to={source}>{title ?? source}</Outward>
+            ))}
+          </Section>
+        )}
+        {started?.definition.instructions && (
+          <Fold summary="Instructions">
+            <p class="verbatim">{started.definition.instructions}</p>
+          </Fold>
+        )}
+      </Fold>
     </aside>
   );
 }

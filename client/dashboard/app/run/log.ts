@@ -1,5 +1,5 @@
 // A bounded stretch of a run's log: the live end by default, and earlier parts on request.
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { RunEvent } from '../../../../workflows/events.ts';
 import type { Json } from '../../../../workflows/json.ts';
 import type { Delta, RunSummary, StreamItem } from '../../../backend.ts';
@@ -74,7 +74,7 @@ export function useLog(run: Run, { seq, parent }: RunSummary, onNews: () => void
   // A browser has six connections to a host for all its tabs, so a tab in the background gives its own back.
   const visible = useVisible();
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (!visible) return;
     if (reading.current?.range !== range) reading.current = { range, stretch: new Stretch(range.after) };
     const filling = reading.current.stretch;
