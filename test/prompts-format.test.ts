@@ -261,6 +261,16 @@ describe('a mistake in a prompt file', () => {
   });
 });
 
+describe('a built-in tool', () => {
+  it('needs no config, and comes without the rest of its toolkit', async () => {
+    const { tools } = await load(promptFile('', 'tools: [latitude/search, latitude/extract, latitude/think]'));
+    assert.deepEqual(
+      tools.flatMap((toolkit) => toolkit.tools.map(({ name }) => name)),
+      ['web_search', 'read_page', 'think'],
+    );
+  });
+});
+
 describe('the prompts folder', () => {
   const ids = async (catalog) => (await catalog.list()).map(({ id }) => id);
 

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
+import { mcp } from '../activities/toolkits/mcp.ts';
 import { defineAgent } from '../agents/agent.ts';
 import { scriptedModel } from '../agents/scripted.ts';
 import { tool, wireName } from '../agents/tool.ts';
@@ -10,6 +11,8 @@ import { launch, perdure, projectFolder, ROOT } from './support/cli.ts';
 import { afterTest, eventsOf, pendingOf, project, unique, until, workerProcess } from './support/engine.ts';
 import { modelServer } from './support/models.ts';
 import { promptFile, sharedProject, writePrompts } from './support/prompts.ts';
+
+const EVERYTHING = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
 
 const calls = (name, input = {}) => ({ calls: [{ name: wireName(name), input }] });
 const texts = ({ messages }) => messages.map(({ text }) => text);
@@ -30,6 +33,7 @@ describe('a prompt file', () => {
   const shared = sharedProject({
     tools: [
       says('lookup'),
+      mcp({ name: 'demo', command: process.execPath, args: [EVERYTHING], approval: false }),
       says('refund', { approval: true }),
       says('latitude/code'),
       { name: 'shop', instructions: 'Prices are in euros.', tools: [says('price'), says('stock')] },
@@ -66,6 +70,17 @@ describe('a prompt file', () => {
       assert.deepEqual(texts(requests.at(-1)), ['Go', '', 'lookup ran', '', 'price ran']);
       assert.equal(requests.at(-1).system, 'Prices are in euros.');
     }
+  });
+
+  it('has one or all of the tools of an MCP server', async () => {
+    const naming = (entry) => promptFile('Go', `tools: [${entry}]`);
+    const files = { one: naming('demo/echo'), all: naming('demo/echo, demo/*'), none: naming('demo/ecko') };
+    const requests = shared.prepare(files, [calls('demo_echo', { message: 'ping' }), 'done', 'done']);
+    for (const id of ['one', 'all']) await shared.run(id);
+    assert.deepEqual(offered(requests[0]), ['demo_echo']);
+    assert.match(texts(requests[1]).at(-1), /Echo: ping/);
+    assert.ok(offered(requests[2]).length > 5);
+    await assert.rejects(shared.run('none'), /There is no tool "demo\/ecko"/);
   });
 
   it('cannot define away the approval of a tool in code', async () => {

@@ -6,10 +6,13 @@ import { isToolkit, type Tool, type Toolkit, tool as defineTool } from '../../ag
 export type Choice = { item: Tool | Toolkit; member?: string };
 export type ToolDefinition = { description?: string | null; parameters?: Record<string, unknown> | null } | null;
 
-const BUILT_IN = new Map<string, [ownName: string, make: () => Promise<Tool | Toolkit>]>([
+const BUILT_IN = new Map<string, [member: string, make: () => Promise<Toolkit>]>([
   ['latitude/search', ['web_search', async () => (await import('../toolkits/search.ts')).webSearch()]],
   ['latitude/extract', ['read_page', async () => (await import('../toolkits/pages.ts')).pageReader()]],
-  ['latitude/think', ['think', async () => (await import('../toolkits/reasoning.ts')).reasoning()]],
+  [
+    'latitude/think',
+    ['think', async () => (await import('../toolkits/reasoning.ts')).reasoning({ instructions: false })],
+  ],
 ]);
 
 const membersOf = ({ tools }: Toolkit) => (Array.isArray(tools) ? tools : []);
@@ -73,8 +76,8 @@ export class Toolbox {
 
 /** Where the config has set up the same tool, with its own key or limits, that one is used. */
 async function builtIn(name: string, inConfig: (name: string) => Choice | undefined): Promise<Choice | undefined> {
-  const [ownName, make] = BUILT_IN.get(name) ?? [];
-  return ownName && make ? (inConfig(ownName) ?? { item: await make() }) : undefined;
+  const [member, make] = BUILT_IN.get(name) ?? [];
+  return member && make ? (inConfig(member) ?? { item: await make(), member }) : undefined;
 }
 
 /** Asks each toolkit, which may start its server. Throws if one lacks a tool that was chosen of it. */
