@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { loadConfig } from '../cli/config.ts';
 import { connect } from '../client/index.ts';
 import { launch, perdure, projectFolder } from './support/cli.ts';
-import { afterTest, pendingOf, unique } from './support/engine.ts';
+import { afterTest, pendingOf, unique, until } from './support/engine.ts';
 import { modelServer } from './support/models.ts';
 
 const AGENTS = `
@@ -43,6 +43,7 @@ async function shop() {
   const taskQueue = unique('queue');
   const place = await projectFolder({
     'package.json': '{ "type": "commonjs" }',
+    'bill.pdf': '%PDF-1.4',
     'temporal.config.ts': `${AGENTS}export default defineConfig({ agents, taskQueue: '${taskQueue}' });`,
   });
   const client = await connect({ root: place.cwd, taskQueue, temporal: { address: place.env.TEMPORAL_ADDRESS } });
@@ -70,10 +71,12 @@ describe('the CLI', function () {
   it('runs an agent on typed fields, with the result alone on stdout', async () => {
     const { cli, client } = await shop();
     const fields = ['--input', '-', '--count', '2', '--tags=7', '--user', 'owner', '--input.user', 'bob'];
-    const running = cli(['run', 'typed', ...fields, '--json', '--debug'], { input: '\ufeff{"count":1}\r\n' });
+    const running = cli(['run', 'typed', ...fields, '--file', 'bill.pdf', '--json', '--debug'], {
+      input: '\ufeff{"count":1}\r\n',
+    });
     const { output, steps } = JSON.parse(await succeeds(running));
     assert.deepEqual([JSON.parse(output), steps], [{ count: 2, tags: ['7'], user: 'bob' }, 1]);
-    assert.match(running.output.stderr, /prompt of step 1[^]*\[user\][^]*✓ completed/);
+    assert.match(running.output.stderr, /prompt of step 1[^]*\[user\][^]*file: bill\.pdf[^]*✓ completed/);
     assert.doesNotMatch(running.output.stderr, /Warning|[^\P{Cc}\n]/u);
     assert.equal((await client.list())[0].user, 'owner');
   });
@@ -113,11 +116,13 @@ describe('the CLI', function () {
     const dev = cli(['dev', '--port', '0']);
     const [, link] = await dev.said(/Dashboard +(\S+#key=\S+)/);
     assert.equal((await fetch(link)).status, 200);
-    const [first, second] = (await pendingOf(await client.get(id), 4)).filter(({ kind }) => kind === 'approval');
+    const run = await client.get(id);
+    const [first, second] = (await pendingOf(run, 4)).filter(({ kind }) => kind === 'approval');
     await fails(cli(['approve', id]), 2, new RegExp(`2 approvals[^]*${first.id}[^]*${second.id}`));
     const following = cli(['show', id, '--follow', '--json']);
     await succeeds(cli(['message', id, 'Hurry']));
     await succeeds(cli(['reject', id, first.id, '--reason', 'twice', '--by', 'ops']));
+    await until(async () => (await run.status()).pending.length === 3);
     await fails(cli(['approve', id, first.id]), 1, /^$/);
     await Promise.all(
       [

@@ -210,6 +210,16 @@ Sources
     assert.match(shown.text(), /\{\n {2}"sum": "2\*3\*4"\n\}/);
   });
 
+  it('says when the conversation was compacted', async () => {
+    const page = tool({ name: 'page', run: () => 'word '.repeat(1200) });
+    let steps = 0;
+    const script = ({ tools, answerNow }) =>
+      tools.length === 0 || answerNow || ++steps > 6 ? 'In short.' : { calls: [{ name: 'page' }] };
+    const shown = terminal({ isTTY: false });
+    await print(await start({ tools: [page], model: scriptedModel(script, { contextWindow: 6000 }) }), shown.streams);
+    assert.match(shown.text(), /Compacted: a summary stands for \d+ earlier messages/);
+  });
+
   it('lets no text from a user, a model or a tool drive the terminal', async () => {
     environment({ NO_COLOR: '1' });
     const nasty = 'a\x1b]0;title\x07\x9b31m\u202eb\r\b&#27;[8m [x](&#27;]52;c)';
