@@ -41,7 +41,7 @@ export class McpConnection {
     }));
   }
 
-  async call(name: string, input: JsonObject, context: ToolContext, again = true): Promise<unknown> {
+  async call(tool: Listed, input: JsonObject, context: ToolContext, again = true): Promise<unknown> {
     const opening = this.#open();
     const client = await opening.catch((error: unknown) => {
       throw new Error(`${this.#what} cannot be reached: ${reasonOf(error)}`);
@@ -49,15 +49,21 @@ export class McpConnection {
     let result: CallToolResult;
     try {
       result = await client.callTool(
-        { name, arguments: input },
-        { signal: context.signal, timeout: NO_TIMEOUT, onprogress: (update) => context.progress(update as JsonObject) },
+        { name: tool.name, arguments: input },
+        {
+          signal: context.signal,
+          timeout: NO_TIMEOUT,
+          // A result that misses its schema is still of a call that ran, and must not pass for a refusal.
+          toolDefinition: { ...tool, outputSchema: undefined },
+          onprogress: (update) => context.progress(update as JsonObject),
+        },
       );
     } catch (error) {
       if (error instanceof ProtocolError || context.signal.aborted) throw error;
       if (!wasTurnedAway(error)) throw new OutcomeUnknown(`${this.#what} did not answer: ${reasonOf(error)}.`);
       if (!again || !needsNewSession(error)) throw new Error(`${this.#what} did not take the call: ${reasonOf(error)}`);
       await this.#drop(opening);
-      return this.call(name, input, context, false);
+      return this.call(tool, input, context, false);
     }
     return valueOf(result);
   }

@@ -58,7 +58,7 @@ export function mcp(options: McpOptions): Toolkit {
           typeof approval === 'function' ? (input, run) => approval({ ...about, input }, run) : (approval ?? !readOnly),
         idempotent: readOnly || idempotentHint,
         timeout,
-        run: async (input, context) => (await connection()).call(listed.name, input, context),
+        run: async (input, context) => (await connection()).call(listed, input, context),
       },
     ];
   }
