@@ -21,7 +21,7 @@ export type Library = { store: Store; temporal: Client; taskQueue: string };
 export interface LoadOptions {
   /** Reads and embeds every document again, changed or not. */
   recreate?: boolean;
-  onProgress?(progress: Progress): void;
+  onProgress?: (progress: Progress) => void;
 }
 
 const PROGRESS_MS = 200;

@@ -1,4 +1,5 @@
 // From a document's bytes to its chunks. Each format's library is loaded when it is first needed.
+import { stripVTControlCharacters } from 'node:util';
 import { getEncoding } from 'encoding-sniffer/sniffer';
 import type { Chunk } from '../../store/knowledge/documents.ts';
 import { wordsOf } from '../../store/knowledge/words.ts';
@@ -58,7 +59,9 @@ function decode({ bytes, format, charset }: Content): string {
 }
 
 function tidy(text: string): string {
-  const lines = text.normalize().split(/\r\n?|\n/);
+  const lines = stripVTControlCharacters(text)
+    .normalize()
+    .split(/\r\n?|\n/);
   return lines
     .map((line) => line.trimEnd())
     .join('\n')

@@ -12,7 +12,11 @@ export function memoriesOf({ store }: Engine): Memories {
     list: async (user) => of(user).list(),
     add: async (user, text) => (await of(user).change({ add: [text] }))[0]!,
     update: async (user, id, text) => (await of(user).change({ update: [{ id, text }] }))[0]!,
-    delete: async (user, id) => void (await of(user).change({ delete: [id] })),
-    clear: async (user) => void (await of(user).change({ clear: true })),
+    async delete(user, id) {
+      await of(user).change({ delete: [id] });
+    },
+    async clear(user) {
+      await of(user).change({ clear: true });
+    },
   };
 }

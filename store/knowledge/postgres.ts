@@ -6,7 +6,7 @@ import { documentsIn, isFiltered, isWithin, type KnowledgeDb, type Scope, SPAN }
 
 /** More than on SQLite, since pgvector compares bits with bits. */
 const VECTOR_CANDIDATES = 2000;
-const [K1, B] = [1.5, 0.75];
+const [K1, B] = [2, 0.75];
 
 /** Postgres's codes for an extension that is not installed, and for one that this role may not create. */
 const NO_EXTENSION = ['0A000', '58P01', '42501'];

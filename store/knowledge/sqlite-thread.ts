@@ -12,10 +12,12 @@ import { bestRows, dot, estimates } from './vectors.ts';
 
 /** How many chunks are compared exactly. */
 const VECTOR_CANDIDATES = 500;
-/** Counting each occurrence as this much gives BM25 a k1 of 1.5, where FTS5 fixes it at 1.2. */
-const WEIGHT = 0.8;
+/** Counting each occurrence as this much gives BM25 a k1 of 2, where FTS5 fixes it at 1.2. */
+const WEIGHT = 0.6;
 
 const connection = new DatabaseSync(workerData as string, { readOnly: true, timeout: 5000 });
+// SQLite's own cache is emptied by every write to the store.
+connection.exec('pragma mmap_size = 2000000000');
 const db = kyselyOver<Tables>(connection);
 
 const termCounts = new LRUCache<string, number>({ max: 10_000 });

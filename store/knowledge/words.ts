@@ -11,21 +11,23 @@ const STOP_WORDS = new Set(
 
 let segmenter: Intl.Segmenter | undefined;
 
-/** In lower case, without accents. Each holds only letters, marks and digits. */
+/** In lower case, without accents or stop words. Each holds only letters, marks and digits. */
 export function wordsOf(text: string): string[] {
   const plain = text
     .normalize('NFKD')
     .replace(/[\u0300-\u036f\u00ad]/g, '')
     .normalize('NFC');
-  const words = plain.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]{0,199}/gu) ?? [];
-  if (!UNSPACED.test(plain)) return words;
-  segmenter ??= new Intl.Segmenter('en', { granularity: 'word' });
-  return words.flatMap((word) => Array.from(segmenter!.segment(word), ({ segment }) => segment));
+  const runs = plain.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]{0,199}/gu) ?? [];
+  const words = UNSPACED.test(plain) ? runs.flatMap(segmentsOf) : runs;
+  return words.filter((word) => !STOP_WORDS.has(word));
 }
 
-/** The words worth searching for, each once. */
+/** Each word once. */
 export function termsOf(query: string): string[] {
-  const words = [...new Set(wordsOf(query))];
-  const telling = words.filter((word) => !STOP_WORDS.has(word));
-  return telling.length > 0 ? telling : words;
+  return [...new Set(wordsOf(query))];
+}
+
+function segmentsOf(run: string): string[] {
+  segmenter ??= new Intl.Segmenter('en', { granularity: 'word' });
+  return Array.from(segmenter.segment(run), ({ segment }) => segment);
 }
