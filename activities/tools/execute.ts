@@ -59,7 +59,9 @@ async function runOnce(job: Job, tool: Tool, input: unknown, effects: Effects): 
   try {
     return { outcome: 'ok', value: await orAbort(running, signal, GRACE_MS), effects };
   } catch (error) {
-    if (error instanceof OutcomeUnknown) return inDoubt(tool, safeMessage(error, scene.agent), effects);
+    // By name, since the tool may have it from another copy of this package.
+    const isUnknown = error instanceof Error && error.name === OutcomeUnknown.name;
+    if (isUnknown) return inDoubt(tool, safeMessage(error, scene.agent), effects);
     if (!signal.aborted) return { outcome: 'error', value: safeMessage(error, scene.agent), effects };
     running.then((value) => job.onLate?.({ outcome: 'ok', value, effects })).catch(() => {});
     return inDoubt(tool, `The call did not finish. ${safeMessage(signal.reason)}`, effects);
