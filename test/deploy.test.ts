@@ -80,7 +80,11 @@ describe('perdure deploy', () => {
       writeBuild(build, join(cwd, name));
       const running = perdure(['worker'], { cwd: join(cwd, name), env });
       await running.said(new RegExp(`Build ${build.id} gets no work until`));
-      return { id: build.id, running, deploy: () => perdure(['deploy'], { cwd: join(cwd, name), env }) };
+      return {
+        id: build.id,
+        running,
+        deploy: (...flags) => perdure(['deploy', ...flags], { cwd: join(cwd, name), env }),
+      };
     }
 
     const one = await release('one');
@@ -108,9 +112,15 @@ describe('perdure deploy', () => {
     assert.equal((await run.result()).output, 'Refunded by two');
     assert.equal((await eventsOf(run)).filter(({ type }) => type === 'approval_requested').length, 1);
     assert.equal(one.running.child.exitCode, null);
+
+    const stranded = await client.start('shop', { input: 'Me too' });
+    const [last] = await pendingOf(stranded);
+    assert.equal((await bad.deploy('--force')).code, 0);
+    await stranded.approve(last.id);
+    assert.match((await stranded.result()).output, /"refund" is no longer available/);
   });
 
-  it("does not start a run on the starter's own worker, if another build is current", async () => {
+  it("goes forward and back, and starts no run on the starter's own worker if another build is current", async () => {
     const config = await project();
     const [old, current] = await Promise.all(
       ['old', 'new'].map(async (buildId) => {
@@ -123,9 +133,15 @@ describe('perdure deploy', () => {
       }),
     );
     await assert.rejects(awaitWorkers(current.backend.engine, 'other', 1), /No worker of build other/);
-    await awaitWorkers(current.backend.engine, 'new', 30_000);
-    await makeCurrent(current.backend.engine, 'new');
-    assert.equal((await (await old.start('a', { input: 'Go' })).result()).output, 'new new');
+    for (const [build, starter] of [
+      ['old', current],
+      ['new', old],
+      ['old', current],
+    ]) {
+      await awaitWorkers(starter.backend.engine, build, 30_000);
+      await makeCurrent(starter.backend.engine, build);
+      assert.equal((await (await starter.start('a', { input: 'Go' })).result()).output, `${build} ${build}`);
+    }
   });
 
   it('names histories that do not replay, missing agents, changed inputs and orphaned schedules', async () => {

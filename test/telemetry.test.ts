@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { context, ROOT_CONTEXT, trace } from '@opentelemetry/api';
 import { connect } from '../client/index.ts';
 import example from '../examples/telemetry.ts';
 import { agent, tool } from '../index.ts';
+import { scriptedModel } from '../testing.ts';
 import { perdure, projectFolder } from './support/cli.ts';
 import { afterTest, pendingOf, project, unique, until, worker } from './support/engine.ts';
 import { modelServer } from './support/models.ts';
@@ -90,6 +93,40 @@ describe('traces', () => {
     assert.equal(named('invoke_agent shop')['gen_ai.conversation.id'], 's1');
     assert.deepEqual([named('execute_tool pay').status.code, named('execute_tool pay')['error.type']], [2, 'error']);
     assert.doesNotMatch(JSON.stringify(spans), /PRIVATE/);
+  });
+
+  it("are kept or dropped a run at a time, and are the parents of an application's own spans", async () => {
+    const spans = await collector();
+    const active = new AsyncLocalStorage();
+    const manager = {
+      active: () => active.getStore() ?? ROOT_CONTEXT,
+      with: (given, work) => active.run(given, work),
+      disable() {},
+    };
+    context.setGlobalContextManager(manager);
+    process.env.OTEL_TRACES_SAMPLER_ARG = '0.5';
+    afterTest(() => (context.disable(), delete process.env.OTEL_TRACES_SAMPLER_ARG));
+
+    const look = tool({
+      name: 'look',
+      idempotent: true,
+      quick: true,
+      run: () => trace.getActiveSpan().spanContext().spanId,
+    });
+    const model = scriptedModel([{ calls: [{ name: 'look' }] }, ({ messages }) => messages.at(-1).results[0].text]);
+    const running = await worker(
+      await project({ agents: [agent({ id: 'a', model, tools: [look] })], telemetry: { traces: true } }),
+    );
+    const runOne = async () => (await (await running.client.start('a', { input: 'Go' })).result()).output;
+    const parents = await Promise.all(Array.from({ length: 24 }, runOne));
+    await running.stop();
+
+    const traces = [...Map.groupBy(spans, ({ traceId }) => traceId).values()];
+    assert.ok(traces.length > 0 && traces.length < 24);
+    for (const kept of traces) {
+      assert.equal(kept.length, 4);
+      assert.ok(parents.includes(kept.find(({ name }) => name === 'execute_tool look').spanId));
+    }
   });
 
   it('hold content when asked to, but no key', async () => {

@@ -26,7 +26,9 @@ export default command({
     const deployed = !flags.check && (isFit || flags.force === true);
     if (deployed) await makeCurrent(engine, build);
 
-    const lines = [`Live runs checked against build ${build}: ${checked}.`, ...obstacles.map(describe)];
+    // With production's settings missing, a check would pass on an empty server.
+    const server = engine.embedded ? 'the embedded server' : `${engine.connection.address}/${engine.namespace}`;
+    const lines = [`Live runs on ${server}, checked against build ${build}: ${checked}.`, ...obstacles.map(describe)];
     if (deployed) lines.push(`Build ${build} is current.`);
     if (deployed && previous && previous !== build) lines.push(`The workers of build ${previous} can be stopped.`);
     if (!deployed)
