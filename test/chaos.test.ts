@@ -9,7 +9,7 @@ describe('the crash test', function () {
 
   it('loses nothing and repeats nothing under every kind of fault', async () => {
     const report = await chaos(tempFolder(), { seed: 1, runs: 25, faults: FAULTS.length });
-    assert.deepEqual(report.findings, []);
+    assert.deepEqual([report.findings, report.ended], [[], 25]);
     assert.deepEqual(new Set(report.struck), new Set(FAULTS));
     for (const seen of ['sessions', 'subagents', 'approved', 'rejected', 'unknownWithEffect'])
       assert.ok(report[seen], seen);

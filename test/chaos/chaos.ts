@@ -7,8 +7,8 @@ import { ledgerIn } from './ledger.ts';
 import { planOf } from './plan.ts';
 import { attend, start } from './user.ts';
 
-const MAX_OPEN = 100;
-/** When no run has ended for this long, those that are open are stuck. */
+const MAX_OPEN = 60;
+/** When no reader has had an event for this long, the runs that are open are stuck. */
 const STUCK_MS = 120_000;
 
 /** A fault counts only if it strikes while runs are open. */
@@ -33,8 +33,8 @@ export async function chaos(folder, { claims = true, say = (_line) => {}, ...siz
       // The runs of a session start without waiting for each other, and have to take turns.
       for (const job of group) {
         const run = await start(client, job, signal);
-        const count = () => (ended++, watchdog.refresh());
-        attend(run, job, seen.get(job), ledger, signal).then(count, ignoreAbort);
+        const world = { ledger, signal, onEvent: () => watchdog.refresh() };
+        attend(run, job, seen.get(job), world).then(() => ended++, ignoreAbort);
       }
     }
     const waiting = [...groups];
@@ -47,6 +47,7 @@ export async function chaos(folder, { claims = true, say = (_line) => {}, ...siz
 
     const struck = [];
     for (const [index, fault] of strikes.entries()) {
+      if (signal.aborted) break;
       // A fast machine must not end the runs before the fault comes, so half of them start just ahead of it.
       await admitUpTo((runs * (index + 0.5)) / faults);
       await sleep(fault.delay);
@@ -60,13 +61,14 @@ export async function chaos(folder, { claims = true, say = (_line) => {}, ...siz
     clearTimeout(watchdog);
     const seconds = Math.round((Date.now() - began) / 1000);
 
-    for (const [{ name }, record] of seen) {
-      const stored = client.backend.events(name, { deltas: false, follow: false });
-      record.log = await Array.fromAsync(stored).catch(() => []);
+    const begun = groups.slice(0, groups.length - waiting.length);
+    for (const job of begun.flat()) {
+      const stored = client.backend.events(job.name, { deltas: false, follow: false });
+      seen.get(job).log = await Array.fromAsync(stored).catch(() => []);
     }
-    const { findings, tally } = judge(groups, (job) => seen.get(job), ledger.read());
-    const sessions = groups.filter((group) => group.length > 1).length;
-    return { findings: [...cluster.crashes, ...findings], struck, seconds, sessions, ...tally };
+    const { findings, tally } = judge(begun, (job) => seen.get(job), ledger.read());
+    const sessions = begun.filter((group) => group.length > 1).length;
+    return { findings: [...cluster.crashes, ...findings], ended, struck, seconds, sessions, ...tally };
   } finally {
     await cluster.stop();
   }

@@ -7,7 +7,7 @@ export function judge(groups, seenOf, ledger) {
   const lines = Map.groupBy(ledger.keys(), (index) => ledger[index]);
   const linesOf = (kind, name) => lines.get(`${kind} ${name}`) ?? [];
 
-  function judgeCall({ tool, name, allowed }, outcome) {
+  function judgeCall({ tool, name, allowed }, outcome, hasEnded) {
     const effects = linesOf('effect', name);
     const isUnknown = outcome === 'unknown';
     const wanted = allowed === false ? 'rejected' : 'ok';
@@ -16,7 +16,7 @@ export function judge(groups, seenOf, ledger) {
     if (tool === 'refund' && effects.length > 0 && !(linesOf('approved', name)[0] < effects[0])) {
       findings.push(`unapproved: ${name} took effect before anyone approved it`);
     }
-    if (outcome !== wanted && !(isUnknown && hasEffect && wanted === 'ok')) {
+    if ((outcome || hasEnded) && outcome !== wanted && !(isUnknown && hasEffect && wanted === 'ok')) {
       findings.push(`wrong: ${name} ended as ${outcome}, not as ${wanted}`);
     }
     if (hasEffect && outcome === 'ok' && effects.length === 0) findings.push(`wrong: ${name} is ok, and had no effect`);
@@ -41,13 +41,13 @@ export function judge(groups, seenOf, ledger) {
     tally.events += events.length;
 
     const outcomes = outcomesIn(events);
-    for (const call of callsOf(job)) judgeCall(call, outcomes.get(call.name));
-    return Number(result?.output?.replace(`${job.name} is turn `, ''));
+    for (const call of callsOf(job)) judgeCall(call, outcomes.get(call.name), result?.output !== undefined);
+    return result?.output && Number(result.output.replace(`${job.name} is turn `, ''));
   }
 
   for (const group of groups) {
     const turns = group.map(judgeRun).sort((a, b) => a - b);
-    if (turns.some((turn, index) => turn !== index + 1)) {
+    if (!turns.includes(undefined) && turns.some((turn, index) => turn !== index + 1)) {
       findings.push(
         `wrong: the runs of ${group[0].session ?? group[0].name} saw themselves as turns ${turns.join(', ')}`,
       );

@@ -26,7 +26,7 @@ const { findings, struck } = report;
 if (struck.length < faults) findings.push(`Only ${struck.length} of ${faults} faults struck while runs were open.`);
 
 console.log(`
-Seed ${values.seed}: ${runs} runs and ${struck.length} faults in ${report.seconds} s
+Seed ${values.seed}: ${report.ended} of ${runs} runs ended, under ${struck.length} faults in ${report.seconds} s
 ${FAULTS.map((kind) => `  ${struck.filter((one) => one === kind).length} × ${kind}`).join('\n')}
 ${report.sessions} sessions, ${report.subagents} subagents, ${report.approved} refunds to approve and ${report.rejected} to reject
 ${report.effects} effects in the ledger, ${report.events} events read live

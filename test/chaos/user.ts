@@ -17,7 +17,7 @@ export function start(client, { name, session, steps }, signal) {
 }
 
 /** Fills `seen` as it goes, so that the judge has it even of a run that never ends. */
-export async function attend(run, job, seen, ledger, signal) {
+export async function attend(run, job, seen, { ledger, signal, onEvent }) {
   const calls = new Map(callsOf(job).map((call) => [call.name, call]));
   const texts = new Map();
   const decisions = [];
@@ -36,7 +36,9 @@ export async function attend(run, job, seen, ledger, signal) {
       if (item.type === 'attempt_withdrawn') texts.delete(step);
       if (item.type === 'model_replied' && texts.get(step) !== item.text) seen.garbled.push(step);
       if (item.type === 'approval_requested') decisions.push(decide(item.approval).catch(() => {}));
-      if (item.seq) seen.events.push(item);
+      if (!item.seq) continue;
+      seen.events.push(item);
+      onEvent();
     }
   }, signal);
   await Promise.all(decisions);
