@@ -110,9 +110,10 @@ function checkInput(what: string, input: Schema): void {
   }
 }
 
-/** A name that every provider takes. Names that differ stay different. */
+/** A name that every provider takes. A slash becomes `__`; any other change adds a hash, to keep names apart. */
 export function wireName(name: string): string {
-  if (/^[\w-]{1,64}$/.test(name)) return name;
+  const flat = name.replaceAll('/', '__');
+  if (/^[\w-]{1,64}$/.test(flat)) return flat;
   const hash = createHash('sha256').update(name).digest('hex').slice(0, 6);
   return `${name.replace(/[^\w-]/g, '_').slice(0, 57)}_${hash}`;
 }

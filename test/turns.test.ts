@@ -153,6 +153,17 @@ describe('turns', () => {
     );
   });
 
+  it('stay isolated in a fork of an isolated turn', async () => {
+    const model = echo();
+    const run = await start({ model, turns: ['A', { prompt: 'B', isolated: true }, 'C'] }, {});
+    await run.result();
+    await (await run.fork({ step: 2, message: 'Redo' })).result();
+    assert.deepEqual(model.requests.slice(3).map(texts), [
+      ['B', 're B', 'Redo'],
+      ['A', 're A', 'C'],
+    ]);
+  });
+
   it('fail the run with the cause where one cannot be taken', async () => {
     const server = await loopback(['ok']);
     const elsewhere = server.model('openai', { headers: { tenant: 'other' } });

@@ -124,6 +124,8 @@ export type EventBody<R = never> =
       examples?: { role: 'user' | 'assistant'; text: string }[] | R;
       definition?: Definition | R;
       isolated?: boolean;
+      /** A fork goes on with the turn that it was made in. */
+      resumed?: boolean;
     }
   | { type: 'turn_finished'; output: Json }
   | { type: 'turns_ended' }

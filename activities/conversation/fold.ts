@@ -71,7 +71,7 @@ export function extend(before: Conversation, events: (EventBody & { id: string }
 function apply(c: Conversation, event: EventBody & { id: string }): void {
   switch (event.type) {
     case 'run_started': {
-      endTurn(c);
+      endTurn(c, event.fork !== undefined);
       const { definition, input, files, gate, fork } = event;
       Object.assign(c, { base: definition, definition, input, files, gate, edited: false, queue: [] });
       if (!fork) Object.assign(c, { answers: [], memory: [] });
@@ -135,13 +135,14 @@ function show(c: Conversation, value: Json, limit: number, handle: string): stri
 // The log's reader has resolved every reference.
 const filesOf = (files?: Attachment[]) => (files?.length ? { files: files as FileData[] } : {});
 
-function endTurn(c: Conversation): void {
+/** An isolated turn that a fork goes on with stays isolated. */
+function endTurn(c: Conversation, goesOn = false): void {
   closeCalls(c);
-  if (c.shelved) Object.assign(c, { messages: c.shelved, shelved: undefined, measured: undefined });
+  if (c.shelved && !goesOn) Object.assign(c, { messages: c.shelved, shelved: undefined, measured: undefined });
 }
 
 function startTurn(c: Conversation, turn: Of<EventBody, 'turn_started'> & { id: string }): void {
-  endTurn(c);
+  endTurn(c, turn.resumed);
   c.definition = turn.definition ?? c.base;
   if (turn.isolated) Object.assign(c, { shelved: c.messages, messages: [], measured: undefined });
   for (const { role, text } of turn.examples ?? []) {

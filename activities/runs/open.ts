@@ -97,6 +97,7 @@ async function openFork(opener: Opener, { run: from, step, model }: NonNullable<
   const definition = agent.turns && { ...base, ...inherited.definition, ...(model && { model }) };
   const turn: Fact = {
     type: 'turn_started',
+    resumed: true,
     ...(message !== undefined && { content: stash.keep(message, INLINE.internal) }),
     ...(definition && { definition: stash.keep(definition, 0) }),
   };
