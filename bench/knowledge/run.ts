@@ -1,16 +1,19 @@
-// Usage: node bench/knowledge/run.ts BEIR_FOLDER [CHUNKS]
+// Usage: node bench/knowledge/run.ts BEIR_FOLDER [CHUNKS] [--indexed]
 // Compares search with LanceDB's, side by side. PERDURE_STORE can name an empty Postgres database.
+// --indexed adds LanceDB with its default vector index, which takes minutes to train.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { parseArgs } from 'node:util';
 import * as lancedb from '@lancedb/lancedb';
 import { agent, knowledge, startWorker } from '../../index.ts';
 import { dot } from '../../store/knowledge/vectors.ts';
 import { embedderFor, ndcg, passagesFrom, readDataSet } from './data.ts';
 
-const [folder, size = 50_000] = process.argv.slice(2);
-if (!folder) throw new Error('Usage: node bench/knowledge/run.ts BEIR_FOLDER [CHUNKS]');
+const { values: flags, positionals } = parseArgs({ allowPositionals: true, options: { indexed: { type: 'boolean' } } });
+const [folder, size = 50_000] = positionals;
+if (!folder) throw new Error('Usage: node bench/knowledge/run.ts BEIR_FOLDER [CHUNKS] [--indexed]');
 const { corpus, queries } = readDataSet(folder);
 
 const passages = passagesFrom(corpus, Number(size));
@@ -98,15 +101,16 @@ async function quality() {
 async function speed() {
   await watchingTheLoop(`Loading ${passages.length} chunks`, () => ours.load(large));
   const rows = passages.map((text) => ({ text, vector: [...vectors.get(text)] }));
-  const [flat, indexed] = [await lanceTable('flat', rows), await lanceTable('indexed', rows)];
-  await indexed.createIndex('vector');
+  const flat = await lanceTable('flat', rows);
+  const indexed = flags.indexed ? await lanceTable('indexed', rows) : undefined;
+  await indexed?.createIndex('vector');
   const reranker = await lancedb.rerankers.RRFReranker.create();
   const hybrid = (table) => (text) =>
     table.query().fullTextSearch(text).nearestTo(vectors.get(text)).rerank(reranker).limit(10).toArray();
   const searches = {
     Perdure: (text) => ours.search(large, text, { limit: 10 }),
     LanceDB: hybrid(flat),
-    'LanceDB with a vector index': hybrid(indexed),
+    ...(indexed && { 'LanceDB with a vector index': hybrid(indexed) }),
   };
   // They take turns at each query, so that other work on the machine weighs on all alike.
   const times = await forEachQuery(async ({ text }) => {
@@ -131,7 +135,7 @@ async function speed() {
 
   const nearest = {
     Perdure: (text) => ours.search(large, text, { mode: 'vector', limit: 10 }),
-    'LanceDB with a vector index': (text) => indexed.search(vectors.get(text)).limit(10).toArray(),
+    ...(indexed && { 'LanceDB with a vector index': (text) => indexed.search(vectors.get(text)).limit(10).toArray() }),
   };
   const recalls = await forEachQuery(async ({ text }) => {
     const closeness = (passage) => dot(vectors.get(text), vectors.get(passage));
@@ -147,7 +151,7 @@ async function speed() {
 try {
   console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}, ${queries.length} queries`);
   await quality();
-  if (passages.length > 0) await speed();
+  await speed();
 } finally {
   await worker.stop();
   rmSync(root, { recursive: true });
