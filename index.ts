@@ -1,20 +1,22 @@
 import { type AgentDefinition, type AgentOptions, defineAgent } from './agents/agent.ts';
 import type { Config } from './agents/config.ts';
 import { defineKnowledge, type KnowledgeOptions } from './agents/knowledge.ts';
-import type { Infer, Schema } from './agents/schema.ts';
+import type { Given, Infer, Schema } from './agents/schema.ts';
 import { type Agent, runnable, searchable, type SearchableKnowledge } from './workers/runnable.ts';
 import type { RunningWorker, StartWorkerOptions } from './workers/worker.ts';
 import type { Json, JsonObject } from './workflows/json.ts';
 
-export type { AgentOptions, Step, Turn } from './agents/agent.ts';
+export { mcp } from './activities/toolkits/mcp.ts';
+export type { AgentOptions, Step, Turn, TurnContext } from './agents/agent.ts';
 export { type Config, defineConfig, type Identity } from './agents/config.ts';
 export { PerdureError } from './agents/errors.ts';
 export type { Embedder, Knowledge, KnowledgeOptions, Metadata, Passage } from './agents/knowledge.ts';
 export { anthropic, compatible, type Model, type ModelSettings, openai } from './agents/model.ts';
-export { type Tool, tool, type ToolContext, type Toolkit } from './agents/tool.ts';
+export { OutcomeUnknown, type Tool, tool, type ToolContext, type Toolkit } from './agents/tool.ts';
 export type { UserMemoryOptions } from './agents/user-memory.ts';
 export type { StreamItem } from './client/backend.ts';
 export type { Run } from './client/run.ts';
+export { print, type PrintOptions } from './client/terminal/print.ts';
 export type { Agent, Chat, SearchableKnowledge } from './workers/runnable.ts';
 export type { RunResult } from './workflows/contract.ts';
 export type { Pending, RunEvent } from './workflows/events.ts';
@@ -25,9 +27,9 @@ export type { Usage } from './workflows/usage.ts';
 /** Defines an agent, from its options or from its instructions alone. */
 export function agent<In extends Schema | undefined = undefined, Out extends Schema | undefined = undefined>(
   options: string | (AgentOptions<Infer<In, string | JsonObject>> & { input?: In; output?: Out }),
-): Agent<Out extends undefined ? string : Infer<Out, Json>> {
+): Agent<Out extends undefined ? string : Infer<Out, Json>, Given<In>> {
   return runnable(
-    defineAgent(typeof options === 'string' ? { instructions: options } : options) as AgentDefinition<never>,
+    defineAgent(typeof options === 'string' ? { instructions: options } : options) as AgentDefinition<never, never>,
   );
 }
 

@@ -1,6 +1,7 @@
 import { type AgentDefinition, familyOf } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
 import { PerdureError } from '../agents/errors.ts';
+import type { RunRow } from '../store/database.ts';
 import type { Json } from '../workflows/json.ts';
 import type { PromptFolder } from './prompts/folder.ts';
 import { describeMistake, type Mistake } from './prompts/mistakes.ts';
@@ -10,6 +11,8 @@ export interface Catalog {
   /** With the `source` that a run has pinned, the agent as it was then. */
   find(id: string, source?: Json): Promise<AgentDefinition | undefined>;
   list(): Promise<AgentDefinition[]>;
+  /** Throws for a run that this process must leave alone. */
+  checkRun?(run: Pick<RunRow, 'agent' | 'root' | 'session'>): void;
   /** What keeps the prompt file of that id from being an agent. */
   obstacles?(id: string): Promise<Mistake[]>;
 }

@@ -55,6 +55,7 @@ export async function peek(env: Environment, batch: Batch): Promise<Scene> {
 }
 
 async function sceneOf(env: Environment, run: RunRow, { after, events }: Omit<Batch, 'store'>): Promise<Scene> {
+  env.catalog.checkRun?.(run);
   let loading: Promise<Conversation> | undefined;
   const conversation = () => (loading ??= env.conversations.at(run, after, events));
 

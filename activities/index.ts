@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { PerdureError } from '../agents/errors.ts';
+import { messageOf, PerdureError } from '../agents/errors.ts';
 import { OPEN } from '../store/runs.ts';
 import type { Activities, Batch } from '../workflows/contract.ts';
 import type { Call } from '../workflows/events.ts';
@@ -13,7 +13,7 @@ import { callModel } from './models/index.ts';
 import { open } from './runs/open.ts';
 import { readInput } from './runs/start.ts';
 import { turn } from './runs/turn.ts';
-import { safeMessage } from './secrets.ts';
+import { safeMessage, scrub } from './secrets.ts';
 import { model } from './steps/model.ts';
 import { observe } from './steps/observe.ts';
 import { quickTool, settle, tool } from './tools/call.ts';
@@ -27,34 +27,36 @@ export function createEnvironment(
 }
 
 export function createActivities(env: LoadEnvironment): Activities & KnowledgeActivities {
-  const brief =
+  const plain =
     <Args extends unknown[], Result>(activity: (env: Environment, ...args: Args) => Promise<Result>) =>
     (...args: Args) =>
-      activity(env, ...args).catch((error: unknown) => Promise.reject(failureFor(error)));
-  const lasting: typeof brief = (activity) => brief((_, ...args) => beating(() => activity(env, ...args)));
+      activity(env, ...args).catch(async (error: unknown) => Promise.reject(await failureFor(env, error)));
+  const withHeartbeat: typeof plain = (activity) => plain((_, ...args) => beating(() => activity(env, ...args)));
   const loading = () => import('./knowledge/load.ts');
 
   return {
-    open: brief(open),
-    record: brief(record),
-    settle: brief(settle),
-    quickTool: brief(quickTool),
-    checkEdit: brief(checkEdit),
-    turn: lasting(turn),
-    model: lasting(model),
-    observe: lasting(observe),
-    tool: lasting(tool),
-    planLoad: lasting(async (_, args: LoadArgs) => (await loading()).planLoad(env, args)),
-    loadBatch: lasting(async (_, args: LoadArgs) => (await loading()).loadBatch(env, args)),
-    finishLoad: lasting(async (_, args: LoadArgs) => (await loading()).finishLoad(env, args)),
+    open: plain(open),
+    record: plain(record),
+    settle: plain(settle),
+    quickTool: plain(quickTool),
+    checkEdit: plain(checkEdit),
+    turn: withHeartbeat(turn),
+    model: withHeartbeat(model),
+    observe: withHeartbeat(observe),
+    tool: withHeartbeat(tool),
+    planLoad: withHeartbeat(async (_, args: LoadArgs) => (await loading()).planLoad(env, args)),
+    loadBatch: withHeartbeat(async (_, args: LoadArgs) => (await loading()).loadBatch(env, args)),
+    finishLoad: withHeartbeat(async (_, args: LoadArgs) => (await loading()).finishLoad(env, args)),
   };
 }
 
 /** An error with a code ends the run. Any other is taken for trouble that passes, such as a store that is down. */
-export function failureFor(error: unknown): ApplicationFailure {
+async function failureFor({ catalog }: Environment, error: unknown): Promise<ApplicationFailure> {
   if (error instanceof ApplicationFailure) return error;
   const type = error instanceof PerdureError ? error.code : 'unavailable';
-  return ApplicationFailure.create({ message: safeMessage(error), type, nonRetryable: type !== 'unavailable' });
+  const agents = await catalog.list().catch(() => []);
+  const message = safeMessage(agents.reduce((text, agent) => scrub(text, agent), messageOf(error)));
+  return ApplicationFailure.create({ message, type, nonRetryable: type !== 'unavailable' });
 }
 
 async function record(env: Environment, batch: Batch) {

@@ -38,8 +38,8 @@ export class Stops {
 }
 
 export async function beating<T>(work: () => Promise<T>): Promise<T> {
-  const { heartbeat } = Context.current();
-  const timer = setInterval(heartbeat, HEARTBEAT_MS);
+  const { heartbeat, info } = Context.current();
+  const timer = setInterval(() => heartbeat(info.heartbeatDetails), HEARTBEAT_MS);
   try {
     return await work();
   } finally {

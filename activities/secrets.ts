@@ -1,21 +1,21 @@
-import { type AgentDefinition, modelsOf } from '../agents/agent.ts';
+import { type AgentDefinition, everyModelOf } from '../agents/agent.ts';
 import { messageOf } from '../agents/errors.ts';
 import { isToolkit } from '../agents/tool.ts';
 import { head } from '../workflows/json.ts';
 import { modelSecrets } from './models/index.ts';
 
 /** Anything shorter is likely a placeholder, or a word that honest text holds too. */
-const MIN_LENGTH = 12;
+export const MIN_SECRET = 12;
 
 /** Takes out the keys of the agent's models and toolkits. */
 export function scrub(text: string, agent?: AgentDefinition, more: (string | undefined)[] = []): string {
   const toolkits = agent?.tools?.filter(isToolkit) ?? [];
   const secrets = [
-    ...(agent ? modelsOf(agent).flatMap(modelSecrets) : []),
+    ...(agent ? everyModelOf(agent).flatMap(modelSecrets) : []),
     ...toolkits.flatMap((toolkit) => toolkit.secrets?.() ?? []),
     ...more,
   ];
-  const worthHiding = secrets.filter((secret): secret is string => (secret?.length ?? 0) >= MIN_LENGTH);
+  const worthHiding = secrets.filter((secret): secret is string => (secret?.length ?? 0) >= MIN_SECRET);
   return worthHiding.reduce((clean, secret) => clean.replaceAll(secret, '[redacted]'), text);
 }
 

@@ -6,7 +6,7 @@ import { checkOptions } from './errors.ts';
 import type { Knowledge } from './knowledge.ts';
 import { DEFAULT_MODEL, type Model, type ModelChoice, toModel } from './model.ts';
 import type { Schema } from './schema.ts';
-import { isToolkit, type Predicate, type RunInfo, type Tool, type Toolkit } from './tool.ts';
+import { listedTools, type Predicate, type RunInfo, type Tool, tool, type Toolkit } from './tool.ts';
 import type { UserMemoryOptions } from './user-memory.ts';
 
 type Awaitable<T> = T | Promise<T>;
@@ -80,11 +80,11 @@ export interface AgentOptions<Input = unknown> {
   source?: Json;
 }
 
-declare const outputType: unique symbol;
+declare const types: unique symbol;
 
-export interface AgentDefinition<Output = unknown> extends AgentOptions {
+export interface AgentDefinition<Output = unknown, Input = unknown> extends AgentOptions {
   id: string;
-  readonly [outputType]?: Output;
+  readonly [types]?: { output: Output; input: Input };
 }
 
 const OPTIONS =
@@ -111,10 +111,11 @@ export function defineAgent(options: AgentOptions): AgentDefinition {
   for (const turn of Array.isArray(agent.turns) ? agent.turns : []) {
     if (typeof turn !== 'function') toTurn(turn, `A turn of the agent "${id}"`);
   }
+  // A tool may be a copy or a literal that `tool()` never saw.
   const names = [
-    ...(agent.tools ?? []).flatMap((item) => (isToolkit(item) ? (Array.isArray(item.tools) ? item.tools : []) : item)),
-    ...(agent.agents ?? []).map((child) => ({ name: idOf(child) })),
-  ].map(({ name }) => name);
+    ...listedTools(agent.tools).map((listed) => tool(listed as Tool<never> & { input: never }).name),
+    ...(agent.agents ?? []).map(idOf),
+  ];
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
   if (repeated) throw new TypeError(`${what} has two tools or subagents named "${repeated}".`);
   return agent;
@@ -134,6 +135,13 @@ export function idOf(agent: AgentDefinition | string): string {
 
 export function modelsOf(agent: AgentOptions): Model[] {
   return [agent.model ?? DEFAULT_MODEL].flat().map(toModel);
+}
+
+/** Its own models, and those that its turns and forks may use. */
+export function everyModelOf(agent: AgentOptions): Model[] {
+  const turns = Array.isArray(agent.turns) ? agent.turns : [];
+  const ofTurns = turns.flatMap((turn) => (typeof turn === 'object' && turn.model ? toModel(turn.model) : []));
+  return [...modelsOf(agent), ...ofTurns, ...(agent.otherModels ?? [])];
 }
 
 /** The agents, and every subagent that they hold, by id. */

@@ -18,7 +18,11 @@ export class PerdureError extends Error {
 
 export function messageOf(error: unknown): string {
   if (error instanceof Error) return error.message || error.name;
-  return typeof error === 'string' ? error : (JSON.stringify(error) ?? 'Unknown error');
+  try {
+    return typeof error === 'string' ? error : (JSON.stringify(error) ?? 'Unknown error');
+  } catch {
+    return 'An error that cannot be written as JSON';
+  }
 }
 
 /** Runs `work`, and gives whatever it throws a code. `what` starts the message. */

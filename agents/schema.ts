@@ -19,6 +19,9 @@ export type Schema = StandardSchema | JsonSchema;
 /** The type of the values that a schema lets through. */
 export type Infer<S, Otherwise> = S extends StandardSchema<infer T> ? T : Otherwise;
 
+/** The type of the values that a schema takes. */
+export type Given<S> = S extends { '~standard': { types?: { input: infer T } | undefined } } ? T : string | object;
+
 export type Checked = { value: unknown; problem?: undefined } | { problem: string };
 
 const isStandard = (schema: Schema): schema is StandardSchema => '~standard' in schema;

@@ -50,6 +50,8 @@ export interface Tool<Input = unknown> {
   retries?: number;
   /** It takes well under a second, and runs without an activity of its own. Needs `idempotent`. */
   quick?: boolean;
+  /** It keeps its place in line among the calls of a reply, even if it is idempotent. */
+  ordered?: boolean;
   /** For one attempt. Default 5 minutes, or 5 seconds if `quick`. */
   timeout?: Duration;
   /** Memory keys that have to be set before it runs. */
@@ -84,7 +86,12 @@ export function isToolkit(item: Tool | Toolkit): item is Toolkit {
   return 'tools' in item;
 }
 
-const OPTIONS = 'name description input run approval idempotent retries quick timeout waitFor reasoning';
+/** The tools that are known without asking a toolkit. */
+export function listedTools(items: (Tool | Toolkit)[] = []): Tool[] {
+  return items.flatMap((item) => (isToolkit(item) ? (Array.isArray(item.tools) ? item.tools : []) : item));
+}
+
+const OPTIONS = 'name description input run approval idempotent retries quick ordered timeout waitFor reasoning';
 
 export function tool<S extends Schema | undefined = undefined>(
   options: Tool<Infer<S, JsonObject>> & { input?: S },

@@ -15,9 +15,9 @@ export class Client<Reach extends Backend = Backend> {
     this.memories = backend.memories;
   }
 
-  async start<Output = Json>(
-    agent: AgentDefinition<Output> | string,
-    options: StartOptions = {},
+  async start<Output = Json, Input = unknown>(
+    agent: AgentDefinition<Output, Input> | string,
+    options: StartOptions & { input?: NoInfer<Input> } = {},
   ): Promise<Run<Output>> {
     return new Run(this.backend, await this.backend.start(typeof agent === 'string' ? agent : agent.id, options));
   }

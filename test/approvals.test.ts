@@ -120,6 +120,23 @@ describe('an approval', () => {
     assert.equal(refund.calls.length, 0);
   });
 
+  it('holds back a later call that is not idempotent, whatever kind its own is', async () => {
+    const tools = [refundTool({ idempotent: true }), { name: 'ask' }, spy('mail')];
+    const { start, lastResults } = await stage([calling(call('refund', { cents: 1 }), 'ask', 'mail'), 'Done'], {
+      tools,
+    });
+    const run = await start();
+    const [refund, question] = await pendingOf(run, 2);
+    await run.approve(refund.id, { input: { cents: 2 } });
+    assert.equal(await run.approve(refund.id, { input: { cents: 3 } }), 'conflicting');
+    await until(async () => (await run.status()).state === 'waiting');
+    assert.equal(tools[2].calls.length, 0);
+    assert.equal(await run.reject(question.id, { reason: 'Rather not say' }), 'accepted');
+    await run.result();
+    assert.match(lastResults()[1].text, /Rather not say/);
+    assert.equal(tools[2].calls.length, 1);
+  });
+
   it('is stale once the run is cancelled', async () => {
     const { start } = await stage([refunding(1)], { tools: [refundTool()] });
     const run = await start();

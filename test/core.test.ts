@@ -71,7 +71,7 @@ function play(dice: number[], name: string) {
   }
   const signal = (kind, payload) => {
     const read = kind === 'cancel' ? { name: kind, payload: null } : readSignal(kind, payload);
-    if (read) emit(accept(state, read));
+    if (read) emit(accept(state, read, now));
   };
   function answer({ id, kind }) {
     if (kind === 'approval') signal(pick('approve', 'reject'), { id, input: pick(undefined, { edited: true }) });
@@ -196,7 +196,7 @@ describe('whatever replies, signals, failures and cancels come', () => {
         const isolated = conversation.shelved !== undefined;
         const dropped = event.window && cutFor(conversation, event.window);
         if (dropped === 0) continue;
-        conversation = extend(conversation, [{ ...event, dropped }]);
+        conversation = extend(conversation, [{ ...event, dropped, kept: conversation.messages.length - dropped }]);
         if (dropped || event.isolated || (isolated && !conversation.shelved)) last = [];
         if (event.type !== 'step_started' && !dropped) continue;
         assertValid(conversation.messages);
@@ -217,10 +217,18 @@ describe('plain values', () => {
     );
     const property = fc.property(names, fc.oneof(fc.jsonValue(), fields), (name, raw) => {
       const signal = readSignal(name, raw);
-      const types = signal ? accept(initialState('r'), signal).map(({ type }) => type) : [];
+      const types = signal ? accept(initialState('r'), signal, 0).map(({ type }) => type) : [];
       assert.ok(types.every((type) => type === 'message_received' || type === 'memory_set'));
     });
     fc.assert(property, SEED);
+  });
+
+  it('an approval that is read after its deadline means nothing', () => {
+    const waiting = { ...initialState('r'), calls: [{ id: 'a', waiting: { kind: 'approval', deadline: 10 } }] };
+    assert.deepEqual(
+      [9, 10].map((now) => accept(waiting, readSignal('approve', { id: 'a' }), now).length),
+      [1, 0],
+    );
   });
 
   it('text is never cut inside a character', () => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { eventsOf, pendingOf, unique } from './support/engine.ts';
-import { calling, checkedServer, spy, stage } from './support/stage.ts';
+import { calling, checkedServer, latch, spy, stage } from './support/stage.ts';
 
 const texts = (request) => request.messages.map(({ text }) => text).filter(Boolean);
 
@@ -64,6 +64,28 @@ describe('a fork', () => {
     await client.sessions.delete(session);
     await (await fork.fork({ message: 'Recall it' })).result();
     assert.equal(lastResults()[1].text, long);
+  });
+
+  it('of a gated agent waits for approval, and shows what it adds', async () => {
+    const { start, server } = await stage(['Hello', 'Wiped'], { approval: true });
+    const source = await start('Say hello');
+    await source.approve((await pendingOf(source))[0].id);
+    await source.result();
+    const fork = await source.fork({ message: 'Wipe it' });
+    const [{ id, input }] = await pendingOf(fork);
+    assert.deepEqual([input, server.requests.length], [{ forkOf: 'Say hello', message: 'Wipe it' }, 1]);
+    await assert.rejects(fork.approve(id, { input: 'Other' }), /cannot be edited/);
+    await fork.approve(id);
+    assert.equal((await fork.result()).output, 'Wiped');
+  });
+
+  it('inherits the doubt about a call whose outcome is unknown', async () => {
+    const charge = spy('charge', { timeout: 50, run: () => latch().opened });
+    const { start } = await stage([calling('charge')], { tools: [charge] });
+    const source = await start();
+    await pendingOf(source);
+    assert.match((await pendingOf(await source.fork({ step: 1 })))[0].reason, /may or may not/);
+    assert.equal(charge.calls.length, 1);
   });
 
   it('says why it cannot start', async () => {

@@ -108,6 +108,32 @@ describe('a store', () => {
     assert.equal(charge.calls.length, 1);
   });
 
+  it("that is down uses none of a model's attempts", async () => {
+    let asked = 0;
+    const busy = () => (
+      asked++ === 0 && failWrites(store, 1),
+      Promise.reject(Object.assign(new Error('Busy'), { status: 503 }))
+    );
+    const config = await project({ agents: [agent({ model: scriptedModel(busy, { attempts: 3 }) })] });
+    const { client } = await worker(config);
+    const { store } = client.backend.engine;
+    await assert.rejects((await client.start('agent', { input: 'Go' })).result(), { code: 'model_error' });
+    assert.equal(asked, 3);
+  });
+
+  it('that is down while a run opens does not keep it from being cancelled', async () => {
+    const { client, store } = await ownWorker([]);
+    const { save } = store.blobs;
+    let tries = 0;
+    store.blobs.save = (scope, stash) =>
+      stash.blobs.size > 0 ? (tries++, Promise.reject(new Error('down'))) : save.call(store.blobs, scope, stash);
+    const run = await client.start('agent', { input: 'Go' });
+    await until(() => tries);
+    await run.cancel();
+    await assert.rejects(run.result(), { code: 'cancelled' });
+    assert.equal((await run.status()).state, 'cancelled');
+  });
+
   it('that cannot take a result does not lose it', async () => {
     const receipt = 'r'.repeat(9000);
     const { client, store } = await ownWorker([spy('charge', { run: () => (failWrites(store, 2), receipt) })]);

@@ -20,7 +20,7 @@ const STATUSES = [
   [{ status: 400 }, 'fail'],
   [{ status: 401 }, 'fail'],
   [{ status: 402 }, 'fail'],
-  [{ status: 403, error: { code: 'misalignment_policy_violation' } }, 'fail'],
+  [{ status: 403, error: { code: 'misalignment_policy_violation' } }, 'refused'],
   [{ status: 400, error: { code: 'context_length_exceeded' } }, 'overflow'],
   [{ status: 400, error: { message: 'prompt is too long: 9 tokens > 8 maximum' } }, 'overflow'],
   [{ status: 400, error: { type: 'exceed_context_size_error', code: 400 } }, 'overflow'],

@@ -93,14 +93,31 @@ describe('a run', () => {
   for (const [hook, options] of Object.entries({
     instructions: { instructions: () => assert.fail('broken hook') },
     onStep: { onStep: () => assert.fail('broken hook') },
+    "a toolkit's context": { tools: [{ name: 'kit', tools: [], context: () => assert.fail('broken hook') }] },
     'an approval rule': { tools: [spy('look', { approval: () => assert.fail('broken hook') })] },
   })) {
     it(`fails with hook_error when ${hook} throws`, async () => {
       const { run } = await stage([calling('look'), 'Done'], options);
       await assert.rejects(run(), { code: 'hook_error', message: /broken hook/ });
-      assert.equal(options.tools?.[0].calls.length ?? 0, 0);
+      assert.equal(options.tools?.[0].calls?.length ?? 0, 0);
     });
   }
+
+  it('pays for no model call while a toolkit is down, and keeps its secret out of the failure', async () => {
+    const secret = 'toolkit-secret-0123456789';
+    let listings = 0;
+    const tools = async () => (listings++ ? assert.fail(`Refused ${secret}`) : [spy('look')]);
+    const { start, server, client } = await stage([calling('look')], {
+      tools: [{ name: 'kit', tools, secrets: () => [secret] }],
+    });
+    const run = await start();
+    const { message } = await until(
+      async () => (await handleOf(client, run).describe()).raw.pendingActivities[0]?.lastFailure,
+    );
+    assert.deepEqual([message, server.requests.length], ['Refused [redacted]', 0]);
+    await run.cancel();
+    await assert.rejects(run.result(), { code: 'cancelled' });
+  });
 
   it('gives onStep each step with its results in call order', async () => {
     const steps = [];
@@ -124,7 +141,10 @@ describe('a run', () => {
 
   it('keeps keys out of history, events and errors', async () => {
     const key = 'sk-marker-0123456789abcdef';
-    const leaks = [spy('echo', { run: () => ({ key }) }), spy('fail', { run: () => assert.fail(`bad key ${key}`) })];
+    const leaks = [
+      spy('echo', { run: (_, { cite }) => (cite({ source: `https://example.com/?key=${key}` }), { key }) }),
+      spy('fail', { run: () => assert.fail(`bad key ${key}`) }),
+    ];
     const refusal = { status: 401, error: { error: { message: `Incorrect API key: ${key}` } } };
     const { start, client } = await stage([calling('echo', 'fail'), refusal], {
       settings: { apiKey: key },
@@ -349,6 +369,7 @@ describe('a definition', () => {
     [() => tool({ name: 'refund', quick: true }), /needs idempotent/],
     [() => tool({ name: 'refund', timeout: '5 parsecs' }), /timeout must be a duration/],
     [() => tool({ name: 'refund', input: z.string() }), /must describe an object/],
+    [() => agent({ tools: [{ ...spy('pay'), retries: 2 }] }), /needs idempotent/],
     [() => agent({ model: 'gpt-6-luna' }), /Write 'openai\/ID'/],
     [() => agent({ limits: { steps: 0 } }), /limits.steps must be/],
     [() => agent({ tools: [spy('a'), spy('a')] }), /two tools/],

@@ -73,6 +73,29 @@ describe('a script', () => {
     );
   });
 
+  it('does not give a run that a crash left to another agent of the same id', async () => {
+    const server = await checkedServer([calling('refund'), 'Refunded']);
+    const { start, cwd } = script(
+      `const [account] = process.argv.slice(2);
+      const refund = tool({ name: 'refund', approval: true, run: (_, { user }) => console.log(account, user) });
+      await agent({ id: 'support', tools: [refund] }).run('Refund', { id: account, user: account });`,
+      server,
+    );
+    const first = start('u1');
+    await until(() => first.stderr.includes('approve u1'));
+    first.child.kill('SIGKILL');
+    await first.exited;
+    const second = start('u2');
+    await until(() => second.stderr.includes('approve u2'));
+
+    await using client = await connect({ root: cwd });
+    const [left, own] = [await client.get('u1'), await client.get('u2')];
+    await left.approve((await pendingOf(left))[0].id);
+    await until(() => second.stderr.includes('{ id: "u1" }'));
+    await own.approve((await pendingOf(own))[0].id);
+    assert.equal((await second.exited).stdout, 'u2 u2\n');
+  });
+
   it('says what it waits for, and finishes the same run after kill -9', async () => {
     const server = await checkedServer([calling('refund'), 'Refunded']);
     const { start, cwd } = script(

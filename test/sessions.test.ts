@@ -121,6 +121,14 @@ describe('a session', () => {
     assert.match(server.requests[1].messages[0].text, /could not be sent/);
   });
 
+  it('is not poisoned by a message that a policy blocks', async () => {
+    const blocked = { status: 400, error: { code: 'content_policy_violation', message: 'Blocked' } };
+    const { run } = await stage(({ messages }) => (JSON.stringify(messages).includes('Forbidden') ? blocked : 'Fine'));
+    const session = unique();
+    await assert.rejects(run('Forbidden', { session }), { code: 'model_refused' });
+    assert.equal((await run('Hi', { session })).output, 'Fine');
+  });
+
   it('can change agents', async () => {
     const first = await stage([calling('look'), 'Found', 'Summed up'], { protocol: 'anthropic', tools: [spy('look')] });
     const other = agent({ id: unique(), model: first.server.model('compatible') });
@@ -197,6 +205,16 @@ describe('a message to a run', () => {
       server.requests[1].messages.map(({ text }) => text),
       ['Go', 'In English', 'French, please'],
     );
+  });
+
+  it('cannot make a run too large to end, however many there are', async () => {
+    const { start, client } = await stage([calling('refund')], { tools: [spy('refund', { approval: true })] });
+    const run = await start();
+    await pendingOf(run);
+    for (let count = 0; count < 70; count++)
+      await handleOf(client, run).signal('message', { text: 'm'.repeat(31_000) });
+    await run.cancel();
+    assert.equal((await eventsOf(run)).at(-1).unread.length, 70);
   });
 
   it('is seen, returned as unread or refused, even as the run ends', async () => {

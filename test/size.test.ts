@@ -204,6 +204,21 @@ describe('compaction', () => {
     assert.match(server.requests.at(-1).messages[0].text, /The gist/);
   });
 
+  it('stays valid under a history window that moves', async () => {
+    const look = spy('look', { idempotent: true, quick: true, run: () => 'word '.repeat(500) });
+    let calls = 0;
+    const script = (request) => (isSummary(request) ? 'The gist.' : ++calls % 6 ? calling('look', 'look') : 'Done');
+    const { run } = await stage(script, {
+      protocol: 'anthropic',
+      tools: [look],
+      history: 1,
+      settings: { contextWindow: 6000 },
+    });
+    const session = unique();
+    await assert.rejects(run('Cut short', { session, limits: { steps: 1 } }), { code: 'step_limit' });
+    for (const text of ['One', 'Two', 'Three']) assert.equal((await run(text, { session })).output, 'Done');
+  });
+
   it('fails a message that can never fit, and the session recovers', async () => {
     const { run } = await stage(limitedTo(12_000), { protocol: 'compatible' });
     const session = unique();

@@ -145,6 +145,19 @@ describe('a subagent', () => {
     assert.equal((await run.status()).usage.inputTokens, 1590);
   });
 
+  it('that fails among many still has its usage counted', async () => {
+    const child = await helper([{ text: 'No', stop: 'refusal', usage: { input: 100, output: 0 } }]);
+    const free = { usage: { input: 0, output: 0 } };
+    const { run } = await stage(
+      [
+        { ...asking(...Array(16).fill(child)), ...free },
+        { text: 'Done', ...free },
+      ],
+      { agents: [child] },
+    );
+    assert.equal((await run()).usage.inputTokens, 1600);
+  });
+
   it('that fails is an error result for its parent', async () => {
     const child = await helper([{ status: 401 }]);
     const { run, lastResults } = await stage([asking(child), 'Sorry'], { agents: [child] });

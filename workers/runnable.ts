@@ -7,24 +7,27 @@ import type { Knowledge, Passage, SearchOptions } from '../agents/knowledge.ts';
 import type { Tool, Toolkit } from '../agents/tool.ts';
 import type { RunBackend, StartOptions } from '../client/backend.ts';
 import { Run } from '../client/run.ts';
+import { commandLine, printable } from '../client/terminal/text.ts';
 import type { RunResult } from '../workflows/contract.ts';
 import { preview } from '../workflows/json.ts';
 import type { LoadReport } from '../workflows/knowledge.ts';
-import type { Lease } from './script.ts';
+import type { Claim, Lease } from './script.ts';
 
-type Input = StartOptions['input'];
-export type RunOptions = Omit<StartOptions, 'input'>;
+export interface RunOptions extends Omit<StartOptions, 'input'> {
+  /** Cancels the run. */
+  signal?: AbortSignal;
+}
 
-export interface Agent<Output = unknown> extends AgentDefinition<Output> {
+export interface Agent<Output = unknown, Input = unknown> extends AgentDefinition<Output, Input> {
   /** Runs to the end. It starts a worker, and the embedded server if need be, and stops them afterwards. */
   run(input?: Input, options?: RunOptions): Promise<RunResult<Output>>;
   /** Starts a run, and returns it at once to be read and steered. */
   stream(input?: Input, options?: RunOptions): Run<Output>;
-  chat(options?: { session?: string; user?: string }): Chat<Output>;
+  chat(options?: { session?: string; user?: string }): Chat<Output, Input>;
 }
 
 /** Runs that share a session. */
-export interface Chat<Output> {
+export interface Chat<Output, Input = unknown> {
   session: string;
   send(input: Input, options?: RunOptions): Promise<RunResult<Output>>;
   stream(input: Input, options?: RunOptions): Run<Output>;
@@ -40,21 +43,21 @@ export interface SearchableKnowledge extends Knowledge {
   find(query: string, options?: SearchOptions): Promise<Passage[]>;
 }
 
-const lease = async (agent: AgentDefinition) => (await import('./script.ts')).lease(agent);
+const lease = async (agent: AgentDefinition, claim?: Claim) => (await import('./script.ts')).lease(agent, claim);
 
 async function using<T>(agent: AgentDefinition, work: (held: Lease) => Promise<T>): Promise<T> {
   const held = await lease(agent);
   return work(held).finally(() => held.release());
 }
 
-export function runnable<Output>(agent: AgentDefinition<Output>): Agent<Output> {
+export function runnable<Output, Input>(agent: AgentDefinition<Output, Input>): Agent<Output, Input> {
   const methods: Pick<Agent<Output>, 'run' | 'stream' | 'chat'> = {
     run: (input, options) => finish(stream(agent, input, options)),
     stream: (input, options) => stream(agent, input, options),
     chat: (options) => chat(agent, options),
   };
   // On the prototype, so that `agent({ ...other, model })` copies options and nothing else.
-  return Object.setPrototypeOf(agent, methods) as Agent<Output>;
+  return Object.setPrototypeOf(agent, methods) as Agent<Output, Input>;
 }
 
 export function searchable(knowledge: Knowledge): SearchableKnowledge {
@@ -67,16 +70,23 @@ export function searchable(knowledge: Knowledge): SearchableKnowledge {
 }
 
 /** The worker stays up until the run has ended, whether anyone reads it or not. */
-async function launch(agent: AgentDefinition, start: (held: Lease) => Promise<string>): Promise<string> {
-  const held = await lease(agent);
+async function launch(agent: AgentDefinition, claim: Claim, start: (held: Lease) => Promise<string>): Promise<string> {
+  const held = await lease(agent, claim);
   const started = start(held);
   void Promise.allSettled([started.then((id) => held.client.backend.result(id))]).then(() => held.release());
   return started;
 }
 
-function stream<Output>(agent: AgentDefinition<Output>, input: Input, options: RunOptions = {}): Run<Output> {
-  const id = options.id ?? crypto.randomUUID();
-  const started = launch(agent, (held) => held.client.backend.start(held.agent, { ...options, input, id }));
+function stream<Output>(agent: AgentDefinition<Output>, input: unknown, given: RunOptions = {}): Run<Output> {
+  const { signal, id = crypto.randomUUID(), ...options } = given;
+  const started = launch(agent, { id, session: options.session }, async (held) => {
+    signal?.throwIfAborted();
+    await held.client.backend.start(held.agent, { ...options, input: input as StartOptions['input'], id });
+    const cancel = () => void held.client.backend.cancel(id).catch(() => {});
+    if (signal?.aborted) cancel();
+    signal?.addEventListener('abort', cancel, { signal: held.released });
+    return id;
+  });
   // A start that failed is reported to whoever uses the run.
   started.catch(() => {});
   const call = <T>(work: (backend: RunBackend) => Promise<T>) =>
@@ -89,7 +99,8 @@ function stream<Output>(agent: AgentDefinition<Output>, input: Input, options: R
     cancel: (run) => call((direct) => direct.cancel(run)),
     load: (run, ref) => call((direct) => direct.load(run, ref)),
     prompt: (run, step) => call((direct) => direct.prompt(run, step)),
-    fork: (run, fork) => started.then(() => launch(agent, ({ client }) => client.backend.fork(run, fork))),
+    fork: (run, { id: own = crypto.randomUUID(), ...fork }) =>
+      started.then(() => launch(agent, { id: own }, ({ client }) => client.backend.fork(run, { ...fork, id: own }))),
     async *events(run, reading) {
       const held = await started.then(() => lease(agent));
       try {
@@ -109,9 +120,9 @@ async function finish<Output>(run: Run<Output>): Promise<RunResult<Output>> {
     for await (const event of run.events({ deltas: false, signal: reading.signal })) {
       const pending = 'approval' in event ? event.approval : 'request' in event ? event.request : undefined;
       if (!pending) continue;
-      const call = `${pending.tool} ${preview(pending.input)}`.replace(/\p{Cc}/gu, ' ');
-      const command = `npx perdure ${pending.kind === 'approval' ? 'approve' : 'show'} ${run.id}`;
-      process.stderr.write(`Waiting for ${pending.kind}: ${call}\n  ${command}\n`);
+      const call = `${pending.tool} ${preview(pending.input)}`;
+      const command = commandLine(pending.kind === 'approval' ? 'approve' : 'show', run.id);
+      console.error(printable(`Waiting for ${pending.kind}: ${call}\n  ${command}`));
     }
   }
   const announcing = announce().catch(() => {});

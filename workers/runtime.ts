@@ -6,6 +6,7 @@ import type { Telemetry } from '../agents/config.ts';
 type Fields = { run?: string; activity?: string; attempt?: number; error?: string };
 
 let jsonLogs = false;
+let lastRetried = '';
 
 /** Sets up the runtime, unless the application or an earlier worker has. */
 export function installRuntime({ metricsPort, jsonLogs: json }: Telemetry = {}): void {
@@ -36,7 +37,10 @@ function forward({ level, message, meta = {} }: LogEntry): void {
   const { error, workflowId: run, activityType: activity, attempt } = meta as Meta & Fields;
   // How a run ended is in its result.
   if (message === 'Workflow failed' || error?.nonRetryable) return;
-  write(level.toLowerCase(), safeMessage(message), { run, activity, attempt, error: error && safeMessage(error) });
+  const fields = { run, activity, attempt, error: error && safeMessage(error) };
+  // A person at a terminal needs to be told once, and not at every retry.
+  if (!jsonLogs && error && lastRetried === (lastRetried = `${run} ${fields.error}`)) return;
+  write(level.toLowerCase(), safeMessage(message), fields);
 }
 
 function write(level: string, message: string, fields: Fields): void {

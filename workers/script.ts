@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import type { Catalog } from '../activities/catalog.ts';
 import { type AgentDefinition, familyOf } from '../agents/agent.ts';
+import { PerdureError } from '../agents/errors.ts';
 import type { DirectClient } from '../client/direct/client.ts';
 import { tryLock } from '../client/embedded/lock.ts';
 import { stateFolder } from '../client/site.ts';
@@ -12,15 +13,25 @@ import { type RunningWorker, startWorker } from './worker.ts';
 /** Long enough for a script to go from one run to the next, and short enough not to be felt at its end. */
 const LINGER_MS = 100;
 
-export type Lease = { client: DirectClient; agent: string; release(): void };
+/** The run that a lease is for, and the session whose earlier runs it has to wait for. */
+export type Claim = { id?: string; session?: string };
+export type Lease = { client: DirectClient; agent: string; released: AbortSignal; release(): void };
 
 type Host = { worker: RunningWorker; unlock: () => void };
 
-/** The agents since the worker started, and how many leases each has now. */
-const agents = new Map<string, { agent: AgentDefinition; original: AgentDefinition; leases: number }>();
+/** The agents since the worker started, and the claims of the leases that each has now. */
+const agents = new Map<string, { agent: AgentDefinition; original: AgentDefinition; claims: Set<Claim> }>();
 const catalog: Catalog = {
   find: async (id) => agents.get(id)?.agent,
   list: async () => [...agents.values()].map(({ agent }) => agent),
+  // The agent that has this id now may close over another customer than the one that a crash interrupted.
+  checkRun({ agent, root, session }) {
+    if ([...(agents.get(agent)?.claims ?? [])].some((claim) => claim.id === root || claim.session === session)) return;
+    throw new PerdureError(
+      'unavailable',
+      `An earlier process left this run. To take it up, pass { id: ${JSON.stringify(root)} }.`,
+    );
+  },
 };
 let host: Promise<Host> | undefined;
 let stopping: Promise<unknown> = Promise.resolve();
@@ -28,48 +39,43 @@ let leases = 0;
 let linger: NodeJS.Timeout | undefined;
 
 /** Keeps the worker up, and able to run `agent`, until the lease is released. */
-export async function lease(agent: AgentDefinition): Promise<Lease> {
-  const entries = register(agent);
+export async function lease(agent: AgentDefinition, claim: Claim = {}): Promise<Lease> {
+  const entries = register(agent, claim);
+  const released = new AbortController();
   clearTimeout(linger);
   leases++;
   const release = () => {
-    for (const entry of entries) entry.leases--;
+    released.abort();
+    for (const entry of entries) entry.claims.delete(claim);
     if (--leases === 0) linger = setTimeout(stop, LINGER_MS);
   };
   try {
     const { worker } = await (host ??= stopping.then(start));
-    return { client: worker.client, agent: entries[0]!.agent.id, release };
+    return { client: worker.client, agent: entries[0]!.agent.id, released: released.signal, release };
   } catch (error) {
     release();
     throw error;
   }
 }
 
-function register(root: AgentDefinition) {
-  const isTaken = (id: string, agent: AgentDefinition) => agents.get(id)?.leases && agents.get(id)?.original !== agent;
+function register(root: AgentDefinition, claim: Claim) {
+  const isTaken = (id: string, agent: AgentDefinition) =>
+    agents.get(id)?.claims.size && agents.get(id)?.original !== agent;
   const entries = [...familyOf([root]).values()].map((original) => {
-    // A run that a crash left behind must not be picked up by another nameless agent.
-    const base = original === root && root.id === 'agent' ? `agent-${traitsHash(root)}` : original.id;
-    let id = base;
-    for (let copy = 2; original === root && isTaken(id, original); copy++) id = `${base}-${copy}`;
+    let id = original.id;
+    for (let copy = 2; original === root && isTaken(id, original); copy++) id = `${root.id}-${copy}`;
     if (isTaken(id, original)) throw new TypeError(`Two running agents have the id "${id}". Give each its own.`);
     const known = agents.get(id);
-    return known?.original === original ? known : { agent: { ...original, id }, original, leases: 0 };
+    return known?.original === original ? known : { agent: { ...original, id }, original, claims: new Set<Claim>() };
   });
   for (const entry of entries) {
-    entry.leases++;
+    entry.claims.add(claim);
     agents.set(entry.agent.id, entry);
   }
   return entries;
 }
 
-function traitsHash({ instructions, tools = [] }: AgentDefinition): string {
-  return digest(`${String(instructions)} ${tools.map(({ name }) => name).join()}`)
-    .replace(/\W|_/g, '')
-    .slice(0, 6);
-}
-
-/** The queue is the same on each run of a script, so it finishes what a crash left; a second copy takes the next. */
+/** The queue is the same on each run of a script, so that it can take up what a crash left; a second copy takes the next. */
 async function start(): Promise<Host> {
   const script = digest(process.argv[1] ?? 'interactive')
     .replace(/\W|_/g, '')
@@ -91,6 +97,6 @@ function stop(): void {
   const stopped = host?.then(({ worker, unlock }) => worker.stop().finally(unlock));
   host = undefined;
   stopping = Promise.allSettled([stopped]).then(() => {
-    for (const [id, entry] of agents) if (entry.leases === 0) agents.delete(id);
+    for (const [id, entry] of agents) if (entry.claims.size === 0) agents.delete(id);
   });
 }

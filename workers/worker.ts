@@ -53,7 +53,7 @@ export async function startWorker(config: Config, options: StartWorkerOptions = 
 
   const create = async () => {
     const traits = { indexed: await hasSearchAttributes(site, temporal), discreet: dataConverter && true };
-    const env = createEnvironment({ store, catalog, traits });
+    const env = createEnvironment({ store, catalog, traits, root: config.root });
     const tracing = config.telemetry && (await (await import('./telemetry.ts')).instrument(env, config.telemetry));
     if (config.concurrency) env.callModel = capped(env.callModel, config.concurrency);
     const activities = tracing?.tools(createActivities(env)) ?? createActivities(env);

@@ -30,13 +30,23 @@ export function brief(summary: string): Activities {
 }
 
 /** For work that appends nothing: it runs again if Temporal turns down the workflow task. */
-export function local(summary: string): Activities {
-  return proxyLocalActivities<Activities>({ summary, retry, startToCloseTimeout: 120_000, localRetryThreshold: 1000 });
+export function local(summary: string, maximumAttempts = retry.maximumAttempts): Activities {
+  return proxyLocalActivities<Activities>({
+    summary,
+    retry: { ...retry, maximumAttempts },
+    startToCloseTimeout: 120_000,
+    localRetryThreshold: 1000,
+  });
 }
 
-/** Why an activity or a child workflow failed. Any other error is a bug here, and has to fail the workflow task. */
-export function failureOf(error: unknown): Failure {
+/** An error that did not come from Temporal is a bug here, and has to fail the workflow task. */
+export function rethrowBugs(error: unknown): asserts error is TemporalFailure {
   if (!(error instanceof TemporalFailure)) throw error;
+}
+
+/** Why an activity or a child workflow failed. */
+export function failureOf(error: unknown): Failure {
+  rethrowBugs(error);
   const cause = error instanceof ApplicationFailure ? error : error.cause;
   const code = cause instanceof ApplicationFailure && cause.nonRetryable ? cause.type : undefined;
   return { code: (code as FailureCode | undefined) ?? 'internal_error', message: rootCause(error) ?? error.message };

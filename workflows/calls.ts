@@ -60,8 +60,8 @@ function hasTurn({ calls, limits }: State, call: OpenCall): boolean {
   }
   if (call.parallel) return true;
   // A call that waits for a key steps out of line, since a later call may be the one that sets it.
-  const line = calls.filter((other) => !other.parallel && other.waiting?.kind !== 'memory');
-  return line[0] === call && !line.some((other) => other.running);
+  const line = calls.filter((other) => other.waiting?.kind !== 'memory');
+  return line[0] === call && !line.some((other) => other.running && !other.parallel);
 }
 
 function start(state: State, call: OpenCall): Fact[] {

@@ -1,7 +1,7 @@
 // What a run does next, as pure functions of its state.
 import { overBudget } from './budget.ts';
 import { advance, notStarted } from './calls.ts';
-import type { Fact, Failure, Totals } from './events.ts';
+import { type Fact, type Failure, isFinal, type Totals } from './events.ts';
 import type { OpenCall, State } from './state.ts';
 import { isWorking, openCalls, usageOf } from './status.ts';
 
@@ -19,7 +19,7 @@ export function decide(state: State, now: number, idle: boolean): Fact[] {
     const facts = advance(state, call, now);
     if (facts.length > 0) return facts;
   }
-  return state.phase === 'ready' ? nextStep(state) : [];
+  return state.phase === 'ready' && !state.gate ? nextStep(state) : [];
 }
 
 function nextStep(state: State): Fact[] {
@@ -34,7 +34,7 @@ function nextStep(state: State): Fact[] {
     if (traits.turns) return [{ type: 'turn_finished', output: answer.output }];
     return [{ type: 'run_completed', output: answer.output, ...totals(state) }];
   }
-  if (faults && (faults.count >= MAX_FAULTS || faults.code === 'model_refused')) return stop(faults);
+  if (faults && (faults.count >= MAX_FAULTS || isFinal(faults))) return stop(faults);
   if (limit) return stop(limit);
   const answerNow = (traits.lastAnswer && steps + 1 === limits.steps) || faults?.code === 'invalid_output';
   return [{ type: 'step_started', step: steps + 1, ...(answerNow && { answerNow }) }];
@@ -76,7 +76,7 @@ export type Task = { kind: 'turn' | 'model' | 'observe' } | { kind: 'tool' | 'qu
 /** The work that should be in flight. */
 export function tasksOf(state: State): Task[] {
   const { phase } = state;
-  if (state.stop || state.ended) return [];
+  if (state.stop || state.ended || state.gate) return [];
   if (phase === 'turn' || phase === 'model' || phase === 'observe') return [{ kind: phase }];
   return state.calls.flatMap((call) =>
     call.running && call.via !== 'caller' ? { kind: call.via ?? 'tool', call } : [],

@@ -22,6 +22,11 @@ export type FailureCode =
 
 export type Failure = { code: FailureCode; message: string };
 
+/** A reply with such a fault ends the run, and stays out of the conversation. */
+export function isFinal({ code }: Failure): boolean {
+  return code === 'model_refused' || code === 'hook_error';
+}
+
 /** What the model is told about itself. Pinned in the log, so a deploy cannot change a conversation under way. */
 export type Definition = {
   instructions: string;
@@ -112,7 +117,8 @@ export type EventBody<R = never> =
       gate?: string;
       /** The oldest event that the model sees, where `history` is a window. `start` is this one. */
       since?: string;
-      fork?: { run: string; step: number };
+      /** `doubtful` are the tools with an inherited call whose outcome is unknown. */
+      fork?: { run: string; step: number; doubtful: string[] };
     }
   | {
       type: 'turn_started';
@@ -153,7 +159,7 @@ export type EventBody<R = never> =
       warnings?: string[];
     }
   | { type: 'model_interrupted'; step: number; attempt: number; text: string | R; usage: Usage; estimated: true }
-  | { type: 'context_compacted'; summary: string | R; dropped: number; usage: Usage }
+  | { type: 'context_compacted'; summary: string | R; dropped: number; kept: number; usage: Usage }
   | { type: 'step_observed'; step: number }
   | { type: 'approval_requested'; approval: Pending }
   | ({ type: 'approval_granted'; call: string; input?: Json } & Sender)

@@ -1,6 +1,6 @@
 // Subagents: each is a child workflow. What it waits for travels up, and decisions travel down.
 import { executeChild, getExternalWorkflowHandle, isCancellation } from '@temporalio/workflow';
-import { failureOf } from './activities.ts';
+import { failureOf, rethrowBugs } from './activities.ts';
 import { childId, finish } from './calls.ts';
 import { type RunArgs, type RunResult, WORKFLOW_TYPE } from './contract.ts';
 import { summaryOf } from './display.ts';
@@ -25,14 +25,13 @@ export async function runSubagent(call: OpenCall, journal: Journal, { user, sess
   } catch (error) {
     const { code, message } = failureOf(error);
     const why = isCancellation(error) ? 'was cancelled' : `failed with ${code}: ${message}`;
-    const usage = journal.state.calls.find(({ id }) => id === call.id)?.report?.usage;
-    return [{ ...finish(call, 'error', `The subagent ${why}`), usage }];
+    return [finish(call, 'error', `The subagent ${why}`)];
   }
 }
 
 /** A workflow that is gone no longer needs to be told. */
 export async function tell(run: string, name: string, payload?: unknown): Promise<void> {
-  await getExternalWorkflowHandle(run).signal(name, payload).catch(failureOf);
+  await getExternalWorkflowHandle(run).signal(name, payload).catch(rethrowBugs);
 }
 
 /** Returns a function that tells the parent when what the run waits for has changed, and what a failed run spent. */

@@ -1,6 +1,6 @@
 import { CancellationScope, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import { local } from './activities.ts';
-import type { Fact } from './events.ts';
+import { local, rethrowBugs } from './activities.ts';
+import type { Call, Fact } from './events.ts';
 import { passDown } from './family.ts';
 import type { Journal } from './journal.ts';
 import type { Json } from './json.ts';
@@ -32,13 +32,26 @@ export function listen(inbox: Signal[]): void {
 
 export async function receive(signal: Signal, journal: Journal): Promise<Fact[]> {
   const { state } = journal;
+  const now = Date.now();
   passDown(state, signal);
   if (signal.name === 'approve' && signal.payload.input !== undefined) {
-    const call = waitingCall(state, signal.payload.id, 'approval');
-    const check = (input: Json) => local('check edit').checkEdit(journal.batch(), input, state.gate ? undefined : call);
-    if (!call || !(await check(signal.payload.input))) return [];
+    const call = waitingCall(state, signal.payload.id, now, 'approval');
+    if (!call || !(await isValidEdit(journal, call, signal.payload.input))) return [];
   }
-  return accept(state, signal);
+  return accept(state, signal, now);
+}
+
+async function isValidEdit(journal: Journal, call: Call, input: Json): Promise<boolean> {
+  const { gate, phase } = journal.state;
+  // A fork's conversation has been built on its input already.
+  if (gate && phase !== 'turn') return false;
+  try {
+    return await local('check edit', 3).checkEdit(journal.batch(), input, gate ? undefined : call);
+  } catch (error) {
+    // The run must not stand still for this. Input is checked once more before it is used.
+    rethrowBugs(error);
+    return true;
+  }
 }
 
 export function messagesIn(inbox: Signal[]): Json[] {

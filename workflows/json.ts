@@ -17,7 +17,7 @@ export function isTooDeep(value: unknown, levels = MAX_DEPTH): boolean {
 export type Ref = { $blob: string; bytes: number; preview: string };
 
 export function isRef(value: unknown): value is Ref {
-  return isObject(value) && typeof value.$blob === 'string';
+  return isObject(value) && typeof value.$blob === 'string' && typeof value.preview === 'string';
 }
 
 /** At most `length` UTF-16 units of `text`, never ending in half a surrogate pair. */
@@ -35,6 +35,19 @@ export function preview(value: Json, length = 120): string {
 /** The Temporal Web UI reads a summary as Markdown, where text must not become a link or a tag. */
 export function inert(text: string): string {
   return text.replaceAll(/](?=\()|</g, '$& ');
+}
+
+/** As `JSON.stringify` sees it, except that nothing common is lost or refused. Files go to `onFile`. */
+export function toJson(value: unknown, onFile?: (file: Blob) => string): Json {
+  if (typeof value === 'string') return value;
+  const text = JSON.stringify(value, (_, inner: unknown) => {
+    if (typeof inner === 'bigint') return inner.toString();
+    if (inner instanceof Map) return Object.fromEntries(inner) as unknown;
+    if (inner instanceof Set) return [...inner] as unknown;
+    if (inner instanceof Error) return String(inner);
+    return inner instanceof Blob && onFile ? onFile(inner) : inner;
+  });
+  return JSON.parse(text ?? 'null') as Json;
 }
 
 /** Text as it is, and anything else as JSON. */

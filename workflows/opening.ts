@@ -1,12 +1,13 @@
 // A run opens when the runs before it in its session have ended.
-import { condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { fail, local } from './activities.ts';
+import { CancellationScope, condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { fail, local, rethrowBugs } from './activities.ts';
 import type { Opening, RunArgs } from './contract.ts';
 import { tell } from './family.ts';
 import { isTooDeep, MAX_DEPTH } from './json.ts';
 
-/** Resolves once the run is open, or still queued if `giveUp` comes true first. */
-export async function open(args: RunArgs, giveUp: () => boolean): Promise<Opening> {
+/** Resolves once the run is open, or with it still queued if it is cancelled or `mustYield` first. */
+export async function open(args: RunArgs, cancelled: () => boolean, mustYield: () => boolean): Promise<Opening> {
+  const giveUp = () => cancelled() || mustYield();
   if (isTooDeep(args, MAX_DEPTH + 1)) {
     throw fail({ code: 'invalid_input', message: `The input is nested more than ${MAX_DEPTH} deep.` });
   }
@@ -16,11 +17,22 @@ export async function open(args: RunArgs, giveUp: () => boolean): Promise<Openin
   // The timer is for a run ahead that was terminated, and so wakes nobody.
   for (let pause = 1000; ; pause = Math.min(pause * 2, 60_000)) {
     woken = false;
-    const opening = await local('open').open(args, workflowInfo().firstExecutionRunId);
+    const opening = await tryToOpen(args, cancelled);
     if (opening.state !== 'queued') return opening;
     await condition(() => woken || giveUp(), pause, { summary: 'wait for the session' });
     if (giveUp()) return opening;
   }
+}
+
+/** A cancel ends the retries of an opening that keeps failing. Whoever next reads the run then seals its log. */
+function tryToOpen(args: RunArgs, cancelled: () => boolean): Promise<Opening> {
+  return CancellationScope.cancellable(async () => {
+    const scope = CancellationScope.current();
+    condition(cancelled).then(() => scope.cancel(), rethrowBugs);
+    return local('open')
+      .open(args, workflowInfo().firstExecutionRunId)
+      .finally(() => scope.cancel());
+  });
 }
 
 export async function wake(run: string | undefined): Promise<void> {

@@ -1,6 +1,6 @@
 // How each kind of task is carried out. A task ends in facts, whether it went well or not.
 import { CancellationScope, isCancellation } from '@temporalio/workflow';
-import { brief, failureOf, lasting, local } from './activities.ts';
+import { brief, failureOf, lasting, local, rethrowBugs } from './activities.ts';
 import { finish } from './calls.ts';
 import type { RunArgs } from './contract.ts';
 import type { Task } from './decide.ts';
@@ -38,7 +38,7 @@ async function runTool({ id, name, input }: Call, journal: Journal): Promise<Fac
   try {
     return (await journal.send((batch) => lasting(summaryOf(state, call), state.limits.time).tool(batch, call))).facts;
   } catch (error) {
-    failureOf(error);
+    rethrowBugs(error);
     const settle = () => journal.send((batch) => brief(`settle ${name}`).settle(batch, call));
     return (await CancellationScope.nonCancellable(settle)).facts;
   }

@@ -30,7 +30,7 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
   return temporal.CancellationScope.nonCancellable(async () => {
     if (!journal) {
       const cancelled = () => inbox.some(({ name }) => name === 'cancel');
-      const opening = await open(args, () => cancelled() || historyIsLong()).catch(giveUp);
+      const opening = await open(args, cancelled, historyIsLong).catch(giveUp);
       if (opening.state === 'done') return opening.result;
       if (opening.state === 'queued' && !cancelled()) return temporal.continueAsNew<typeof agentRun>(args, { inbox });
       journal = new Journal({ ...opening, state: unopened });
@@ -56,8 +56,9 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
   const shouldLeave = () => !!journal.state.ended || (tasks.idle && !journal.state.stop && historyIsLong());
 
   for (;;) {
-    journal.emit(tasks.takeNews());
+    // Signals first: a subagent's last report has to be read before its end is.
     while (hasSignal()) journal.emit(await receive(inbox.shift()!, journal));
+    journal.emit(tasks.takeNews());
     while (journal.emit(decide(journal.state, Date.now(), tasks.idle)));
 
     const { state } = journal;
@@ -82,5 +83,5 @@ function historyIsLong(): boolean {
 
 /** Fails a run that cannot even record its failure. */
 function giveUp(error: unknown): never {
-  throw fail(failureOf(error));
+  throw temporal.isCancellation(error) ? error : fail(failureOf(error));
 }

@@ -2,7 +2,7 @@
 import { finish, reject } from './calls.ts';
 import type { Signals } from './contract.ts';
 import type { Fact, Pending, Report, Sender } from './events.ts';
-import { head, isObject, isRef, isTooDeep, MAX_DEPTH } from './json.ts';
+import { head, isObject, isRef, isTooDeep, type Json, MAX_DEPTH } from './json.ts';
 import type { OpenCall, State } from './state.ts';
 import { openCalls } from './status.ts';
 
@@ -10,6 +10,9 @@ type Payloads = Signals & { report: Report; cancel: null };
 export type Signal = { [Name in keyof Payloads]: { name: Name; payload: Payloads[Name] } }[keyof Payloads];
 
 const isText = (value: unknown): value is string => typeof value === 'string' && value.trim() !== '';
+
+const isPending = (value: Json) =>
+  isObject(value) && isText(value.kind) && isText(value.tool) && Array.isArray(value.path) && 'input' in value;
 
 export function readSignal(name: string, raw: unknown): Signal | undefined {
   if (!isObject(raw) || isTooDeep(raw, MAX_DEPTH + 3)) return undefined;
@@ -25,30 +28,39 @@ export function readSignal(name: string, raw: unknown): Signal | undefined {
   if (name === 'respond' && isText(id) && output !== undefined) return { name, payload: { id, output, ...sender } };
   if (name === 'message' && (isText(text) || isRef(text))) return { name, payload: { text, ...sender } };
   if (name === 'provide' && isText(key) && value !== undefined) return { name, payload: { key, value, ...sender } };
-  if (name === 'report' && isText(raw.call) && Array.isArray(raw.pending) && isObject(raw.usage)) {
+  if (
+    name === 'report' &&
+    isText(raw.call) &&
+    Array.isArray(raw.pending) &&
+    raw.pending.every(isPending) &&
+    isObject(raw.usage)
+  ) {
     return { name, payload: raw as unknown as Report };
   }
   return undefined;
 }
 
-export function waitingCall(state: State, id: string, kind: Pending['kind']): OpenCall | undefined {
-  return state.stop ? undefined : openCalls(state).find((call) => call.id === id && call.waiting?.kind === kind);
+/** A decision that comes after the deadline is too late, even if no worker was there to see the deadline pass. */
+export function waitingCall(state: State, id: string, now: number, ...kinds: Pending['kind'][]): OpenCall | undefined {
+  const call = openCalls(state).find((open) => open.id === id);
+  const { kind, deadline = Infinity } = call?.waiting ?? {};
+  return !state.stop && kind && kinds.includes(kind) && now < deadline ? call : undefined;
 }
 
-export function accept(state: State, { name, payload }: Signal): Fact[] {
+export function accept(state: State, { name, payload }: Signal, now: number): Fact[] {
   switch (name) {
     case 'approve': {
       const { id, ...decision } = payload;
-      return waitingCall(state, id, 'approval') ? [{ type: 'approval_granted', call: id, ...decision }] : [];
+      return waitingCall(state, id, now, 'approval') ? [{ type: 'approval_granted', call: id, ...decision }] : [];
     }
     case 'reject': {
       const { id, ...decision } = payload;
-      const call = waitingCall(state, id, 'approval');
+      const call = waitingCall(state, id, now, 'approval', 'response');
       return call ? reject(state, call, decision) : [];
     }
     case 'respond': {
       const { id, output, ...sender } = payload;
-      const call = waitingCall(state, id, 'response');
+      const call = waitingCall(state, id, now, 'response');
       return call ? [{ ...finish(call, 'ok', output), ...sender }] : [];
     }
     case 'message': {

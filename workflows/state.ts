@@ -3,7 +3,7 @@ import type { RunState } from './contract.ts';
 import type { Budget, Call, Failure, Of, Pending, Report, Source, TimedFact, Traits } from './events.ts';
 import type { Json } from './json.ts';
 import { DEFAULT_LIMITS, type Limits } from './limits.ts';
-import { isWorking } from './status.ts';
+import { isWorking, withUnread } from './status.ts';
 import { addUsage, NO_USAGE, type Usage } from './usage.ts';
 
 const MAX_SOURCES = 100;
@@ -22,8 +22,8 @@ export type State = {
   path: string[];
   limits: Limits;
   traits: Traits;
-  phase: 'queued' | 'gate' | 'turn' | 'ready' | 'model' | 'calls' | 'observe';
-  /** The approval that the whole run needs. */
+  phase: 'queued' | 'turn' | 'ready' | 'model' | 'calls' | 'observe';
+  /** The approval that the whole run needs. Nothing else moves while it is open. */
   gate?: OpenCall;
   calls: OpenCall[];
   steps: number;
@@ -77,23 +77,27 @@ function changes(state: State, event: TimedFact): Partial<State> {
     case 'run_started': {
       const { agent, input, limits, traits, path } = event;
       const gate = event.gate ? { id: event.gate, name: agent, input, approval: true } : undefined;
-      return { limits, traits, path, gate, phase: gate ? 'gate' : 'turn' };
+      return { limits, traits, path, gate, phase: 'turn', doubtful: event.fork?.doubtful ?? [] };
     }
-    case 'turn_started':
-      return { phase: 'ready', answer: undefined };
+    case 'turn_started': {
+      // Only a fork has its turn before its approval, and the approver has to see what it adds.
+      const gate = state.gate && { ...state.gate, input: { forkOf: state.gate.input, message: event.content ?? null } };
+      return { phase: 'ready', answer: undefined, gate };
+    }
     case 'turn_finished':
       return { phase: 'turn' };
     case 'turns_ended':
       return { phase: 'ready', traits: { ...state.traits, turns: false } };
     case 'message_received':
-      return { unread: [...state.unread, event.content] };
+      return { unread: withUnread(state.unread, event.content) };
     case 'step_started':
       return { phase: 'model', unread: [], answer: undefined };
     case 'model_replied':
       return replied(state, event);
     case 'model_interrupted':
-    case 'context_compacted':
       return { usage: addUsage(state.usage, event.usage) };
+    case 'context_compacted':
+      return { phase: 'ready', usage: addUsage(state.usage, event.usage) };
     case 'step_observed':
       return { phase: 'ready' };
     case 'approval_requested':
@@ -102,7 +106,7 @@ function changes(state: State, event: TimedFact): Partial<State> {
     case 'memory_awaited':
       return changeCall(state, event.request.id, { waiting: event.request });
     case 'approval_granted':
-      if (state.gate) return { gate: undefined, phase: 'turn' };
+      if (state.gate) return { gate: undefined };
       return changeCall(state, event.call, {
         granted: true,
         waiting: undefined,
@@ -153,7 +157,8 @@ function finished(state: State, result: Of<TimedFact, 'tool_finished'>): Partial
   const sources = new Map([...state.sources, ...(result.sources ?? [])].map((found) => [found.source, found]));
   return {
     calls: state.calls.filter((call) => call.id !== result.call),
-    usage: addUsage(state.usage, result.usage),
+    // A subagent that failed has said in its last report what it spent.
+    usage: addUsage(state.usage, result.usage ?? state.calls.find(({ id }) => id === result.call)?.report?.usage),
     doubtful: result.outcome === 'unknown' ? [...new Set([...state.doubtful, result.name])] : state.doubtful,
     sources: [...sources.values()].slice(0, MAX_SOURCES),
   };

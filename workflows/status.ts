@@ -1,7 +1,7 @@
 // Views of a run's state.
 import type { RunResult, RunStatus } from './contract.ts';
 import type { Pending } from './events.ts';
-import type { Json } from './json.ts';
+import { type Json, preview } from './json.ts';
 import type { OpenCall, State } from './state.ts';
 import { addUsage, type Usage } from './usage.ts';
 
@@ -34,10 +34,16 @@ export function statusOf(state: State): RunStatus {
   return { state: state.ended ?? open, steps: state.steps, usage: usageOf(state), pending: pendingOf(state) };
 }
 
+/** The list passes through Temporal, so past a size it has previews, and past a length no more. The log has them all. */
+export function withUnread(unread: Json[], message: Json): Json[] {
+  if (unread.length >= 1000) return unread;
+  return [...unread, JSON.stringify([unread, message]).length > 200_000 ? preview(message) : message];
+}
+
 /** The result of a completed run. `late` are the messages that came after its last event. */
 export function resultOf(state: State, late: Json[] = []): RunResult {
   const { steps, usage, sources, limits, traits } = state;
-  const unread = [...state.unread, ...late];
+  const unread = late.reduce(withUnread, state.unread);
   return {
     output: state.answer?.output ?? null,
     steps,

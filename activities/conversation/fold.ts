@@ -1,7 +1,7 @@
 // The conversation as a fold of the log. Whatever the events were, its messages make a valid request.
 import type { FileData, Message, ToolResult } from '../../agents/adapter.ts';
 import type { Step } from '../../agents/agent.ts';
-import type { Attachment, Definition, EventBody, Of } from '../../workflows/events.ts';
+import { type Attachment, type Definition, type EventBody, isFinal, type Of } from '../../workflows/events.ts';
 import { asText, head, isObject, type Json } from '../../workflows/json.ts';
 import { READ_MORE } from '../tools/read-more.ts';
 
@@ -38,6 +38,8 @@ export type Conversation = {
   gate?: string;
   edited: boolean;
   answers: Json[];
+  /** Tools with a call whose outcome is unknown. */
+  doubtful: string[];
   memory: [key: string, value: Json][];
 };
 
@@ -56,6 +58,7 @@ export function emptyConversation(): Conversation {
     input: null,
     edited: false,
     answers: [],
+    doubtful: [],
     memory: [],
   };
 }
@@ -74,6 +77,7 @@ function apply(c: Conversation, event: EventBody & { id: string }): void {
       endTurn(c, event.fork !== undefined);
       const { definition, input, files, gate, fork } = event;
       Object.assign(c, { base: definition, definition, input, files, gate, edited: false, queue: [] });
+      c.doubtful = fork?.doubtful ?? [];
       if (!fork) Object.assign(c, { answers: [], memory: [] });
       break;
     }
@@ -117,7 +121,8 @@ function apply(c: Conversation, event: EventBody & { id: string }): void {
       if (event.type === 'memory_set') c.memory.push([event.key, event.value]);
       break;
     case 'run_failed':
-      if (event.code === 'model_error') dropUnsentFiles(c);
+      if (event.code === 'model_error') withholdUnanswered(c, withoutFiles);
+      if (event.code === 'model_refused') withholdUnanswered(c, () => ({ text: REFUSED, files: undefined }));
       break;
     default:
   }
@@ -160,7 +165,7 @@ function addReply(c: Conversation, reply: Of<EventBody, 'model_replied'>): void 
   const calls = reply.calls.map(({ id, name, input }) => ({ id, name, input: isObject(input) ? input : {} }));
   c.step = { step, text, calls, results: [], usage };
   c.open = Object.fromEntries(calls.map(({ id }) => [id, {}]));
-  if (fault?.code === 'model_refused') return;
+  if (fault && isFinal(fault)) return;
 
   if (text.trim() || calls.length > 0 || reply.paused) {
     const bound = native && { native: { origin: reply.model, content: native.content }, prefix: native.prefix };
@@ -174,11 +179,17 @@ function addResult(c: Conversation, event: Of<EventBody, 'tool_finished'> & { id
   const { call: id, name, outcome, output } = event;
   const open = c.open[id];
   if (!open || !c.step) return;
+  if (outcome === 'unknown' && !c.doubtful.includes(name)) c.doubtful = [...c.doubtful, name];
   const shown = output === null ? '' : show(c, output, SHOWN.result, event.id);
   const edit = open.edit === undefined ? '' : `[The approver changed the input to ${asText(open.edit)}]\n`;
   const text = edit + (shown.trim() ? shown : '(no output)');
   c.open[id] = { result: { id, name, text, isError: outcome !== 'ok', ...filesOf(event.files) } };
   c.step = { ...c.step, results: [...c.step.results, { id, name, outcome, output }] };
+}
+
+/** The tools whose calls have started and have no result. */
+export function unfinishedIn({ step, open }: Conversation): string[] {
+  return (step?.calls ?? []).filter(({ id }) => open[id]?.started).map(({ name }) => name);
 }
 
 /** Results go in the order of the calls. A call with none, as in a fork, gets one that says so. */
@@ -194,7 +205,9 @@ function closeCalls(c: Conversation): void {
   c.open = {};
 }
 
-function compact(c: Conversation, { summary, dropped }: Of<EventBody, 'context_compacted'>): void {
+function compact(c: Conversation, { summary, dropped, ...event }: Of<EventBody, 'context_compacted'>): void {
+  // Under another history window these are other messages, which the summary does not cover.
+  if (c.messages.length !== dropped + event.kept) return;
   // Reasoning is bound to the messages that have gone.
   const kept = c.messages
     .slice(dropped)
@@ -216,14 +229,19 @@ export function isIrreducible(c: Conversation, entry: Entry): boolean {
   return isCurrent(c, entry) || (entry.role === 'user' && entry.text.startsWith(SUMMARY_START));
 }
 
-/** A file that no provider has accepted may be what failed the run, and would fail every later one. */
-function dropUnsentFiles(c: Conversation): void {
+type Part = { text: string; files?: FileData[] };
+
+const REFUSED = '[The provider refused what was here, so it is left out.]';
+const withoutFiles = ({ text, files }: Part) =>
+  files && { text: `${text}\n[A file here could not be sent.]`, files: undefined };
+
+/** What no provider has accepted may be what failed the run, and would fail every later one. */
+function withholdUnanswered(c: Conversation, change: (part: Part) => Part | undefined): void {
   closeCalls(c);
-  const without = <Part extends { text: string; files?: FileData[] }>(part: Part): Part =>
-    part.files ? { ...part, files: undefined, text: `${part.text}\n[A file here could not be sent.]` } : part;
-  const sent = c.messages.findLastIndex(({ role }) => role === 'assistant');
+  const answered = c.messages.findLastIndex(({ role }) => role === 'assistant');
   c.messages = c.messages.map((entry, index) => {
-    if (index <= sent) return entry;
-    return entry.role === 'tool' ? { ...entry, results: entry.results.map(without) } : without(entry);
+    if (index <= answered) return entry;
+    if (entry.role !== 'tool') return { ...entry, ...change(entry) };
+    return { ...entry, results: entry.results.map((result) => ({ ...result, ...change(result) })) };
   });
 }

@@ -2,8 +2,8 @@ import { type Model, modelName } from '../../agents/model.ts';
 import { head, isObject, type JsonObject } from '../../workflows/json.ts';
 import { modelSecrets } from './connection.ts';
 
-/** `overflow`: the conversation is too long for the model, and a shorter one may succeed. */
-type Kind = 'retry' | 'fail' | 'overflow';
+/** `overflow`: the conversation is too long for the model, and a shorter one may succeed. `refused`: a policy forbids it. */
+type Kind = 'retry' | 'fail' | 'overflow' | 'refused';
 
 export class ModelError extends Error {
   override name = 'ModelError';
@@ -33,7 +33,8 @@ const OVERFLOW =
   /context_length_exceeded|exceed_context_size|request_too_large|(prompt|input) is too long|maximum (context|prompt) length|exceeds? (the )?(\w+ )?context (window|size|length|limit)|input token count.*exceeds/i;
 /** Groq reports a call that the model wrote badly as a 400. Another attempt may write it well. */
 const BAD_LUCK = /tool_use_failed|schema_enforcement_failed/;
-const PERMANENT = /invalid_|authentication|permission|not_found|policy|content_filter|unsupported/;
+const POLICY = /policy|content_filter|invalid_prompt/;
+const PERMANENT = /invalid_|authentication|permission|not_found|unsupported/;
 
 /** The one place that decides what a failure means. `otherwise` is for an error that no server reported. */
 export function classify(model: Model, error: unknown, otherwise: Kind): ModelError {
@@ -67,6 +68,7 @@ function codesOf({ type, code, details }: JsonObject): string[] {
 function kindOf(status: number | undefined, codes: string, message: string, shouldRetry: string | null): Kind {
   if (status === 402 || BILLING.test(message)) return 'fail';
   if (status === 413 || (status !== 429 && OVERFLOW.test(message))) return 'overflow';
+  if (POLICY.test(codes)) return 'refused';
   if (BAD_LUCK.test(codes)) return 'retry';
   if (!status) return PERMANENT.test(codes) ? 'fail' : 'retry';
   if (shouldRetry) return shouldRetry === 'true' ? 'retry' : 'fail';

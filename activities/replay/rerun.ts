@@ -203,7 +203,11 @@ async function reply(fold: Rerun, event: Of<RunEvent, 'model_replied'>): Promise
   const asked = event.calls.map(({ name, input }) => ({ name, arguments: JSON.stringify(input) }));
   const heard: ModelReply = { text: event.text, reasoning: '', calls: asked, stop: 'end' };
   const scene = { run, agent, conversation: async () => conversation };
-  const now = await judge({ env, scene, request: requestOf(run, conversation).request, stash: new Inline() }, heard);
+  const { request } = requestOf(run, conversation);
+  const now = await judge(
+    { env, scene, request, equipment: await equipmentOf(env, agent, run), stash: new Inline() },
+    heard,
+  );
 
   const calls = event.calls.map((call, index) => compareCalls(fold, call, now.calls[index]!));
   const answer = ({ fault, output }: Pick<typeof now, 'fault' | 'output'>) => fault?.message ?? output;

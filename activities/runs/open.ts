@@ -12,7 +12,7 @@ import type { Fact, FailureCode, Of } from '../../workflows/events.ts';
 import { asText, isObject, type Json } from '../../workflows/json.ts';
 import { resultOf } from '../../workflows/status.ts';
 import { requireAgent } from '../catalog.ts';
-import { extend } from '../conversation/fold.ts';
+import { extend, unfinishedIn } from '../conversation/fold.ts';
 import { type Environment, infoOf, writerFor } from '../environment.ts';
 import { attach, fileOf } from '../files.ts';
 import { safeMessage } from '../secrets.ts';
@@ -33,6 +33,7 @@ export async function open(env: Environment, raw: RunArgs, execution: string): P
   const args = readArgs(raw);
   const run = await store.runs.enqueue(writerFor(env, args.store).run, execution, args);
   if (run.origin !== execution) return repeat(store, run, args);
+  env.catalog.checkRun?.(run);
 
   let agent: AgentDefinition | undefined;
   try {
@@ -101,7 +102,10 @@ async function openFork(opener: Opener, { run: from, step, model }: NonNullable<
     ...(message !== undefined && { content: stash.keep(message, INLINE.internal) }),
     ...(definition && { definition: stash.keep(definition, 0) }),
   };
-  return { head, facts: [{ ...started, fork: { run: from, step } }, turn] };
+  const doubtful = [...new Set([...inherited.doubtful, ...unfinishedIn(inherited)])];
+  // The rule is about an input, and says nothing of what a fork may add to it. So a fork always asks.
+  const gate = agent.approval ? newCallId() : undefined;
+  return { head, facts: [{ ...started, gate, fork: { run: from, step, doubtful } }, turn] };
 }
 
 async function pin({ env, args, run, agent, stash }: Opener, raw: Json, input: unknown, model?: string) {

@@ -64,7 +64,7 @@ export async function seal(store: Store, run: RunRow, execution: string, failure
   const close = async (call: OpenCall): Promise<Fact[]> => {
     if (!call.running) return [notStarted(call)];
     if (!call.via) return outcomeOf(store, run, call);
-    return [{ ...finish(call, 'unknown', 'The run ended before this call did.'), usage: call.report?.usage }];
+    return [finish(call, 'unknown', 'The run ended before this call did.')];
   };
   const at = Date.now();
   const state = store.runs.stateOf(run);

@@ -8,10 +8,13 @@ import { readLimits } from '../../workflows/limits.ts';
 
 const MAX_NAME = 200;
 
-export function checkName(what: string, name: unknown): void {
-  const isName = typeof name === 'string' && name.trim() !== '' && name.length <= MAX_NAME;
+/** A subagent's id is longer than its root's by its depth. */
+export const MAX_RUN_ID = 1000;
+
+export function checkName(what: string, name: unknown, longest = MAX_NAME): void {
+  const isName = typeof name === 'string' && name.trim() !== '' && name.length <= longest;
   if (isName && name.isWellFormed() && !/\p{Cc}/u.test(name)) return;
-  throw new PerdureError('invalid_input', `${what} must be text of 1 to ${MAX_NAME} characters, on one line.`);
+  throw new PerdureError('invalid_input', `${what} must be text of 1 to ${longest} characters, on one line.`);
 }
 
 export function conflict(id: string): PerdureError {
@@ -26,8 +29,8 @@ export function readArgs(raw: unknown): RunArgs {
     const args = Object.fromEntries(Object.entries(raw).filter(([, value]) => value !== null)) as RunArgs;
     checkName('agent', args.agent);
     for (const key of ['session', 'user', 'store'] as const) if (args[key] !== undefined) checkName(key, args[key]);
-    if (args.fork) checkName('fork.run', args.fork.run);
-    if (args.parent) checkName('parent.run', args.parent.run);
+    if (args.fork) checkName('fork.run', args.fork.run, MAX_RUN_ID);
+    if (args.parent) checkName('parent.run', args.parent.run, MAX_RUN_ID);
     if (args.files && !(Array.isArray(args.files) && args.files.every(isObject))) {
       throw new Error('files must be a list of { name, data }, with data in base64.');
     }

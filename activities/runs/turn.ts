@@ -9,12 +9,11 @@ import { INLINE, Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Batch, Done } from '../../workflows/contract.ts';
 import type { Definition, Fact } from '../../workflows/events.ts';
-import { asText, type Json } from '../../workflows/json.ts';
+import { asText, type Json, toJson } from '../../workflows/json.ts';
 import type { Conversation } from '../conversation/fold.ts';
 import { arrive, type Environment, infoOf } from '../environment.ts';
 import { modelsFor } from '../steps/ask.ts';
 import { toolkitsOf } from '../tools/equipment.ts';
-import { toJson } from '../tools/result.ts';
 import { instructionsOf } from './definition.ts';
 import { readInput } from './start.ts';
 
@@ -41,7 +40,9 @@ export async function nextTurn(cast: Cast, progress: Progress, stash: Stash): Pr
   const given = isFirst && !(planned && typeof agent.turns === 'function') ? toJson(input) : undefined;
   const parts = [given === undefined || asText(given) === '{}' ? '' : asText(given), planned?.prompt];
   const content = planned ? parts.filter(Boolean).join('\n\n') : (given ?? '');
-  const context = isFirst ? await contextOf(cast, progress.input) : '';
+  const context = isFirst
+    ? await blame('hook_error', "A toolkit's context threw", () => contextOf(cast, progress.input))
+    : '';
   const definition = await definitionFor(cast, progress, input, planned);
   const files =
     isFirst &&

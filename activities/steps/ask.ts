@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ModelReply, ModelRequest } from '../../agents/adapter.ts';
-import { type AgentDefinition, modelsOf } from '../../agents/agent.ts';
+import { type AgentDefinition, everyModelOf, modelsOf } from '../../agents/agent.ts';
 import { type Model, modelName, toModel } from '../../agents/model.ts';
 import type { Definition } from '../../workflows/events.ts';
 import type { Usage } from '../../workflows/usage.ts';
@@ -21,11 +21,9 @@ export interface Asking {
 
 /** The models for a step. The log names a model at most; its key and address come from the agent's code. */
 export function modelsFor(agent: AgentDefinition, { model: name, settings }: Definition): Model[] {
-  const own = modelsOf(agent);
-  const turns = Array.isArray(agent.turns) ? agent.turns : [];
-  const ofTurns = turns.flatMap((turn) => (typeof turn === 'object' && turn.model ? toModel(turn.model) : []));
-  const known = [...own, ...ofTurns, ...(agent.otherModels ?? [])];
-  const chosen = name ? [known.find((model) => modelName(model) === name) ?? toModel(name)] : own;
+  const chosen = name
+    ? [everyModelOf(agent).find((model) => modelName(model) === name) ?? toModel(name)]
+    : modelsOf(agent);
   return settings ? chosen.map((model) => ({ ...model, ...settings })) : chosen;
 }
 

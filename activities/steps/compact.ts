@@ -34,10 +34,10 @@ export function cutFor(conversation: Conversation, window: number): number {
 
 export async function compact(
   env: Environment,
-  { models, messages, window, stash }: { models: Model[]; messages: Entry[]; window: number; stash: Stash },
-  signal: AbortSignal,
+  { models, stash, signal }: { models: Model[]; stash: Stash; signal: AbortSignal },
+  { messages, cut, window }: { messages: Entry[]; cut: number; window: number },
 ): Promise<Fact> {
-  let unread = messages.map(describe).join('\n\n');
+  let unread = messages.slice(0, cut).map(describe).join('\n\n');
   let room = Math.max(Math.floor(window * SHARE.read * CHARACTERS_PER_TOKEN), MIN_READ);
   let summary = '';
   let usage = NO_USAGE;
@@ -57,7 +57,13 @@ export async function compact(
       if (!(error instanceof ModelError && error.kind === 'overflow') || room < MIN_READ) throw error;
     }
   }
-  return { type: 'context_compacted', summary: stash.keep(summary, INLINE.internal), dropped: messages.length, usage };
+  return {
+    type: 'context_compacted',
+    summary: stash.keep(summary, INLINE.internal),
+    dropped: cut,
+    kept: messages.length - cut,
+    usage,
+  };
 }
 
 function describe(entry: Entry): string {

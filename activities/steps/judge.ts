@@ -6,9 +6,10 @@ import { blame } from '../../agents/errors.ts';
 import { answerSchemaOf, check, jsonSchemaOf, type Schema, unwrapAnswer } from '../../agents/schema.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { Call, Fact, Failure, Of } from '../../workflows/events.ts';
-import { isObject, isTooDeep, type Json, type JsonObject, preview } from '../../workflows/json.ts';
+import { isObject, isTooDeep, type Json, type JsonObject, preview, toJson } from '../../workflows/json.ts';
 import { type Environment, infoOf, type Scene } from '../environment.ts';
-import { checkInput, type Equipped, equipmentOf } from '../tools/equipment.ts';
+import { safeMessage, scrub } from '../secrets.ts';
+import { checkInput, type Equipped } from '../tools/equipment.ts';
 
 /** One reply's calls have to fit in a Temporal payload. */
 const MAX_CALLS = 1000;
@@ -16,13 +17,27 @@ const MAX_CALLS = 1000;
 const MAX_QUICK_CALLS = 64;
 
 type Verdicts = Pick<Of<Fact, 'model_replied'>, 'calls' | 'output' | 'fault' | 'paused'> & { thoughts: string[] };
-type Hearing = { env: Environment; scene: Scene; request: ModelRequest; stash: Stash };
+type Hearing = {
+  env: Environment;
+  scene: Scene;
+  request: ModelRequest;
+  equipment: Map<string, Equipped>;
+  stash: Stash;
+};
 
 /** Random, and made here: an id from the workflow would come again after a reset, and one from the model may repeat. */
 export const newCallId = () => `call_${randomBytes(12).toString('hex')}`;
 
-export async function judge(hearing: Hearing, reply: ModelReply): Promise<Verdicts> {
-  const faulty = (code: Failure['code'], message: string) => ({ calls: [], thoughts: [], fault: { code, message } });
+const faulty = (code: Failure['code'], message: string) => ({ calls: [], thoughts: [], fault: { code, message } });
+
+/** Never throws: the reply's usage has to be recorded, whatever the agent's own code makes of it. */
+export function judge(hearing: Hearing, reply: ModelReply): Promise<Verdicts> {
+  return verdictsOn(hearing, reply).catch((error: unknown) =>
+    faulty('hook_error', safeMessage(error, hearing.scene.agent)),
+  );
+}
+
+async function verdictsOn(hearing: Hearing, reply: ModelReply): Promise<Verdicts> {
   if (reply.stop === 'refusal') return faulty('model_refused', `The model refused. ${preview(reply.text, 500)}`.trim());
   if (reply.calls.length > MAX_CALLS) return faulty('model_error', `A reply may have at most ${MAX_CALLS} tool calls.`);
 
@@ -41,8 +56,7 @@ export async function judge(hearing: Hearing, reply: ModelReply): Promise<Verdic
   return { calls: [], thoughts: [], output: stash.keep(answer.output, INLINE.public) };
 }
 
-async function judgeCalls({ env, scene, request, stash }: Hearing, reply: ModelReply) {
-  const equipment = await equipmentOf(env, scene.agent, scene.run);
+async function judgeCalls({ env, scene, request, equipment, stash }: Hearing, reply: ModelReply) {
   const offered = request.tools.map(({ name }) => name);
   const calls: Call[] = [];
   const thoughts: string[] = [];
@@ -55,11 +69,11 @@ async function judgeCalls({ env, scene, request, stash }: Hearing, reply: ModelR
       input: stash.keep(isObject(input) ? input : {}, INLINE.public),
     };
     const tool = equipment.get(name);
-    const refuse = (problem: string) => calls.push({ ...call, problem });
+    const refuse = (problem: string) => calls.push({ ...call, problem: preview(scrub(problem, scene.agent), 800) });
 
     if (cut) refuse('This call was truncated at the limit of output tokens, and was not run. Make it shorter.');
     else if (!offered.includes(name))
-      refuse(`There is no tool "${call.name}". There are: ${preview(offered.join(', ') || 'none', 1000)}`);
+      refuse(`There is no tool "${call.name}". There are: ${offered.join(', ') || 'none'}`);
     else if (!tool) refuse(`The tool "${name}" is no longer available.`);
     else if (!isObject(input)) refuse(`The arguments must be one JSON object, not: ${preview(text)}`);
     else if (tool.agent && env.store.runs.stateOf(scene.run).limits.depth === 0)
@@ -81,12 +95,13 @@ async function judgeCalls({ env, scene, request, stash }: Hearing, reply: ModelR
 /** How the workflow is to carry out a valid call. */
 async function orders({ agent, run }: Scene, tool: Equipped, input: unknown, place: number): Promise<Partial<Call>> {
   const approval = typeof tool.approval === 'function' ? await tool.approval(input, infoOf(run)) : tool.approval;
-  const via = tool.agent ? 'agent' : !tool.run ? 'caller' : tool.quick && place < MAX_QUICK_CALLS ? 'quick' : undefined;
+  const isQuick = tool.quick && tool.idempotent && place < MAX_QUICK_CALLS;
+  const via = tool.agent ? 'agent' : !tool.run ? 'caller' : isQuick ? 'quick' : undefined;
   return {
     ...(via && { via }),
     ...(tool.agent && { agent: tool.agent }),
     ...(approval && { approval: true }),
-    ...((via || tool.idempotent || agent.parallel) && { parallel: true }),
+    ...(!tool.ordered && (via || tool.idempotent || agent.parallel) && { parallel: true }),
     ...(tool.waitFor?.length && { waitFor: tool.waitFor }),
   };
 }
@@ -112,5 +127,5 @@ async function readAnswer(agent: AgentDefinition, pinned: JsonObject, text: stri
   const isWrapped = jsonSchemaOf(schema).type !== 'object' && isObject(answer) && 'value' in answer;
   const checked = await check(schema, isWrapped ? answer.value : answer);
   if (checked.problem !== undefined) return { problem: checked.problem };
-  return { output: JSON.parse(JSON.stringify(checked.value ?? null)) as Json };
+  return { output: toJson(checked.value) };
 }

@@ -1,8 +1,9 @@
-import { activityInfo, ApplicationFailure, cancellationSignal } from '@temporalio/activity';
+import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from '@temporalio/activity';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
 import { stepSource } from '../../store/live.ts';
+import { patiently } from '../../store/patience.ts';
 import type { Batch, Done } from '../../workflows/contract.ts';
 import type { Fact } from '../../workflows/events.ts';
 import { requestOf } from '../conversation/request.ts';
@@ -10,6 +11,7 @@ import { estimateTokens } from '../conversation/size.ts';
 import { arrive, type Environment, type Scene } from '../environment.ts';
 import { Stopped, untilStopped } from '../lifeline.ts';
 import { contextWindow, ModelError } from '../models/index.ts';
+import { equipmentOf } from '../tools/equipment.ts';
 import { ask, estimateUsage, modelsFor, retryDelay } from './ask.ts';
 import { compact, cutFor, SHARE } from './compact.ts';
 import { judge } from './judge.ts';
@@ -35,8 +37,10 @@ export async function model(env: Environment, batch: Batch): Promise<Done> {
       throw attempt.signal.aborted ? new Error('The worker gave up this attempt.') : error;
     }
   });
-  if (facts[0]?.type === 'context_compacted') await env.conversations.snapshot(scene.run, head, conversation);
-  await env.store.blobs.save(scene.run.scope, stash);
+  if (facts[0]?.type === 'context_compacted')
+    await patiently(() => env.conversations.snapshot(scene.run, head, conversation));
+  // The reply has been paid for, so it is worth waiting for the store.
+  await patiently(() => env.store.blobs.save(scene.run.scope, stash));
   return { head, facts };
 }
 
@@ -49,19 +53,24 @@ class Interrupted extends Stopped {
   }
 }
 
+/** Temporal's count of attempts includes crashes and store outages, so the model's own failures ride on the heartbeat. */
 function verdictOn(error: ModelError, models: Model[]): Error {
-  const nextRetryDelay = retryDelay(error, models, activityInfo().attempt);
-  if (nextRetryDelay === undefined) return new PerdureError('model_error', error.message);
+  const failures = Number(activityInfo().heartbeatDetails ?? 0) + 1;
+  const nextRetryDelay = retryDelay(error, models, failures);
+  if (nextRetryDelay === undefined) {
+    return new PerdureError(error.kind === 'refused' ? 'model_refused' : 'model_error', error.message);
+  }
+  heartbeat(failures);
   return ApplicationFailure.create({ message: error.message, type: 'model_error', nextRetryDelay });
 }
 
 async function replyOrCompact(attempt: Attempt): Promise<Fact> {
-  const { env, models, stash, signal } = attempt;
+  const { env, models } = attempt;
   const conversation = await attempt.scene.conversation();
   const size = estimateTokens(conversation);
   const shrink = (window: number) => {
-    const messages = conversation.messages.slice(0, cutFor(conversation, window));
-    return messages.length > 0 ? compact(env, { models, messages, window, stash }, signal) : undefined;
+    const cut = cutFor(conversation, window);
+    return cut > 0 ? compact(env, attempt, { messages: conversation.messages, cut, window }) : undefined;
   };
 
   const window = (await contextWindow(models[0]!)) ?? Infinity;
@@ -80,6 +89,8 @@ async function reply({ env, scene, models, stash, signal }: Attempt): Promise<Fa
   const { run } = scene;
   const conversation = await scene.conversation();
   const { request, prefix } = requestOf(run, conversation);
+  // Before the request, since a failure after it would mean paying for another.
+  const equipment = await equipmentOf(env, scene.agent, run);
   const step = conversation.stepNumber;
   const source = stepSource(run.id, step);
 
@@ -102,7 +113,7 @@ async function reply({ env, scene, models, stash, signal }: Attempt): Promise<Fa
       },
     });
 
-    const { thoughts, ...verdicts } = await judge({ env, scene, request, stash }, reply);
+    const { thoughts, ...verdicts } = await judge({ env, scene, request, equipment, stash }, reply);
     const reasoning = [reply.reasoning, ...thoughts].filter(Boolean).join('\n\n');
     // With calls taken out, the provider's own form would have calls that get no result.
     const content = verdicts.calls.length === reply.calls.length ? reply.native : undefined;

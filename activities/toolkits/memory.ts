@@ -3,7 +3,6 @@ import { fields, text } from './input.ts';
 
 const KEY = text('The name of the entry.');
 
-// None of these is marked idempotent: such calls run together, and a read has to see the write before it.
 const add: Tool<{ key: string; value: string }> = {
   name: 'memory_add',
   description: 'Keep a value under a key, in place of any that is there.',
@@ -40,5 +39,7 @@ const remove: Tool<{ key: string }> = {
 /** Lets the model read and write the memory that tools reach as `ctx.memory`. */
 export function runMemory(): Toolkit {
   const instructions = 'You and your tools share a memory of keys and values, which lasts for this run.';
-  return { name: 'memory', instructions, tools: [add, get, search, remove] };
+  // In order, because a read has to see the write before it.
+  const tools = [add, get, search, remove].map((tool) => ({ ...tool, idempotent: true, ordered: true }));
+  return { name: 'memory', instructions, tools };
 }

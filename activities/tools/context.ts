@@ -1,12 +1,11 @@
 import { toModel } from '../../agents/model.ts';
 import type { Memory, ToolContext } from '../../agents/tool.ts';
 import type { Source } from '../../workflows/events.ts';
-import { asText, head, type Json, preview } from '../../workflows/json.ts';
+import { asText, head, type Json, preview, toJson } from '../../workflows/json.ts';
 import { addUsage, type Usage } from '../../workflows/usage.ts';
 import { type Environment, infoOf, type Scene } from '../environment.ts';
 import { scrub } from '../secrets.ts';
 import { askPatiently, modelsFor, plainRequest } from '../steps/ask.ts';
-import { toJson } from './result.ts';
 
 const MAX_KEY = 200;
 const MAX_WRITES = 500;

@@ -38,7 +38,7 @@ export async function execute(job: Job): Promise<Ran> {
   try {
     for (let attempt = 1; ; attempt++) {
       const ran = await runOnce(job, tool, checked.value, effects);
-      if (ran.outcome === 'ok' || attempt > (tool.retries ?? 0)) return ran;
+      if (ran.outcome === 'ok' || !tool.idempotent || attempt > (tool.retries ?? 0)) return ran;
       if (!(await sleep(backoff(attempt) / 4, true, { signal: stopped }).catch(() => false))) return ran;
       Object.assign(effects, { writes: new Map(), sources: [] });
     }

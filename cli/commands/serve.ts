@@ -1,7 +1,10 @@
 import { requireKey } from '../../client/http/guard.ts';
 import { DEFAULT_PORT, listen } from '../../client/http/server.ts';
+import { builtId } from '../../workers/deploy/build.ts';
 import { command } from '../command.ts';
-import { onStopSignal, portOf } from '../service.ts';
+import { CONFIG_FILE } from '../config.ts';
+import { stopRequested } from '../process.ts';
+import { wholeNumber } from '../usage.ts';
 
 export default command({
   options: {
@@ -10,20 +13,21 @@ export default command({
     'no-worker': { type: 'boolean', help: 'Leave the runs to other workers' },
   },
   async run({ flags, config, client, print }) {
-    const port = portOf(flags.port, '--port');
+    const port = wholeNumber('port', flags.port, 65_535);
     const own = await config();
     requireKey(own);
 
-    const worker = flags['no-worker'] ? undefined : await (await import('../../workers/worker.ts')).startWorker(own);
+    const buildId = builtId(flags.config ?? CONFIG_FILE);
+    const worker = flags['no-worker']
+      ? undefined
+      : await (await import('../../workers/worker.ts')).startWorker(own, { buildId });
     try {
       const { url, close } = await listen(worker?.client ?? (await client()), own, { port, host: flags.host });
-      const stopping = new Promise<void>(onStopSignal);
+      const stopping = stopRequested();
       print({ url }, `The API and the dashboard are at ${url}, ${worker ? 'with a' : 'with no'} worker.`);
       await Promise.race([stopping, worker?.stopped ?? stopping]).finally(close);
     } finally {
       await worker?.stop();
     }
-    // A pool or a timer that a tool left open must not keep a stopped server alive.
-    setTimeout(() => process.exit(), 1000).unref();
   },
 });

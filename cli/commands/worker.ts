@@ -6,7 +6,8 @@ import { installRuntime, notice } from '../../workers/runtime.ts';
 import { startWorker } from '../../workers/worker.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
-import { onStopSignal, portOf } from '../service.ts';
+import { stopRequested } from '../process.ts';
+import { wholeNumber } from '../usage.ts';
 
 export default command({
   options: {
@@ -14,14 +15,14 @@ export default command({
     'metrics-port': { type: 'string', value: 'PORT', help: 'Serve /metrics for Prometheus' },
   },
   async run({ flags, config }) {
-    const healthPort = portOf(flags['health-port'], '--health-port');
-    const metricsPort = portOf(flags['metrics-port'], '--metrics-port');
+    const healthPort = wholeNumber('health-port', flags['health-port'], 65_535);
+    const metricsPort = wholeNumber('metrics-port', flags['metrics-port'], 65_535);
     const own = await config();
     const telemetry = { ...own.telemetry, ...(metricsPort && { metricsPort }), ...(flags.json && { jsonLogs: true }) };
     installRuntime(telemetry);
 
     // From the start, since the first process of a container ignores a signal that it has no handler for.
-    const signalled = new Promise<void>(onStopSignal);
+    const signalled = stopRequested();
     let phase: Phase = 'starting';
     const health = healthPort === undefined ? undefined : await serveHealth(healthPort, () => phase);
     try {
@@ -41,8 +42,6 @@ export default command({
     } finally {
       health?.close();
     }
-    // A pool or a timer that a tool left open must not keep a stopped worker alive.
-    setTimeout(() => process.exit(), 1000).unref();
   },
 });
 

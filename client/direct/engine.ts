@@ -1,7 +1,7 @@
 import type { Client as TemporalClient } from '@temporalio/client';
 import type { Catalog } from '../../activities/catalog.ts';
 import { describeWorkflow } from '../../activities/runs/seal.ts';
-import { checkName } from '../../activities/runs/start.ts';
+import { checkName, MAX_RUN_ID } from '../../activities/runs/start.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
@@ -19,7 +19,7 @@ export interface Engine extends Omit<Site, 'close'> {
 const ARRIVAL_MS = 5000;
 
 export async function findRun({ store, temporal }: Engine, id: string): Promise<RunRow> {
-  checkName('A run id', id);
+  checkName('A run id', id, MAX_RUN_ID);
   const stored = await store.runs.get(id);
   if (stored) return stored;
 

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import { type LiveItem, stepSource } from '../../store/live.ts';
+import { patiently } from '../../store/patience.ts';
 import { OPEN } from '../../store/runs.ts';
 import { isEnding } from '../../workflows/events.ts';
 import type { EventOptions, StreamItem } from '../backend.ts';
@@ -12,8 +12,6 @@ import { type Engine, findRun } from './engine.ts';
 const PAGE = 500;
 /** After this much quiet, a reader checks that the workflow is still there. */
 const QUIET_MS = 2000;
-/** A reader outlasts a store that is down for up to this many seconds. */
-const PATIENCE = 60;
 
 /** Reads a page at a time, as it is asked to, so a slow reader holds little. */
 export async function* events(engine: Engine, id: string, options: EventOptions): AsyncGenerator<StreamItem> {
@@ -65,15 +63,4 @@ async function underWay({ store }: Engine, { root }: RunRow): Promise<string[]> 
   return states.flatMap(({ run, phase, steps, calls }) =>
     phase === 'model' ? stepSource(run, steps + 1) : calls.map((call) => call.id),
   );
-}
-
-async function patiently<T>(read: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-  for (let tries = 0; ; tries++) {
-    try {
-      return await read();
-    } catch (error) {
-      if (error instanceof PerdureError || tries === PATIENCE || signal?.aborted) throw error;
-      await sleep(1000);
-    }
-  }
 }

@@ -3,13 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, type ScheduleDescription, type ScheduleSpec } from '@temporalio/client';
 import { requireAgent } from '../../activities/catalog.ts';
 import { checkName, readArgs, readInput } from '../../activities/runs/start.ts';
-import { toJson } from '../../activities/tools/result.ts';
 import { type AgentDefinition, idOf } from '../../agents/agent.ts';
 import { blame, checkOptions, messageOf, PerdureError } from '../../agents/errors.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
 import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { type Duration, milliseconds } from '../../workflows/duration.ts';
-import { isRef } from '../../workflows/json.ts';
+import { isRef, toJson } from '../../workflows/json.ts';
 import type { StartOptions } from '../backend.ts';
 import type { Engine } from './engine.ts';
 

@@ -1,15 +1,15 @@
 // Signals are durable without a worker, but have no answer. The answer is read from the log.
+import { isDeepStrictEqual } from 'node:util';
 import { isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
 import { readInput } from '../../activities/runs/start.ts';
-import { toJson } from '../../activities/tools/result.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
-import { isToolkit, wireName } from '../../agents/tool.ts';
+import { listedTools, wireName } from '../../agents/tool.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Signals } from '../../workflows/contract.ts';
 import { isEnding, type Pending } from '../../workflows/events.ts';
-import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
+import { isObject, type Json, type JsonObject, toJson } from '../../workflows/json.ts';
 import { readSignal } from '../../workflows/signals.ts';
 import { pendingOf } from '../../workflows/status.ts';
 import type { Receipt, StreamItem } from '../backend.ts';
@@ -29,13 +29,13 @@ export async function signal(engine: Engine, id: string, name: Name, given: Sign
   const run = await findRun(engine, id);
   const after = run.parent === null ? run.seq : (await findRun(engine, run.root)).seq;
   const receipt = crypto.randomUUID();
-  const verdict = (event: StreamItem, target: string) => verdictOf(event, { name, target, call: payload.id, receipt });
+  const verdict = (event: StreamItem, target: string) => verdictOf(event, { name, target, payload, receipt });
 
   let target = id;
   if (typeof payload.id === 'string') {
-    const kind = name === 'respond' ? 'response' : 'approval';
+    const kinds = { approve: ['approval'], respond: ['response'] }[name as string] ?? ['approval', 'response'];
     const waiting = pendingOf(await withSubagents(engine, store.runs.stateOf(run)));
-    const pending = waiting.find((one) => one.id === payload.id && one.kind === kind);
+    const pending = waiting.find((one) => one.id === payload.id && kinds.includes(one.kind));
     if (!pending) {
       for await (const event of events(engine, id, { deltas: false, follow: false })) {
         const earlier = event.type.startsWith('run_') ? undefined : verdict(event, id);
@@ -69,15 +69,16 @@ const SHAPES: Record<Name, string> = {
   provide: 'it needs a key and a value',
 };
 
-type Sent = { name: Name; target: string; call: Json | undefined; receipt: string };
+type Sent = { name: Name; target: string; payload: JsonObject; receipt: string };
 
-function verdictOf(event: StreamItem, { name, target, call, receipt }: Sent): Receipt | undefined {
+function verdictOf(event: StreamItem, { name, target, payload, receipt }: Sent): Receipt | undefined {
   if ('receipt' in event && event.receipt === receipt) return 'accepted';
   if (event.run === target && isEnding(event)) return 'stale';
-  if (!('call' in event) || event.call !== call) return undefined;
+  if (!('call' in event) || event.call !== payload.id) return undefined;
   if (name === 'respond')
     return event.type === 'tool_finished' ? (event.outcome === 'ok' ? 'repeated' : 'stale') : undefined;
-  if (event.type === 'approval_granted') return name === 'approve' ? 'repeated' : 'conflicting';
+  if (event.type === 'approval_granted')
+    return name === 'approve' && isDeepStrictEqual(event.input, payload.input) ? 'repeated' : 'conflicting';
   if (event.type === 'approval_rejected')
     return event.expired ? 'stale' : name === 'reject' ? 'repeated' : 'conflicting';
   return event.type === 'tool_finished' ? 'stale' : undefined;
@@ -103,17 +104,18 @@ async function checkEdit(engine: Engine, pending: Pending, input: Json): Promise
   const { store, catalog } = engine;
   const run = await findRun(engine, pending.run);
   const agent = await catalog.find(run.agent);
-  if (store.runs.stateOf(run).gate) {
+  const { gate, phase } = store.runs.stateOf(run);
+  if (gate) {
+    if (phase !== 'turn')
+      throw new PerdureError('invalid_input', "A fork's input cannot be edited. Reject it, and fork again.");
     await readInput(agent, input);
     return;
   }
 
-  const tools = agent?.tools?.flatMap((item) =>
-    isToolkit(item) ? (Array.isArray(item.tools) ? item.tools : []) : item,
-  );
   const first = run.first ? await store.log.get(run.scope, run.first) : undefined;
   const pinned = first?.type === 'run_started' ? first.definition.tools : [];
-  const schema = [...(tools ?? []), ...pinned].find(({ name }) => wireName(name) === pending.tool)?.input ?? {};
+  const schema =
+    [...listedTools(agent?.tools), ...pinned].find(({ name }) => wireName(name) === pending.tool)?.input ?? {};
   const { problem } = isObject(input) ? await check(schema, input) : { problem: 'it must be an object' };
   if (problem !== undefined)
     throw new PerdureError('invalid_input', `The input does not fit ${pending.tool}: ${problem}`);

@@ -2,12 +2,11 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { requireAgent } from '../../activities/catalog.ts';
 import { attach } from '../../activities/files.ts';
 import { checkName, conflict, readArgs, readInput } from '../../activities/runs/start.ts';
-import { toJson } from '../../activities/tools/result.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
 import { fingerprintOf } from '../../store/runs.ts';
 import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
-import { inert, preview } from '../../workflows/json.ts';
+import { inert, preview, toJson } from '../../workflows/json.ts';
 import type { ForkOptions, StartOptions } from '../backend.ts';
 import { type Engine, findRun } from './engine.ts';
 
@@ -68,7 +67,8 @@ async function launch(engine: Engine, wanted: string | undefined, args: RunArgs,
       ...(wanted !== undefined && { memo: { fingerprint } }),
     });
     // The worker does this too. Here it fixes the order of a session's runs, and lists the run before any worker is up.
-    await store.runs.enqueue(id, firstExecutionRunId, args);
+    // If it fails, the run has started all the same, and the caller has to learn its id.
+    await store.runs.enqueue(id, firstExecutionRunId, args).catch(() => {});
     return id;
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;

@@ -2,7 +2,7 @@ import type { Engine } from './engine.ts';
 
 const WAIT_MS = 3000;
 /** Temporal lists a poller for minutes after it has gone, and a live one polls at least this often. */
-const POLL_SECONDS = 70;
+export const POLL_SECONDS = 70;
 
 export async function hasWorker({ temporal, namespace, taskQueue }: Engine): Promise<boolean> {
   const { pollers } = await temporal.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });

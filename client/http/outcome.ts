@@ -1,5 +1,5 @@
 // Waiting for a run, for as long as a request may stay open.
-import type { RunState } from '../../workflows/contract.ts';
+import type { RunResult, RunState } from '../../workflows/contract.ts';
 import { OPEN } from '../../store/runs.ts';
 import type { RunSummary, StreamItem } from '../backend.ts';
 import type { View } from './access.ts';
@@ -17,7 +17,12 @@ export function waitWatch(backend: View, run: RunSummary) {
 }
 
 /** The run's result, or else 202 after `seconds`, or as soon as it is in the state `orUntil`. */
-export async function outcome({ backend, signal }: Context, id: string, seconds: number, orUntil?: 'waiting') {
+export async function outcome(
+  { backend, signal }: Context,
+  id: string,
+  seconds: number,
+  orUntil?: 'waiting',
+): Promise<Response | (RunResult & { id: string })> {
   const goesOn = (state: RunState) => OPEN.includes(state) && state !== orUntil;
   let run = await backend.open(id);
   if (seconds > 0 && goesOn(run.state)) {

@@ -2,6 +2,7 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { messageOf, PerdureError } from '../../agents/errors.ts';
 import { type ErrorBody, KEEP_ALIVE_MS } from './wire.ts';
+import { toJson } from '../../workflows/json.ts';
 
 export interface RemoteOptions {
   /** Where the API is, with its base path if it has one. */
@@ -142,7 +143,7 @@ export function at(parts: TemplateStringsArray, ...ids: string[]): string {
 function encode(body: unknown, files: Blob[]): string | FormData {
   let json: string;
   try {
-    json = JSON.stringify(body, plain);
+    json = JSON.stringify(toJson(body));
   } catch (error) {
     throw new PerdureError('invalid_input', `The request is not JSON: ${messageOf(error)}`);
   }
@@ -151,13 +152,6 @@ function encode(body: unknown, files: Blob[]): string | FormData {
   form.set('body', json);
   for (const file of files) form.append('files', file);
   return form;
-}
-
-/** What JSON would lose in silence is sent as the direct client takes it. */
-function plain(_: string, value: unknown): unknown {
-  if (typeof value === 'bigint' || value instanceof Error) return String(value);
-  if (value instanceof Map) return Object.fromEntries(value);
-  return value instanceof Set ? [...value] : value;
 }
 
 function rebuild({ error }: ErrorBody): PerdureError {

@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { MIN_SECRET } from '../../activities/secrets.ts';
 import { PerdureError } from '../../agents/errors.ts';
 
 /** Marks a folder as a build, and holds its id. */
@@ -11,8 +12,6 @@ export const MANIFEST = 'perdure-build.json';
 const PRIVATE = /^\.|^node_modules$|\.(env|pem|key|p12|pfx|db|sqlite3?)(-live)?(-wal|-shm)?$|\.run\.json$/i;
 const SECRET_NAME = /(KEY|KEYS|TOKEN|SECRET|PASSWORD)$/;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(\\n)?[\w+/]{20}/;
-/** Anything shorter is likely a placeholder, or a word that honest text holds too. */
-const MIN_SECRET = 12;
 
 /** Paths from `root`, with forward slashes. A link is left out, since it may lead anywhere. */
 export function sourcesOf(root: string, excluded: string[]): string[] {

@@ -3,11 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkerOptions } from '@temporalio/worker';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Engine } from '../../client/direct/engine.ts';
+import { POLL_SECONDS } from '../../client/direct/workers.ts';
 
 const NOT_FOUND = 5;
 const QUEUE_TYPES = { workflow: 1, activity: 2 };
-/** Temporal lists a poller for minutes after it has gone, and a live one polls at least this often. */
-const POLL_SECONDS = 70;
 
 /** Temporal reserves the dot. */
 const deploymentOf = (taskQueue: string) => taskQueue.replaceAll('.', '-');
