@@ -1,0 +1,3 @@
+import { onTemporal } from './temporal.ts';
+
+export default (options) => onTemporal('floor', options);
