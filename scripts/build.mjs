@@ -1,7 +1,8 @@
 // Builds dist/, which is what the published package runs. A checkout runs from source and does not need it.
 import { spawnSync } from 'node:child_process';
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -9,6 +10,19 @@ rmSync('dist', { recursive: true, force: true });
 node('node_modules/typescript/bin/tsc', '--project', 'tsconfig.build.json');
 node('scripts/bundle-workflows.mjs', 'dist/workflow-bundle.js');
 if (existsSync('client/dashboard/build.mjs')) node('client/dashboard/build.mjs', 'dist/client/dashboard');
+
+const notices = ['promptl-ai', 'acorn', 'fast-sha256'].map(
+  (name) => `/*! ${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`)}*/`,
+);
+buildSync({
+  entryPoints: ['activities/prompts/compiler.ts'],
+  outdir: 'dist/activities/prompts',
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  external: ['yaml', 'zod'],
+  banner: { js: notices.join('\n') },
+});
 
 function node(...args) {
   // Output goes to stderr, because `npm pack` prints its result on stdout.

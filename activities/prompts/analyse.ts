@@ -1,5 +1,6 @@
 // The compiler's own view of one file: its tree, its free variables and its errors.
-import { CompileError, type Fragment, parse, scan } from 'promptl-ai';
+import type { Fragment } from 'promptl-ai';
+import { CompileError, parse, scan } from './compiler.ts';
 import { descendantsOf, type Expression, isTag, type Node } from './syntax.ts';
 
 type Flaw = { offset: number; message: string };

@@ -1,5 +1,6 @@
 // Reading and building the nodes of PromptL's syntax tree.
-import { Adapters, Chain, type Fragment, type IParser, type Message, type MessageRole, scan } from 'promptl-ai';
+import type { Fragment, IParser, Message, MessageRole } from 'promptl-ai';
+import { Adapters, Chain, scan } from './compiler.ts';
 
 export type Node = {
   start: number | null;
