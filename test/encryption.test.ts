@@ -1,16 +1,14 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
-import { serve as listen } from '@hono/node-server';
 import { agent, tool } from 'perdure';
 import { connect } from 'perdure/client';
 import { scriptedModel } from 'perdure/testing';
-import { codecHandler } from '../client/encryption-endpoint.ts';
 import { rekey } from '../client/encryption-rekey.ts';
-import { Keyring } from '../client/encryption.ts';
+import { Keyring, mapValues } from '../client/encryption.ts';
 import { launch, perdure } from './support/cli.ts';
 import { afterTest, eventsOf, pendingOf, project, unique, until, worker } from './support/engine.ts';
+import { apiOver, KEY } from './support/http.ts';
 import { postgresUrl } from './support/postgres.ts';
 import { calling, historiesOf, historyText } from './support/stage.ts';
 
@@ -210,46 +208,39 @@ describe('encryption', () => {
       const encryptionKey = newKey();
       const config = await project({ agents, encryptionKey });
       const { client } = await worker(config);
-      const server = listen({
-        fetch: codecHandler(encryptionKey),
-        hostname: '127.0.0.1',
-        port: 0,
-        overrideGlobalObjects: false,
-      });
-      afterTest(() => server.close());
-      await once(server, 'listening');
+      const { url } = await apiOver(client);
       const run = await client.start(teller, { input: SECRET });
       const [{ id }] = await pendingOf(run);
 
-      const codec = `--codec-endpoint=http://127.0.0.1:${server.address().port}/codec`;
+      const codec = [`--codec-endpoint=${url}/codec`, `--codec-auth=Bearer ${KEY}`];
       const temporal = (...args) =>
         launch('temporal', ['workflow', ...args, '-w', run.id, '--address', config.temporal.address]);
-      await temporal('signal', '--name=approve', `--input=${JSON.stringify({ id, by: SECRET })}`, codec);
+      await temporal('signal', '--name=approve', `--input=${JSON.stringify({ id, by: SECRET })}`, ...codec);
       await run.result();
       assert.ok(!(await rawHistory(client, run)).includes(SECRET));
       assert.match((await temporal('result')).stdout, /^(?!.*xyzzy).*COMPLETED/s);
-      assert.match((await temporal('result', codec)).stdout, /"output":"xyzzy-plugh"/);
+      assert.match((await temporal('result', ...codec)).stdout, /"output":"xyzzy-plugh"/);
     });
 
-    it('serves only its origins, and says what is wrong with a request', async () => {
-      const handle = codecHandler(newKey(), { origins: ['http://ui.test'] });
-      const post = (body, origin = 'http://ui.test') =>
-        handle(
-          new Request('http://api.test/codec/decode', {
-            method: 'POST',
-            headers: { origin },
-            body: JSON.stringify(body),
-          }),
-        );
-      const foreign = await codecHandler(newKey())(
-        new Request('http://api.test/encode', { method: 'POST', body: '{"payloads":[{"data":"MQ=="}]}' }),
-      );
+    it('serves only admins and listed origins, and says what is wrong with a request', async () => {
+      const client = await connect(await project({ encryptionKey: newKey() }));
+      afterTest(() => client.close());
+      const { request, send } = await apiOver(client, { origins: ['http://ui.test'] });
+      const post = (options) => request('POST /codec/decode', { body: { payloads: [] }, ...options });
 
-      const allowed = await post({ payloads: [] });
+      const allowed = await post({ key: 'admin-a', headers: { origin: 'http://ui.test' } });
       assert.deepEqual([allowed.status, allowed.headers.get('access-control-allow-origin')], [200, 'http://ui.test']);
-      assert.equal((await post({ payloads: [] }, 'http://other.test')).status, 403);
-      assert.equal((await post({ payloads: [{ data: '%' }] })).status, 400);
-      assert.match((await (await post(await foreign.json())).json()).message, /key that this process lacks/);
+      assert.equal((await post({ headers: { origin: 'http://other.test' } })).status, 403);
+      assert.equal((await post({ key: null })).status, 401);
+      for (const key of ['user-a', 'approver-a']) assert.equal((await post({ key })).status, 403);
+      assert.equal((await post({ body: { payloads: [{ data: '%' }] } })).status, 400);
+
+      const [foreign] = await new Keyring(newKey()).codec.encode([{ data: Buffer.from('1') }]);
+      const text = (bytes) => Buffer.from(bytes).toString('base64');
+      const payloads = [{ metadata: mapValues(foreign.metadata, text), data: text(foreign.data) }];
+      const { body } = await send('POST /codec/decode', { body: { payloads } });
+      assert.match(body.error.message, /key that this process lacks/);
+      assert.ok((await send('GET /openapi.json')).body.paths['/codec/decode']);
     });
   });
 });

@@ -179,6 +179,46 @@ describe('a user', () => {
       { code: 'invalid_input' },
     );
   });
+
+  it('needs an approver for a fork of a run that was approved, and the approver cannot edit it', async () => {
+    const gated = parrot({ approval: true });
+    const { as } = await api(gated);
+    const approver = await as('approver-a');
+    const run = await (await as('user-a')).start(gated, { input: 'Go' });
+    const [gate] = await pendingOf(run);
+    await (await approver.get(run.id)).approve(gate.id);
+    await run.result();
+
+    const fork = await run.fork({ message: 'More' });
+    const [{ id, input }] = await pendingOf(fork);
+    assert.deepEqual(input, { forkOf: 'Go', message: 'More' });
+    await assert.rejects(fork.approve(id), FORBIDDEN);
+    const waiting = await approver.get(fork.id);
+    await assert.rejects(waiting.approve(id, { input: 'Less' }), { code: 'invalid_input' });
+    await waiting.approve(id);
+    assert.equal((await fork.result()).output, 'Heard More');
+  });
+
+  it('may decline a response of their own, which an approver may not', async () => {
+    const asker = caller([{ name: 'ask' }], { tools: [tool({ name: 'ask' })] });
+    const { as, send } = await api(asker);
+    const run = await (await as('user-a')).start(asker, { input: 'Go' });
+    const [{ id }] = await pendingOf(run);
+    for (const key of ['user-b', 'approver-a']) {
+      assert.equal((await send(`POST /runs/${run.id}/reject`, { key, body: { id } })).status, 404, key);
+    }
+    assert.equal(await run.reject(id, { reason: 'Private' }), 'accepted');
+    assert.match((await run.result()).output, /user-a rejected it: Private/);
+  });
+
+  it('reads a subagent whose id is longer than a name may be', async () => {
+    const child = parrot();
+    const lead = caller([{ name: child.id, input: { task: 'Dig' } }], { agents: [child] });
+    const { as, client } = await api(lead);
+    const run = await client.start(lead, { id: unique().padEnd(200, 'x'), input: 'Go', user: 'user-a' });
+    const id = (await eventsOf(run)).find((event) => event.run !== run.id).run;
+    assert.equal((await (await (await as('user-a')).get(id)).status()).parent, run.id);
+  });
 });
 
 describe('an approver', () => {

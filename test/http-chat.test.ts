@@ -9,7 +9,7 @@ import {
 } from 'ai';
 import { tool } from '../index.ts';
 import { eventsOf, pendingOf, unique, until } from './support/engine.ts';
-import { api, caller, halting, parrot, PNG, refunder, scripted } from './support/http.ts';
+import { api, caller, compacting, halting, parrot, PNG, refunder, scripted } from './support/http.ts';
 
 const locator = () => caller([{ name: 'locate' }], { tools: [tool({ name: 'locate' })] });
 const latestRun = async ({ client }, agent) =>
@@ -100,6 +100,16 @@ describe("the AI SDK's chat", () => {
     assert.match(other.error.message, /waits for an answer/);
     await chat.addToolApprovalResponse({ id: asked(chat).approval.id, approved: true });
     await settled(chat, /Heard Go/);
+  });
+
+  it('starts a step once, though a compaction interrupts it', async () => {
+    const agent = compacting();
+    const server = await api(agent);
+    const chat = chatWith(server, agent);
+    await chat.sendMessage({ text: 'Go' });
+    assert.ok((await eventsOf(await latestRun(server, agent))).some(({ type }) => type === 'context_compacted'));
+    assert.equal(chat.lastMessage.parts.filter(({ type }) => type === 'step-start').length, 3);
+    assert.equal(shown(chat).at(-1), 'All read.');
   });
 
   it('runs a tool in the browser', async () => {

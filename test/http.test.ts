@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { statSync } from 'node:fs';
+import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { build } from 'esbuild';
@@ -7,7 +9,7 @@ import { z } from 'zod';
 import { createHandler, listen } from '../client/http/index.ts';
 import { connect } from '../client/index.ts';
 import { perdure, launch, projectFolder, ROOT } from './support/cli.ts';
-import { afterTest, pendingOf, serve, tempFolder, unique, until } from './support/engine.ts';
+import { afterTest, pendingOf, project, serve, tempFolder, unique, until } from './support/engine.ts';
 import { api, halting, KEY, parrot, PNG, refunder } from './support/http.ts';
 
 describe('POST /agents/:id/run', () => {
@@ -68,6 +70,31 @@ describe('POST /agents/:id/run', () => {
 });
 
 describe('the API', () => {
+  it('answers 503 while Temporal is down', async () => {
+    const config = await project();
+    const [host, port] = config.temporal.address.split(':');
+    const sockets = [];
+    const relay = createServer((near) => {
+      const far = createConnection(Number(port), host);
+      sockets.push(near, far);
+      near.pipe(far).pipe(near);
+    });
+    await once(relay.listen(0, '127.0.0.1'), 'listening');
+    const client = await connect({ ...config, temporal: { address: `127.0.0.1:${relay.address().port}` } });
+    afterTest(() => client.close());
+    relay.close();
+    for (const socket of sockets) socket.destroy();
+
+    const logged = [];
+    const handler = createHandler(client, { apiKey: KEY, onError: (error) => logged.push(error) });
+    const init = { method: 'POST', headers: { authorization: `Bearer ${KEY}` }, body: '"Hi"' };
+    // The deadline cuts the SDK's retries short.
+    const response = await client.backend.engine.temporal.withDeadline(Date.now() + 200, () =>
+      handler(new Request('http://localhost/agents/any/run', init)),
+    );
+    assert.deepEqual([response.status, (await response.json()).error.code, logged.length], [503, 'unavailable', 1]);
+  });
+
   it('refuses bad requests as JSON that names the cause, and starts nothing', async () => {
     const agent = parrot();
     const { send, client } = await api(agent);

@@ -1,6 +1,6 @@
 // Every rule about who may see and do what. Routes reach the backend only through these views.
 import { hash } from 'node:crypto';
-import { checkName } from '../../activities/runs/start.ts';
+import { checkName, MAX_RUN_ID } from '../../activities/runs/start.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import { referencesIn } from '../../store/blobs.ts';
 import type { Backend, RunFilter, RunSummary, Sessions } from '../backend.ts';
@@ -12,7 +12,6 @@ export type View = Omit<Backend, 'close'> & {
 };
 
 const forbidden = (message: string) => new PerdureError('forbidden', message);
-const isDecision = (signal: string) => signal === 'approve' || signal === 'reject';
 const isMissing = (error: unknown) => error instanceof PerdureError && error.code === 'not_found';
 
 const tagOf = (text = '') => hash('sha256', text).slice(0, 16);
@@ -20,6 +19,18 @@ const tagOf = (text = '') => hash('sha256', text).slice(0, 16);
 /** The id of the run that a user's key stands for. Nobody else's key leads to it. */
 export function runIdFor(user: string | undefined, key: string): string {
   return `${tagOf(user)}-${hash('sha256', key).slice(0, 24)}`;
+}
+
+/** Whether a signal is an approver's to send. To decline a response is not: that is for whoever may give it. */
+async function isDecision(backend: Backend, id: string, name: string, payload: object): Promise<boolean> {
+  if (name !== 'reject') return name === 'approve';
+  const pending = await backend.describe(id).then((run) => run.pending, orNothing);
+  return !pending?.some((one) => one.kind === 'response' && 'id' in payload && one.id === payload.id);
+}
+
+/** Drops what the engine says of a run, which may give away that it exists. */
+function orNothing(error: unknown): undefined {
+  if (!(error instanceof PerdureError)) throw error;
 }
 
 export function viewOf(backend: Backend, { user, approver, admin }: Caller): View {
@@ -30,7 +41,7 @@ export function viewOf(backend: Backend, { user, approver, admin }: Caller): Vie
     ...view,
     start: (agent, options) => view.start(agent, { ...options, user: options.user ?? user }),
     async signal(id, name, payload) {
-      if (isDecision(name) && !approver) {
+      if (!approver && (await isDecision(backend, id, name, payload))) {
         await view.open(id);
         throw forbidden('Only an approver may approve or reject.');
       }
@@ -57,10 +68,8 @@ function confined(backend: Backend, user: string, approver: boolean): View {
 
   /** A run that the user may not see gets the same answer as one that does not exist. */
   async function describe(id: string): Promise<RunSummary> {
-    checkName('A run id', id);
-    const run = await backend.describe(id).catch((error: unknown) => {
-      if (!(error instanceof PerdureError)) throw error;
-    });
+    checkName('A run id', id, MAX_RUN_ID);
+    const run = await backend.describe(id).catch(orNothing);
     return (run && shown(run)) ?? Promise.reject(new PerdureError('not_found', `There is no run ${id}.`));
   }
 
@@ -124,7 +133,8 @@ function confined(backend: Backend, user: string, approver: boolean): View {
       return backend.load(id, ref);
     },
     async signal(id, name, payload) {
-      if (!isDecision(name)) return open(id).then(() => backend.signal(id, name, payload));
+      const isForAnyRun = approver && (await isDecision(backend, id, name, payload));
+      if (!isForAnyRun) return open(id).then(() => backend.signal(id, name, payload));
       // An approver who comes second no longer sees the run, but has the approval's id, and is told who won.
       const receipt = await backend.signal(id, name, payload).catch(async (error: unknown) => {
         await describe(id);

@@ -1,3 +1,4 @@
+import { isGrpcServiceError } from '@temporalio/client';
 import { type ErrorCode, PerdureError } from '../../agents/errors.ts';
 import type { ErrorBody } from './wire.ts';
 
@@ -22,6 +23,14 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
 /** A run that failed is no fault of the server's, and a 5xx would invite proxies and SDKs to start it again. */
 const RUN_FAILED = 422;
 
+/** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */
+const PASSING = [4, 8, 14];
+
+function isTemporalAway(error: unknown): boolean {
+  if (isGrpcServiceError(error)) return PASSING.includes(error.code);
+  return error instanceof Error && isTemporalAway(error.cause);
+}
+
 export type Explained = { status: number; body: ErrorBody };
 
 /** What a caller is told of an error. `log` gets those that it is not told the whole of. */
@@ -33,6 +42,9 @@ export function explain(error: unknown, isAdmin: boolean, log: (error: unknown) 
     if (status < 500 || isAdmin) return { status, body: { error: { code, message, ...(run && { run }) } } };
   }
   log(error);
+  if (isTemporalAway(error)) {
+    return { status: 503, body: { error: { code: 'unavailable', message: 'Temporal does not answer. Try again.' } } };
+  }
   const isPassing = error instanceof PerdureError && error.code === 'unavailable';
   const message = "The server could not do this. The cause is in the server's log.";
   const said = isPassing ? { code: error.code, run: error.run } : { code: 'internal_error' as const };

@@ -2,6 +2,8 @@ import { Hono } from 'hono';
 import { cors } from 'hono/cors';
 import { checkOptions, PerdureError } from '../../agents/errors.ts';
 import type { Client } from '../client.ts';
+import type { DirectBackend } from '../direct/index.ts';
+import { codecRoutes } from '../encryption-endpoint.ts';
 import { viewOf } from './access.ts';
 import { explain, HttpError } from './errors.ts';
 import { checkSource, type GuardOptions, identifier, readOrigins } from './guard.ts';
@@ -29,6 +31,8 @@ export function createHandler({ backend }: Client, options: HandlerOptions = {})
   const base = `/${options.basePath ?? ''}`.replace(/^\/+/, '/').replace(/\/$/, '');
   const identify = identifier(options);
   const origins = readOrigins(options.origins);
+  const keyring = (backend as Partial<DirectBackend>).engine?.keyring;
+  const routes = keyring ? [...ROUTES, ...codecRoutes(keyring)] : ROUTES;
   const app = new Hono<{ Variables: { caller?: Caller } }>();
 
   app.use(async (c, next) => {
@@ -39,7 +43,7 @@ export function createHandler({ backend }: Client, options: HandlerOptions = {})
   });
   if (origins.length > 0) app.use(cors({ origin: origins, credentials: true, maxAge: 600 }));
 
-  for (const route of ROUTES) {
+  for (const route of routes) {
     // An agent's id may have slashes, which need no encoding.
     const path = route.path.replace('{agent}', ':agent{.+}').replaceAll(/{(\w+)}/g, ':$1');
     app.on(route.method, base + path, async (c) => {
@@ -54,7 +58,7 @@ export function createHandler({ backend }: Client, options: HandlerOptions = {})
   }
 
   let document: object | undefined;
-  app.get(`${base}/openapi.json`, () => Response.json((document ??= openApi(ROUTES, base))));
+  app.get(`${base}/openapi.json`, () => Response.json((document ??= openApi(routes, base))));
   app.get(`${base}/health`, async () => {
     await backend.sessions.list({ limit: 1 }).catch((cause: unknown) => {
       throw Object.assign(new PerdureError('unavailable', 'The store does not answer.'), { cause });

@@ -85,4 +85,15 @@ export function halting({ fail = false } = {}) {
   return { finish, agent: agent({ id: unique('agent'), model: fail ? [first, scriptedModel(['Goodbye'])] : first }) };
 }
 
+/** An agent that takes three steps, and outgrows its window on the way. */
+export function compacting() {
+  const page = tool({ name: 'page', run: () => 'word '.repeat(2500) });
+  let steps = 0;
+  const script = ({ tools }) => {
+    if (tools.length === 0) return 'The gist.';
+    return ++steps < 3 ? { calls: [{ name: 'page' }] } : 'All read.';
+  };
+  return agent({ id: unique('agent'), model: scriptedModel(script, { contextWindow: 6000 }), tools: [page] });
+}
+
 export const PNG = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex');

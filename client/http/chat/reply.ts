@@ -37,6 +37,7 @@ export async function* reply(
   const calls = new Calls(run, shown, caller.approver);
   const after = shown.size > 0 ? await calls.catchUp(backend) : 0;
   let block: Block | undefined;
+  let isAsking = false;
 
   function* close(): Generator<Part, void, void> {
     if (block) yield { type: 'close', ...block };
@@ -54,7 +55,9 @@ export async function* reply(
         yield { type: 'delta', ...block, text: item.text };
       }
       if (/^(model_|attempt_withdrawn)/.test(item.type) || isEnding(item)) yield* close();
-      if (item.type === 'step_started') yield { type: 'step' };
+      // A step starts again after a compaction.
+      if (item.type === 'step_started' && !isAsking) yield { type: 'step' };
+      if (item.type === 'step_started' || item.type === 'model_replied') isAsking = item.type === 'step_started';
       if (item.type === 'attempt_withdrawn') yield { type: 'withdrawn' };
       if (item.type === 'run_completed') return yield { type: 'completed', output: item.output };
       if (isEnding(item)) throw new PerdureError(item.code, item.message, run);

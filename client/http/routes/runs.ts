@@ -126,7 +126,11 @@ export const runRoutes = [
     },
   ),
   signal('approve', 'Let a waiting call run', z.strictObject({ id: z.string(), input: json.optional(), by })),
-  signal('reject', 'Refuse a waiting call', z.strictObject({ id: z.string(), reason: z.string().optional(), by })),
+  signal(
+    'reject',
+    'Refuse an approval or a response',
+    z.strictObject({ id: z.string(), reason: z.string().optional(), by }),
+  ),
   signal('respond', 'Answer a tool that the caller runs', z.strictObject({ id: z.string(), output: json, by })),
   signal('message', 'Say something to a running agent', z.strictObject({ text: z.string(), by })),
   signal('provide', "Set a key of the run's memory", z.strictObject({ key: z.string(), value: json, by })),
