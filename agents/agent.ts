@@ -32,6 +32,8 @@ export interface Turn {
   /** The names of the agent's tools that this turn may use. */
   tools?: string[];
   output?: Schema;
+  /** The most model calls in this turn. The run's own limit still holds. */
+  maxSteps?: number;
 }
 
 /** `answers` are those of the turns so far. */
@@ -124,8 +126,11 @@ export function defineAgent(options: AgentOptions): AgentDefinition {
 export function toTurn(written: string | Turn, what: string): Turn {
   const turn = typeof written === 'string' ? { prompt: written } : written;
   if (typeof turn?.prompt !== 'string') throw new TypeError(`${what} must be text, or have a prompt.`);
-  checkOptions(what, turn, 'prompt examples isolated instructions model settings tools output');
+  checkOptions(what, turn, 'prompt examples isolated instructions model settings tools output maxSteps');
   checkOptions(`${what}: settings`, turn.settings ?? {}, 'temperature topP maxTokens');
+  const { maxSteps = 1 } = turn;
+  if (!Number.isInteger(maxSteps) || maxSteps < 1)
+    throw new TypeError(`${what}: maxSteps must be a whole number from 1.`);
   return turn;
 }
 

@@ -120,6 +120,28 @@ describe('turns', () => {
     assert.equal(model.requests.length, 3);
   });
 
+  it('can have a lower limit of steps than the run, but no higher one', async () => {
+    const looping = () =>
+      scriptedModel((request) => (texts(request).length === 1 ? 'one' : { calls: [{ name: 'lookup' }] }));
+    const turns = [
+      { prompt: 'A', maxSteps: 1 },
+      { prompt: 'B', maxSteps: 3 },
+    ];
+    for (const [steps, calls, message] of [
+      [9, 4, /turn reached its limit of 3/],
+      [2, 2, /run reached its limit of 2/],
+    ]) {
+      const model = looping();
+      await assert.rejects(finish({ model, tools: [lookup], turns, limits: { steps } }), {
+        code: 'step_limit',
+        message,
+      });
+      assert.equal(model.requests.length, calls);
+    }
+    assert.equal((await finish({ model: echo(), turns: [turns[0], 'B', 'C'] })).steps, 3);
+    assert.throws(() => defineAgent({ turns: [{ prompt: 'A', maxSteps: 0 }] }), /maxSteps must be a whole number/);
+  });
+
   it('start with the input as the approver left it', async () => {
     const model = echo();
     const run = await start({ model, approval: true, turns: ['A', ({ input }) => `B ${input.n}`] }, { n: 1 });

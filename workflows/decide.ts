@@ -23,11 +23,8 @@ export function decide(state: State, now: number, idle: boolean): Fact[] {
 }
 
 function nextStep(state: State): Fact[] {
-  const { answer, steps, limits, traits, faults } = state;
-  const limit: Failure | undefined =
-    steps >= limits.steps
-      ? { code: 'step_limit', message: `The run reached its limit of ${limits.steps} steps.` }
-      : overBudget(state);
+  const { answer, steps, traits, faults } = state;
+  const limit = outOfSteps(state, steps) ?? overBudget(state);
 
   // A message that came during the answer earns another step, if the limits leave one.
   if (answer && (state.unread.length === 0 || limit)) {
@@ -36,8 +33,18 @@ function nextStep(state: State): Fact[] {
   }
   if (faults && (faults.count >= MAX_FAULTS || isFinal(faults))) return stop(faults);
   if (limit) return stop(limit);
-  const answerNow = (traits.lastAnswer && steps + 1 === limits.steps) || faults?.code === 'invalid_output';
+  const answerNow =
+    (traits.lastAnswer && outOfSteps(state, steps + 1) !== undefined) || faults?.code === 'invalid_output';
   return [{ type: 'step_started', step: steps + 1, ...(answerNow && { answerNow }) }];
+}
+
+function outOfSteps({ limits, turnLimit }: State, taken: number): Failure | undefined {
+  const reached = (what: string, steps: number): Failure => ({
+    code: 'step_limit',
+    message: `The ${what} reached its limit of ${steps} steps.`,
+  });
+  if (taken >= limits.steps) return reached('run', limits.steps);
+  return turnLimit && taken >= turnLimit.last ? reached('turn', turnLimit.steps) : undefined;
 }
 
 function stop({ code, message }: Failure): Fact[] {

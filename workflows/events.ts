@@ -130,6 +130,7 @@ export type EventBody<R = never> =
       examples?: { role: 'user' | 'assistant'; text: string }[] | R;
       definition?: Definition | R;
       isolated?: boolean;
+      maxSteps?: number;
       /** A fork goes on with the turn that it was made in. */
       resumed?: boolean;
     }

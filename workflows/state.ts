@@ -27,6 +27,8 @@ export type State = {
   gate?: OpenCall;
   calls: OpenCall[];
   steps: number;
+  /** The turn's own limit, and the step that reaches it. */
+  turnLimit?: { steps: number; last: number };
   toolCalls: number;
   usage: Usage;
   /** Replies in a row that would not do, and what was wrong with the last. */
@@ -82,7 +84,8 @@ function changes(state: State, event: TimedFact): Partial<State> {
     case 'turn_started': {
       // Only a fork has its turn before its approval, and the approver has to see what it adds.
       const gate = state.gate && { ...state.gate, input: { forkOf: state.gate.input, message: event.content ?? null } };
-      return { phase: 'ready', answer: undefined, gate };
+      const turnLimit = event.maxSteps ? { steps: event.maxSteps, last: state.steps + event.maxSteps } : undefined;
+      return { phase: 'ready', answer: undefined, gate, turnLimit };
     }
     case 'turn_finished':
       return { phase: 'turn' };

@@ -53,6 +53,7 @@ const SHARED = {
   temperature: between(0, 2),
   topP: between(0, 1),
   maxTokens: between(1, Infinity, true),
+  maxSteps: between(1, STEPS.most, true),
   // The older form, a map, is read as a list of one.
   tools: spelt(z.preprocess((tools) => (isObject(tools) ? [tools] : tools), z.array(listed, 'must be a list'))),
   agents: spelt(z.array(text, 'must be a list of paths')),
@@ -64,7 +65,6 @@ const FRONT_MATTER = only({
   ...SHARED,
   name: text,
   description: text,
-  maxSteps: between(1, STEPS.most, true),
   parameters: z.record(z.string(), parameter.nullable(), 'must be a map of names'),
 }).partial();
 const STEP = only({ ...SHARED, as: text, raw: text, isolated: spelt(z.boolean('must be true or false')) }).partial();

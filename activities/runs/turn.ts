@@ -58,6 +58,7 @@ export async function nextTurn(cast: Cast, progress: Progress, stash: Stash): Pr
     ...(planned?.examples?.length && { examples: stash.keep(planned.examples, INLINE.internal) }),
     ...(JSON.stringify(definition) !== JSON.stringify(progress.base) && { definition: stash.keep(definition, 0) }),
     ...(planned?.isolated && { isolated: true }),
+    ...(planned?.maxSteps && { maxSteps: planned.maxSteps }),
   };
 }
 
