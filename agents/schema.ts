@@ -78,6 +78,16 @@ const compile = once(async (schema): Promise<ValidateFunction> => {
   return formats.default(ajv).compile(jsonSchemaOf(schema));
 });
 
+/** Why a schema cannot be sent to a model or compiled, if so. */
+export async function flawOf(schema: Schema): Promise<string | undefined> {
+  try {
+    await compile(isStandard(schema) ? jsonSchemaOf(schema) : schema);
+    return undefined;
+  } catch (error) {
+    return messageOf(error).replace(/^schema is invalid: |\bdata\/| from id .*/g, '');
+  }
+}
+
 /** Never throws: a refinement that does has found a problem too. */
 export async function check(schema: Schema, input: unknown): Promise<Checked> {
   const validate = async () => (isStandard(schema) ? schema['~standard'].validate(input) : checkJson(schema, input));

@@ -11,7 +11,7 @@ const odd = tool({ name: 'odd', input: { type: 'object', properties: { a: { $ref
 const notes = { name: 'notes', tools: async () => [tool({ name: 'add' })] };
 export default defineConfig({
   prompts: 'prompts',
-  tools: [notes],
+  tools: [notes, tool({ name: 'pair', input: { $schema: 'http://json-schema.org/draft-07/schema#', type: 'object', properties: { a: { items: [{}] } } } })],
   agents: [
     agent({ id: 'boss', model: local, agents: ['fine', 'gone'], tools: [odd] }),
     agent({ id: 'keyless', model: 'anthropic/claude-haiku-5-5' }),

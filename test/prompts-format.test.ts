@@ -54,6 +54,30 @@ describe('a template', () => {
     assert.deepEqual(prompts(turns), ['Plan.', 'Write a.', 'Redo a.', 'Write b.']);
   });
 
+  it('refuses to loop over the characters of a text', async () => {
+    const body = 'One\n{{ for city in cities }}<step>{{ city }}</step>{{ endfor }}';
+    await assert.rejects(render(body, { cities: '["Oslo"]' }), /main.promptl:6: for needs a list, and got text/);
+  });
+
+  it('writes the time without quotes', async () => {
+    const turns = await turnsOf(await load(promptFile('It is {{ $now }}')), {}, [], new Date(0));
+    assert.deepEqual(prompts(turns), ['It is 1970-01-01T00:00:00.000Z']);
+  });
+
+  it('does not ask a run for a variable named undefined', async () => {
+    const agent = await load(promptFile('{{ if user.name == undefined }}Who?{{ endif }}'));
+    assert.deepEqual(jsonSchemaOf(agent.input).required, ['user']);
+    assert.deepEqual(prompts(await turnsOf(agent, { user: {} })), ['Who?']);
+  });
+
+  it('gives a step its own maxSteps, and the run that of the front matter', async () => {
+    const agent = await load(promptFile('<step maxSteps="2">One.</step>Two.', 'maxSteps: 9'));
+    assert.deepEqual(
+      [agent.limits.steps, ...(await turnsOf(agent)).map(({ maxSteps }) => maxSteps)],
+      [9, 2, undefined],
+    );
+  });
+
   it('keeps the whole message under raw', async () => {
     const turns = await render('<step raw="reply">One.</step>{{ reply.role }}: {{ reply.content[0].text }}', {}, [
       'hi',
@@ -130,10 +154,15 @@ describe('the compiler’s traps', () => {
       /main.promptl:6: "\/\*" starts a comment that never ends/,
     );
     await assert.rejects(load(promptFile('Read src/**/x.ts')), /main.promptl:5: .* in the middle of a word/);
+    await assert.rejects(load(promptFile('Read src/* and\nlib/*/x.ts')), /main.promptl:5: .* in the middle of a word/);
     assert.deepEqual(prompts(await render('Read src\\/*.ts/* not this */ <!-- nor this -->')), ['Read src/*.ts']);
   });
 
   it('a backslash that escapes nothing stays', async () => {
+    const pattern = String.raw`[a\-z]\*2 a\/b`;
+    assert.deepEqual(prompts(await render(String.raw`${pattern} a/\*.ts b\/\*.ts \---`)), [
+      `${pattern} a/*.ts b/*.ts ---`,
+    ]);
     assert.deepEqual(prompts(await render(String.raw`C:\Users \d+ \{{ x }} \<user>`)), [
       String.raw`C:\Users \d+ {{ x }} <user>`,
     ]);
@@ -241,6 +270,7 @@ describe('a mistake in a prompt file', () => {
     ['a model from the input', step('model={{ wanted }}'), /:6: model cannot depend on a variable/],
     ['a rule in a value', promptFile('', 'description: |', '  One', '  ---', 'type: prompt'), /:6: This --- ends/],
     ['an arrow function', promptFile('One\n{{ xs.map((x) => x) }}'), /:6: .* arrow function expression/],
+    ['a global', promptFile('One\n{{ Math.round(price) }}'), /:6: A template has no Math/],
     ['a spread argument', promptFile('<step as="a" topP={{ f(...xs) }} />'), /:5: .* spread element/],
     ['a NUL', promptFile('One\0'), /:5: This line has a NUL/],
     ['UTF-16', Buffer.from(`\uFEFF${promptFile('Hi')}`, 'utf16le'), /: It cannot be read as UTF-8/],

@@ -7,6 +7,7 @@ type Flaw = { offset: number; message: string };
 
 const EVALUATED =
   /^(Literal|Identifier|Property|(Array|Assignment|Binary|Call|Chain|Conditional|Logical|Member|Object|Sequence|Unary|Update)Expression)$/;
+const GLOBAL = /\b(Math|JSON|Object|Array|Date|Number|String)(\.\w+)?\(/;
 
 export async function analyse(text: string): Promise<{ ast: Fragment; variables: string[]; errors: Flaw[] }> {
   const errors: Flaw[] = [];
@@ -24,7 +25,8 @@ export async function analyse(text: string): Promise<{ ast: Fragment; variables:
     report(error);
     ast = error.fragment;
   }
-  for (const node of descendantsOf(ast).flatMap(withAttributeValues)) {
+  const nodes = descendantsOf(ast).flatMap(withAttributeValues);
+  for (const node of nodes) {
     for (const type of removeUnsupported(node.expression)) {
       const words = type.replace(/\B(?=[A-Z])/g, ' ').toLowerCase();
       errors.push({ offset: node.start!, message: `A template cannot use this JavaScript: ${words}.` });
@@ -34,7 +36,18 @@ export async function analyse(text: string): Promise<{ ast: Fragment; variables:
   // Includes are left empty, so that a mistake is reported in the file that has it.
   const scanned = await scan({ prompt: text, serialized: ast, referenceFn: async (path) => ({ path, content: '' }) });
   scanned.errors.forEach(report);
-  return { ast, variables: [...scanned.parameters], errors };
+  errors.push(...globalsIn(nodes, text, scanned.parameters));
+  return { ast, variables: [...scanned.parameters].filter((name) => name !== 'undefined'), errors };
+}
+
+/** The compiler takes `Math` in `Math.round(x)` for a variable, which every run would then have to give. */
+function globalsIn(nodes: Node[], text: string, variables: Set<string>): Flaw[] {
+  return nodes.flatMap(({ start, expression }) => {
+    const code = expression as Node | undefined;
+    const name = code && GLOBAL.exec(text.slice(code.start!, code.end!))?.[1];
+    if (!name || !variables.has(name)) return [];
+    return { offset: start!, message: `A template has no ${name}. Use a value's own methods, as in price.toFixed(2).` };
+  });
 }
 
 function withAttributeValues(node: Node): Node[] {

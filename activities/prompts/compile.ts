@@ -3,6 +3,7 @@ import { type AgentDefinition, defineAgent, type Turn, type TurnContext } from '
 import type { Config } from '../../agents/config.ts';
 import { messageOf } from '../../agents/errors.ts';
 import type { Model } from '../../agents/model.ts';
+import { flawOf } from '../../agents/schema.ts';
 import { asText, type Json } from '../../workflows/json.ts';
 import { inputOf } from './input.ts';
 import { messagesOf } from './messages.ts';
@@ -10,7 +11,6 @@ import type { Mistake, Place } from './mistakes.ts';
 import { Models } from './models.ts';
 import { resolveId } from './paths.ts';
 import { render } from './render.ts';
-import { flawOf } from './schemas.ts';
 import { type FrontMatter, type Path, readFrontMatter, readStep, type Settings, STEPS } from './settings.ts';
 import { constantsOf, descendantsOf, isTag, node } from './syntax.ts';
 import { type Files, readTemplate, type Template, templatesIn } from './template.ts';
@@ -173,6 +173,7 @@ async function nextTurn(
   return {
     ...messagesOf(passages.slice(0, answers.length + 1), given),
     isolated: step.isolated,
+    maxSteps: step.maxSteps,
     model: hasOwnModel ? build.models.choose(merged) : undefined,
     settings: samplingOf(hasOwnModel ? merged : step),
     tools: merged.type === 'prompt' ? [] : await toolNamesOf(build, merged),

@@ -26,7 +26,8 @@ export async function render(template: Template, values: Values): Promise<Passag
   try {
     return pass.passagesOf(await evaluate(pass.rewrite(template, template.body, true), values.variables));
   } catch (error) {
-    throw new Error(describeMistake({ ...pass.place, message: messageOf(error) }), { cause: error });
+    const message = messageOf(error).replace(/^Error calling function: \n\w* /, '');
+    throw new Error(describeMistake({ ...pass.place, message }), { cause: error });
   }
 }
 
@@ -59,6 +60,8 @@ class Pass {
     if (copy.type === 'MustacheTag')
       return [mustache(call((value) => this.#hold(value), copy.expression as Expression))];
 
+    if (copy.type === 'ForBlock') copy.expression = call(refuseText, copy.expression as Expression);
+
     const included = template.includes.get(original);
     if (included && isTag(copy)) return [tag('scope', copy.attributes, this.rewrite(included, included.body, isLast))];
     const inner = (nodes?: Node[]) => this.rewrite(template, nodes, isLast && copy.type !== 'ForBlock');
@@ -89,7 +92,8 @@ class Pass {
 
   /** The compiler would trim and unindent a value, or take it for a file, so it gets a number in its place. */
   #hold(value: unknown): string | undefined {
-    const text = typeof value === 'string' ? value : (JSON.stringify(value) as string | undefined);
+    const plain = value instanceof Date ? value.toISOString() : value;
+    const text = typeof plain === 'string' ? plain : (JSON.stringify(plain) as string | undefined);
     return text && `\0${this.#held.push(text) - 1}\0`;
   }
 
@@ -122,9 +126,15 @@ class Pass {
   }
 }
 
+/** The compiler would loop over the characters, with a model call for each where the loop holds a step. */
+function refuseText(list: unknown): unknown {
+  if (typeof list !== 'string') return list;
+  throw new Error('for needs a list, and got text. Give the parameter type: array, or the step a schema.');
+}
+
 /** The compiler drops every backslash. Here one that escapes nothing stays, as in `C:\Users` or `\d+`. */
 function unescaped(text: string, { start, end }: Node): string {
-  return text.slice(start!, end!).replace(/\\([\\{}<>/*-])/g, '$1');
+  return text.slice(start!, end!).replace(/\\([\\{}<>]|\/(?=\\?\*)|\*\/|---)|(?<=\/)\\(\*)/g, '$1$2');
 }
 
 /** A copy in which `$now` stands still, so that each pass takes the same branches and writes the same text. */

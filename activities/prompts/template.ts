@@ -89,7 +89,8 @@ function problemOf(node: Node, text: string): string | undefined {
     const advice = 'To keep it as text, write \\/*.';
     if (!/^\/\*[^]*\*\/$/.test(String(node.raw))) return `"/*" starts a comment that never ends. ${advice}`;
     // As in src/**/*.ts, or two such paths with the text between them.
-    const isInWord = node.start! > 0 && /^[^\s>}]\/\*\S/.test(text.slice(node.start! - 1));
+    const goesOn = /\S/.test(text.charAt(node.start! + 2)) || /[\w*.]/.test(text.charAt(node.end!));
+    const isInWord = goesOn && /[^\s>}]/.test(text.charAt(node.start! - 1));
     return isInWord ? `"/*" starts a comment in the middle of a word. ${advice}` : undefined;
   }
   if (!isTag(node)) return undefined;

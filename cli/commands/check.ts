@@ -3,13 +3,12 @@ import { type Catalog, catalogOf } from '../../activities/catalog.ts';
 import { hasPrice, missingKey } from '../../activities/models/index.ts';
 import { PromptFolder } from '../../activities/prompts/folder.ts';
 import { describeMistake, lineAt, type Mistake, tidy } from '../../activities/prompts/mistakes.ts';
-import { flawOf } from '../../activities/prompts/schemas.ts';
 import { toolsOf } from '../../activities/prompts/tools.ts';
 import { safeMessage } from '../../activities/secrets.ts';
-import { type AgentDefinition, familyOf, idOf, modelsOf, type Turn } from '../../agents/agent.ts';
+import { type AgentDefinition, everyModelOf, familyOf, idOf, type Turn } from '../../agents/agent.ts';
 import type { Config } from '../../agents/config.ts';
-import { type Model, modelName, toModel } from '../../agents/model.ts';
-import { jsonSchemaOf, type Schema } from '../../agents/schema.ts';
+import { type Model, modelName } from '../../agents/model.ts';
+import { flawOf, type Schema } from '../../agents/schema.ts';
 import { isToolkit, type Tool, type Toolkit } from '../../agents/tool.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
@@ -73,7 +72,7 @@ async function* problemsOf(agent: AgentDefinition, catalog: Catalog): AsyncGener
       yield hasFile ? `the file of its subagent "${id}" does not load.` : `there is no subagent "${id}".`;
     }
   }
-  yield* keyProblems(allModelsOf(agent));
+  yield* keyProblems(everyModelOf(agent));
   if (agent.limits?.cost !== undefined) yield* priceProblems(agent, catalog);
   yield* flaws({ input: agent.input, output: agent.output });
 
@@ -100,7 +99,7 @@ async function* priceProblems(agent: AgentDefinition, catalog: Catalog): AsyncGe
   for (const id of ids) {
     const member = await catalog.find(id);
     for (const child of member?.agents ?? []) ids.add(idOf(child));
-    for (const model of member ? allModelsOf(member) : []) {
+    for (const model of member ? everyModelOf(member) : []) {
       if (await hasPrice(model)) continue;
       yield `limits.cost needs the price of ${modelName(model)}. Give it as price: { input, output } in its settings.`;
     }
@@ -109,18 +108,13 @@ async function* priceProblems(agent: AgentDefinition, catalog: Catalog): AsyncGe
 
 async function* flaws(schemas: Record<string, Schema | undefined>): AsyncGenerator<string> {
   for (const [what, schema] of Object.entries(schemas)) {
-    const flaw = await (async () => schema && flawOf(jsonSchemaOf(schema)))().catch(safeMessage);
+    const flaw = schema && (await flawOf(schema));
     if (flaw) yield `its ${what} schema is not valid: ${flaw}`;
   }
 }
 
 function turnsOf({ turns }: AgentDefinition): Turn[] {
   return Array.isArray(turns) ? turns.filter((turn) => typeof turn === 'object') : [];
-}
-
-function allModelsOf(agent: AgentDefinition): Model[] {
-  const ofTurns = turnsOf(agent).flatMap(({ model }) => (model ? toModel(model) : []));
-  return [...modelsOf(agent), ...ofTurns, ...(agent.otherModels ?? [])];
 }
 
 function listed(items: (Tool | Toolkit)[]): Tool[] {
