@@ -86,6 +86,9 @@ export function defineKnowledge(options: KnowledgeOptions): Knowledge {
     throw new TypeError(`${what}: an embedder is an OpenAI model, a compatible one, or { id, embed }.`);
   }
   const read = sources.map((source) => readSource(what, source));
+  const names = read.flatMap((source) => ('name' in source ? source.name : [])).sort();
+  const twice = names.find((one, index) => one === names[index + 1]);
+  if (twice) throw new TypeError(`${what} has two sources named "${twice}".`);
   return { ...options, sources: read, embedder, search, chunk: { size, overlap }, results };
 }
 

@@ -51,6 +51,12 @@ describe('reading documents', () => {
     });
   });
 
+  it('keeps the question of a folded answer, and refuses elements nested past the limit', async () => {
+    const page = '<h2><button>Why?</button></h2><p hidden="until-found">So.<button>Copy</button><p hidden="hidden">No.';
+    assert.deepEqual((await read('html', page)).chunks, [['Why?', 'So.']]);
+    await assert.rejects(read('html', '<div>a'.repeat(2001)), /nested more than 2000 deep/);
+  });
+
   it('reads PDF and DOCX, and refuses a PDF without text', async () => {
     assert.deepEqual((await read('pdf', pdfOf('Tea is served.'))).chunks, [[undefined, 'Tea is served.']]);
     assert.deepEqual(await read('docx', await docxOf('Menu', 'Tea.')), { title: 'Menu', chunks: [['Menu', 'Tea.']] });

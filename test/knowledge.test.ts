@@ -3,6 +3,7 @@ import { readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { sql } from 'kysely';
+import { contentOf } from '../activities/knowledge/sources.ts';
 import { connect } from '../client/index.ts';
 import { agent, knowledge } from '../index.ts';
 import { Documents, findBase } from '../store/knowledge/documents.ts';
@@ -15,6 +16,7 @@ import { afterTest, project, tempFolder, TUNING, unique, until, worker, workerPr
 import { docxOf, EMBEDDER_KEY, embeddingServer, folderOf, listen, pdfOf } from './support/knowledge.ts';
 import { modelServer } from './support/models.ts';
 import { postgresUrl, query } from './support/postgres.ts';
+import { service } from './support/toolkits.ts';
 
 const NOTHING = { added: 0, updated: 0, unchanged: 0, removed: 0, failed: 0, failures: [] };
 const texts = (passages) => passages.map(({ text }) => text);
@@ -30,7 +32,10 @@ for (const kind of ['SQLite', 'Postgres']) {
     let running, client, embedder;
 
     before(async () => {
-      const config = await project(kind === 'Postgres' ? { store: await postgresUrl() } : {});
+      const config = await project({
+        root: join(ROOT, 'examples'),
+        ...(kind === 'Postgres' && { store: await postgresUrl() }),
+      });
       const catalog = { find: async (id) => agents.get(id), list: async () => [...agents.values()] };
       running = await startWorker(config, { catalog, temporal: TUNING });
       client = running.client;
@@ -59,6 +64,11 @@ for (const kind of ['SQLite', 'Postgres']) {
         assert.deepEqual(sources, [{ source: join(folder, 'pets.md'), title: 'Pets' }]);
       }
       assert.equal(embedder.texts.filter((text) => text.includes('oil')).length, 1);
+    });
+
+    it('starts relative paths at the config’s root', async () => {
+      const [{ source }] = await define({ sources: ['./docs/'] }).search('warranty');
+      assert.equal(source, 'docs/warranty.md');
     });
 
     it('says so when it was never loaded, or holds nothing', async () => {
@@ -140,12 +150,24 @@ for (const kind of ['SQLite', 'Postgres']) {
       assert.deepEqual(await all(), Array(2).fill(['dog only']));
 
       folderOf({ 'a.md': 'dog never' }, folder);
-      embedder.before = ([text]) => text.includes('never') && 401;
+      embedder.before = ([text]) => text !== 'dog' && 401;
       await assert.rejects(
         docs.load(),
         ({ code, message }) => code === 'model_error' && /401/.test(message) && !message.includes(EMBEDDER_KEY),
       );
       assert.deepEqual(await all(), Array(2).fill(['dog only']));
+    });
+
+    it('names the document whose passage the embedder refuses, and loads the rest', async () => {
+      const folder = folderOf({ 'a.md': 'dog a', 'b.md': 'dog b', 'c.md': 'dog c' });
+      const docs = define({ sources: [folder] });
+      await docs.load();
+      folderOf({ 'a.md': 'dog A', 'b.md': 'dog refused', 'c.md': 'dog C' }, folder);
+      embedder.before = (input) => input.includes('dog refused') && 400;
+      const { updated, failures } = await docs.load();
+      assert.deepEqual([updated, failures.map(({ source }) => source)], [2, [join(folder, 'b.md')]]);
+      assert.match(failures[0].problem, /Embedding failed: .*400.*\[redacted\]/);
+      assert.deepEqual(texts(await docs.search('dog', { mode: 'vector' })).sort(), ['dog A', 'dog C', 'dog b']);
     });
 
     it('shows readers one whole version while a long document is replaced', async () => {
@@ -235,20 +257,23 @@ describe('knowledge', () => {
     assert.throws(define({ name: 'my docs' }), /needs a name/);
     assert.throws(define({ sources: [] }), /needs a list of sources/);
     assert.throws(define({ sources: ['https://me:secret@example.com'] }), /credentials go in its headers/);
+    assert.throws(define({ sources: ['a', 'b'].map((text) => ({ name: 'n', text })) }), /two sources named "n"/);
     assert.throws(define({ embeder: 'openai/x' }), /no option "embeder"/);
     assert.throws(define({ embedder: 'anthropic/x' }), /an embedder is/);
     assert.throws(define({ search: 'fuzzy' }), /not a kind of search/);
     assert.throws(define({ chunk: { size: 100, overlap: 100 } }), /chunk.overlap/);
   });
 
-  it('starts relative paths at the config’s root', async () => {
-    const root = folderOf({ 'handbook/a.md': 'dog' });
-    const docs = knowledge({ name: 'docs', sources: ['./handbook/'] });
-    const { client } = await worker(await project({ root, agents: [agent({ knowledge: docs })] }));
-    assert.deepEqual(
-      (await client.knowledge.search('docs', 'dog')).map(({ source }) => source),
-      ['handbook/a.md'],
+  it('sends a source’s headers to its own origin alone', async () => {
+    const other = await service((_, response) => void response.setHeader('content-type', 'text/plain').end('dog'));
+    const own = await service(
+      ({ url }, response) => void response.writeHead(302, { location: url.pathname === '/a' ? '/b' : other.url }).end(),
     );
+    const source = { url: `${own.url}/a`, headers: { 'x-api-key': 'key' } };
+    const { bytes } = await contentOf('.', source, source.url, new AbortController().signal);
+    assert.equal(String(bytes), 'dog');
+    const keys = [...own.requests, ...other.requests].map(({ headers }) => headers['x-api-key']);
+    assert.deepEqual(keys, ['key', 'key', undefined]);
   });
 
   it('finishes a load whose worker was killed, with a history that names no document', async () => {
@@ -278,22 +303,22 @@ describe('knowledge', () => {
     assert.equal((await sql`select count(*) as count from knowledge_chunks`.execute(store.sql.db)).rows[0].count, 600);
   });
 
-  it('continues as new over the 196 batches of 100,000 documents, and plans them once', async () => {
+  it('continues as new over the 40 batches of 20,000 documents, and plans them once', async () => {
     const calls = { plans: 0, batches: 0 };
     const activities = {
       planLoad: async () => `plan ${++calls.plans}`,
-      loadBatch: async () => ++calls.batches <= 196,
+      loadBatch: async () => ++calls.batches <= 40,
       finishLoad: async () => NOTHING,
     };
     const config = await project();
     const { client, stop } = await startWorker(config, { temporal: { activities } });
     afterTest(stop);
     await client.knowledge.load(knowledge({ name: 'docs', sources: ['docs'] }));
-    assert.deepEqual(calls, { plans: 1, batches: 197 });
+    assert.deepEqual(calls, { plans: 1, batches: 41 });
     const last = await client.backend.engine.temporal.workflow
       .getHandle(`knowledge/docs/${config.taskQueue}`)
       .describe();
-    assert.ok(last.historyLength < 1000, `${last.historyLength} events`);
+    assert.ok(last.historyLength < 200, `${last.historyLength} events`);
   });
 
   it('keeps names, text and metadata behind the store’s cipher', async () => {

@@ -26,7 +26,7 @@ export interface KnowledgeActivities {
   finishLoad(args: LoadArgs): Promise<LoadReport>;
 }
 
-const MAX_HISTORY_LENGTH = 1000;
+const MAX_HISTORY_LENGTH = 200;
 
 export async function loadKnowledge(given: LoadArgs): Promise<LoadReport> {
   const activities = proxyActivities<KnowledgeActivities>({

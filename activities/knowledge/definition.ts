@@ -7,7 +7,7 @@ import type { Catalog } from '../catalog.ts';
 import { embedderId } from './embed.ts';
 
 /** Raise it when the readers, the chunker or the words change, so that documents are read again. */
-const READER_VERSION = 1;
+const READER_VERSION = 2;
 
 const fingerprints = new WeakMap<Knowledge, string>();
 

@@ -1,7 +1,7 @@
 // The activities of a load. Each can be run again: what is done is recorded in the store, a document at a time.
 import { setImmediate } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
-import type { KnowledgeSource } from '../../agents/knowledge.ts';
+import type { Embedder, KnowledgeSource } from '../../agents/knowledge.ts';
 import { chunks } from '../../store/database.ts';
 import { digest } from '../../store/hash.ts';
 import { type Document, Documents } from '../../store/knowledge/documents.ts';
@@ -138,23 +138,31 @@ async function read(load: Load, reader: Thread<Reader>, { content, document, ...
   }
 }
 
-async function save({ knowledge, documents, tasks, signal }: Load, gathered: Read[]): Promise<void> {
+async function save(load: Load, gathered: Read[]): Promise<void> {
+  const { knowledge, documents, tasks, signal } = load;
   if (knowledge.embedder) {
-    const all = gathered.flatMap(({ document }) =>
-      document.chunks.map((chunk) => ({ chunk, text: indexedText(document.title, chunk) })),
-    );
-    const vectors = await embed(
-      knowledge.embedder,
-      all.map(({ text }) => text),
-      signal,
-    );
-    for (const [index, { chunk }] of all.entries()) chunk.vector = vectors[index];
+    try {
+      await addVectors(knowledge.embedder, gathered, signal);
+    } catch (error) {
+      // Servers share no status for a passage that they refuse. If a plain word fails too, no document is to blame.
+      await embed(knowledge.embedder, ['test'], signal);
+      if (gathered.length === 1) return fail(load, gathered[0]!.job, error);
+      for (const one of gathered) await save(load, [one]);
+      return;
+    }
   }
   await Promise.all(
     gathered.map(({ job, isNew, document }) =>
       documents.put(document).then(() => tasks.settle(job, isNew ? 'added' : 'updated')),
     ),
   );
+}
+
+async function addVectors(embedder: Embedder, gathered: Read[], signal: AbortSignal): Promise<void> {
+  const documents = gathered.map(({ document }) => document);
+  const texts = documents.flatMap(({ title, chunks }) => chunks.map((chunk) => indexedText(title, chunk)));
+  const vectors = await embed(embedder, texts, signal);
+  for (const [index, chunk] of documents.flatMap(({ chunks }) => chunks).entries()) chunk.vector = vectors[index];
 }
 
 /** The document keeps the version that it had. */

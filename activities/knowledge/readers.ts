@@ -1,9 +1,9 @@
 // From a document's bytes to its chunks. Each format's library is loaded when it is first needed.
 import { stripVTControlCharacters } from 'node:util';
-import { getEncoding } from 'encoding-sniffer/sniffer';
 import type { Chunk } from '../../store/knowledge/documents.ts';
 import { wordsOf } from '../../store/knowledge/words.ts';
 import { head } from '../../workflows/json.ts';
+import { encodingOf } from './bytes.ts';
 import { chunk, type Chunking, indexedText } from './chunker.ts';
 import type { Format } from './formats.ts';
 import { readHtml } from './html.ts';
@@ -50,9 +50,7 @@ export async function readDocument(content: Content, chunking: Chunking): Promis
 }
 
 function decode({ bytes, format, charset }: Content): string {
-  // Only HTML names its encoding inside. Other text has a byte order mark at most.
-  const start = format === 'html' ? bytes : bytes.subarray(0, 3);
-  const encoding = getEncoding(start, { transportLayerEncodingLabel: charset, defaultEncoding: 'utf-8' });
+  const encoding = encodingOf(bytes, format === 'html', charset);
   const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
   if (text.includes('\0')) throw new Error(`It is not text in ${encoding}.`);
   return text;

@@ -3,11 +3,15 @@ import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { join, posix, resolve, sep } from 'node:path';
 import { MIMEType } from 'node:util';
 import type { KnowledgeSource } from '../../agents/knowledge.ts';
+import { bytesOf, checkSize } from './bytes.ts';
 import { formatOf } from './formats.ts';
 import type { Content } from './readers.ts';
 
+type Sent = Record<string, string> | undefined;
+
 const MAX_BYTES = 50_000_000;
 const FETCH_MS = 60_000;
+const MAX_REDIRECTS = 20;
 /** Hidden files, packages, and the lock files that Word keeps beside an open document. */
 const SKIPPED = /^(\.|~\$|node_modules$)/;
 
@@ -54,31 +58,30 @@ export async function contentOf(
   const format = formatOf(name);
   const stats = await stat(file);
   if (!format || !stats.isFile()) throw new Error(`It is not a file of ${KNOWN}.`);
-  checkSize(stats.size);
+  checkSize(stats.size, MAX_BYTES);
   return { bytes: await readFile(file), format };
 }
 
-async function download(
-  url: string,
-  headers: Record<string, string> | undefined,
-  signal: AbortSignal,
-): Promise<Content> {
-  const response = await fetch(url, { headers, signal }).catch((error: Error) => Promise.reject(error.cause ?? error));
+async function download(url: string, headers: Sent, signal: AbortSignal): Promise<Content> {
+  const response = await get(new URL(url), headers, signal).catch((error: Error) =>
+    Promise.reject(error.cause ?? error),
+  );
   const type = new MIMEType(response.headers.get('content-type') ?? 'application/octet-stream');
   const format = formatOf(new URL(response.url).pathname, type.essence);
   if (!response.ok || !format) {
     await response.body?.cancel();
     throw new Error(response.ok ? `It is ${type.essence}, not ${KNOWN}.` : `The server answered ${response.status}.`);
   }
-  const parts: Uint8Array[] = [];
-  let size = 0;
-  for await (const part of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-    checkSize((size += part.length));
-    parts.push(part);
-  }
-  return { bytes: Buffer.concat(parts), format, charset: type.params.get('charset') ?? undefined };
+  const bytes = await bytesOf(response.body, MAX_BYTES);
+  return { bytes, format, charset: type.params.get('charset') ?? undefined };
 }
 
-function checkSize(bytes: number): void {
-  if (bytes > MAX_BYTES) throw new Error(`It is larger than the limit of ${MAX_BYTES / 1e6} MB.`);
+/** `fetch` would carry a header such as X-API-Key along to whichever host a redirect names. */
+async function get(url: URL, headers: Sent, signal: AbortSignal, left = MAX_REDIRECTS): Promise<Response> {
+  const response = await fetch(url, { headers, signal, redirect: headers ? 'manual' : 'follow' });
+  const location = response.headers.get('location');
+  if (!location || response.ok || response.status >= 400 || left === 0) return response;
+  await response.body?.cancel();
+  const next = new URL(location, url);
+  return get(next, next.origin === url.origin ? headers : undefined, signal, left - 1);
 }

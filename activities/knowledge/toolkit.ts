@@ -2,20 +2,14 @@ import { activityInfo, getClient } from '@temporalio/activity';
 import { checkMetadata, type Knowledge, type Metadata } from '../../agents/knowledge.ts';
 import type { Tool, Toolkit } from '../../agents/tool.ts';
 import type { Store } from '../../store/index.ts';
-
-const INPUT = {
-  type: 'object',
-  properties: { query: { type: 'string', description: 'A question, or the words that a passage would hold.' } },
-  required: ['query'],
-  additionalProperties: false,
-};
+import { fields, text as textField } from '../toolkits/input.ts';
 
 export function knowledgeToolkit(store: Store, knowledge: Knowledge): Toolkit {
   const { name, description, filter: given = {} } = knowledge;
   const search: Tool<{ query: string }> = {
     name: `search_${name}`,
     description: `Search the knowledge "${name}" for passages. ${description ?? ''}`.trim(),
-    input: INPUT,
+    input: fields({ query: textField('A question, or the words that a passage would hold.') }),
     idempotent: true,
     // The first search may have to wait for a load.
     timeout: '15m',

@@ -2,7 +2,8 @@
 import { lookup } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { Agent, buildConnector, fetch, type Response } from 'undici';
+import { Agent, buildConnector, fetch } from 'undici';
+import { bytesOf, encodingOf } from '../knowledge/bytes.ts';
 import { readHtml } from '../knowledge/html.ts';
 import type { Page } from './pages.ts';
 import { reasonOf } from './request.ts';
@@ -49,22 +50,12 @@ export async function fetchPage(url: string, { allow, maxBytes, signal }: Bounds
     if (!response.ok) throw new Error(`it answered ${response.status}`);
     const type = response.headers.get('content-type')?.toLowerCase() ?? 'text/html';
     if (!/^text\/|[/+](json|xml)\s*(;|$)/.test(type)) throw new Error(`it is ${type}, not text`);
-    const text = new TextDecoder(/charset="?([\w-]+)/.exec(type)?.[1]).decode(await bytesOf(response, maxBytes));
-    return { url: response.url, ...(type.includes('html') ? readHtml(text) : { text }) };
+    const [bytes, isHtml] = [await bytesOf(response.body, maxBytes), type.includes('html')];
+    const text = new TextDecoder(encodingOf(bytes, isHtml, /charset="?([\w-]+)/.exec(type)?.[1])).decode(bytes);
+    return { url: response.url, ...(isHtml ? readHtml(text) : { text }) };
   } catch (error) {
     throw new Error(`${url} cannot be read: ${reasonOf(error)}.`);
   } finally {
     await dispatcher.destroy();
   }
-}
-
-async function bytesOf({ body }: Response, maxBytes: number): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-    size += chunk.length;
-    if (size > maxBytes) throw new Error(`it is over the limit of ${maxBytes} bytes`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }

@@ -1,0 +1,22 @@
+// What documents and fetched pages have in common: a bounded body, and the encoding of its text.
+import { getEncoding } from 'encoding-sniffer/sniffer';
+
+export function checkSize(size: number, maxBytes: number): void {
+  if (size > maxBytes) throw new Error(`it is over the limit of ${maxBytes} bytes`);
+}
+
+export async function bytesOf(body: AsyncIterable<Uint8Array> | null, maxBytes: number): Promise<Buffer> {
+  const parts: Uint8Array[] = [];
+  let size = 0;
+  for await (const part of body ?? []) {
+    checkSize((size += part.length), maxBytes);
+    parts.push(part);
+  }
+  return Buffer.concat(parts);
+}
+
+/** `charset` is what a server called it. Only HTML names its encoding inside: other text has a byte order mark at most. */
+export function encodingOf(bytes: Uint8Array, isHtml: boolean, charset?: string): string {
+  const start = isHtml ? bytes : bytes.subarray(0, 3);
+  return getEncoding(start, { transportLayerEncodingLabel: charset, defaultEncoding: 'utf-8' });
+}
