@@ -1,5 +1,5 @@
 export { duckDuckGo, google, type SearchEngine, type SearchResult, tavily } from './activities/toolkits/engines.ts';
-export { mcp, type McpOptions, mcpToolName } from './activities/toolkits/mcp.ts';
+export { mcp, type McpOptions } from './activities/toolkits/mcp.ts';
 export { runMemory } from './activities/toolkits/memory.ts';
 export { useMocks } from './activities/toolkits/mocks.ts';
 export { type Page, pageReader, type PageReaderOptions } from './activities/toolkits/pages.ts';

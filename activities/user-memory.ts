@@ -1,11 +1,12 @@
 // User memory, as a toolkit. The user is always the run's: the model has no way to name one.
-import { check, type JsonSchema } from '../agents/schema.ts';
+import { check } from '../agents/schema.ts';
 import type { Tool, ToolContext, Toolkit } from '../agents/tool.ts';
 import { readUserMemory, type UserMemoryOptions } from '../agents/user-memory.ts';
 import type { Sql } from '../store/database.ts';
 import { termsOf } from '../store/knowledge/words.ts';
 import { type Changes, MAX_MEMORIES, UserMemories, type UserMemory } from '../store/memories.ts';
-import { asText, head } from '../workflows/json.ts';
+import { asText, head, type JsonObject } from '../workflows/json.ts';
+import { fields } from './toolkits/input.ts';
 
 const WHAT_TO_KEEP =
   'Keep what the user says about themselves that will matter in later conversations: who they are, what they ' +
@@ -18,20 +19,23 @@ const MANAGED = 200;
 const MAX_QUERY = 10_000;
 
 const TEXT = { type: 'string' };
-const objectOf = (properties: object, required = Object.keys(properties)) =>
-  ({ type: 'object', properties, required, additionalProperties: false }) as JsonSchema;
-const listOf = (items: object, description: string) => ({ type: 'array', items, description, maxItems: MAX_MEMORIES });
+const listOf = (items: JsonObject, description: string) => ({
+  type: 'array',
+  items,
+  description,
+  maxItems: MAX_MEMORIES,
+});
 
 export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): Toolkit {
   const options = readUserMemory(given);
-  const changes = objectOf(
+  const changes = fields(
+    {},
     {
       add: listOf(TEXT, 'New facts.'),
-      update: listOf(objectOf({ id: TEXT, text: TEXT }), 'Memories to rewrite.'),
+      update: listOf(fields({ id: TEXT, text: TEXT }), 'Memories to rewrite.'),
       ...(options.delete && { delete: listOf(TEXT, 'The ids of memories to forget.') }),
       ...(options.clear && { clear: { type: 'boolean', description: 'Forget everything. Only if the user asks.' } }),
     },
-    [],
   );
   const memoriesOf = (user: string | undefined) => new UserMemories(sql, user).list();
 
@@ -65,7 +69,7 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
     idempotent: true,
     ...(options.model
       ? {
-          input: objectOf({ request: { ...TEXT, description: 'What you learnt, or what is to change.' } }),
+          input: fields({ request: { ...TEXT, description: 'What you learnt, or what is to change.' } }),
           run: manage,
         }
       : { input: changes, run: save }),
@@ -73,7 +77,7 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
   const search: Tool<{ query: string }> = {
     name: 'search_user_memory',
     description: 'Search what you remember about the user, by keywords.',
-    input: objectOf({ query: TEXT }),
+    input: fields({ query: TEXT }),
     idempotent: true,
     run: async ({ query }, { user }) => mostRelevant(await memoriesOf(user), query, options.recall).map(brief),
   };

@@ -5,7 +5,8 @@ import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { mcp, mcpToolName } from 'perdure/toolkits';
+import { mcp } from 'perdure/toolkits';
+import { mcpToolName } from '../activities/toolkits/mcp.ts';
 import { afterTest, eventsOf, pendingOf, tempFolder, until } from './support/engine.ts';
 import { withEnv } from './support/models/harness.ts';
 import { call, calling } from './support/stage.ts';
@@ -139,6 +140,11 @@ describe('MCP', () => {
     const run = await runCalls([toolkit({ url, approval: false, timeout: 300 })], [[['s_slow']]]);
     assert.equal((await finishedOf(run))[0].outcome, 'unknown');
     await until(() => requests.some(({ body }) => body.includes('notifications/cancelled')));
+  });
+
+  it('refuses a URL with credentials, without quoting them', () => {
+    const message = 'The MCP server "s": credentials go in its headers, not its url.';
+    assert.throws(() => mcp({ name: 's', url: 'http://me:hidden@127.0.0.1/mcp' }), { message });
   });
 
   it('gives legal names that map back, and applies the filter and the approval rule', async () => {

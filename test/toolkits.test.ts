@@ -3,7 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { gzipSync } from 'node:zlib';
 import { duckDuckGo, google, pageReader, sendgrid, stripe, tavily, webSearch } from 'perdure/toolkits';
 import { isPublic } from '../activities/toolkits/fetch-page.ts';
-import { eventsOf, pendingOf } from './support/engine.ts';
+import { perdure, projectFolder } from './support/cli.ts';
+import { eventsOf, pendingOf, unique } from './support/engine.ts';
 import { finishedOf, runCalls, service } from './support/toolkits.ts';
 
 const apiKey = 'marker-key-0123456789';
@@ -89,6 +90,11 @@ describe('the page reader', () => {
     await assert.rejects(read(`${url}/big`), /over the limit of 1000 bytes/);
     await assert.rejects(pageReader({ allow: [url], timeout: 100 }).read(`${url}/slow`), /timeout/);
   });
+
+  it('reads a page in the encoding that only the page names', async () => {
+    const { url } = await service((_, response) => void response.end('<meta charset="windows-1252">café', 'latin1'));
+    assert.equal((await pageReader({ allow: [url] }).read(url)).text, 'café');
+  });
 });
 
 describe('Stripe and SendGrid', () => {
@@ -124,6 +130,22 @@ describe('Stripe and SendGrid', () => {
     );
     assert.equal(requests[1].body, 'payment_intent=pi_1');
     assert.deepEqual(JSON.parse(requests[2].body).personalizations, [{ to: [{ email: 'to@example.com' }] }]);
+  });
+
+  it('keep the client secret out of a declined charge’s error', async () => {
+    const declined = { error: { code: 'card_declined', payment_intent: { client_secret: 'pi_1_secret_hidden' } } };
+    const { url } = await service((_, response) => void response.writeHead(402).end(JSON.stringify(declined)));
+    await assert.rejects(
+      stripe({ apiKey, baseURL: url }).charge({ customer: 'cus_1', paymentMethod: 'pm_1', amount: 1, currency: 'usd' }),
+      ({ message }) => message.includes('card_declined') && !message.includes('hidden'),
+    );
+  });
+
+  it('do not take a redirect for success', async () => {
+    const { url } = await service(({ method }, response) =>
+      method === 'POST' ? void response.writeHead(301, { location: '/home' }).end() : 'Welcome',
+    );
+    await assert.rejects(sendgrid({ apiKey, baseURL: url, from: 'from@example.com' }).send(EMAIL), /answered 301/);
   });
 
   it('leave the outcome unknown when the connection drops, and repeat only with a person', async () => {
@@ -169,5 +191,24 @@ describe('the toolkits entry', () => {
       execFileSync(process.execPath, ['--input-type=module', '-e', program], options),
       'true,true,true,true',
     );
+  });
+
+  it('is mocked by perdure run --local, which prints each call and memory write', async () => {
+    const { url, requests } = await service(() => ({}));
+    const place = await projectFolder({
+      'temporal.config.ts': `import { agent } from 'perdure';
+        import { scriptedModel } from 'perdure/testing';
+        import { runMemory, stripe } from 'perdure/toolkits';
+        const model = scriptedModel([
+          { calls: [{ name: 'stripe_refund', input: { payment: 'pi_1' } }, { name: 'memory_add', input: { key: 'paid', value: 'no' } }] },
+          ({ messages }) => 'Got ' + messages.at(-1).results[0].text,
+        ]);
+        const tools = [stripe({ apiKey: '${apiKey}', baseURL: '${url}', approval: false }), runMemory()];
+        export default { taskQueue: '${unique('queue')}', agents: [agent({ id: 'a', model, tools })] };`,
+    });
+    const { code, stdout, stderr } = await perdure(['run', 'a', 'Go.', '--local'], place);
+    assert.deepEqual([code, requests.length], [0, 0], stderr);
+    assert.match(stdout, /Got .*"mocked":true/);
+    assert.match(stdout + stderr, /stripe_refund[^]*memory\b.*paid/);
   });
 });

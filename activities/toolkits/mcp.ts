@@ -40,6 +40,10 @@ export function mcp(options: McpOptions): Toolkit {
   if ('url' in options ? !URL.canParse(options.url) : !options.command) {
     throw new TypeError(`${what} needs a command or a valid url.`);
   }
+  // `fetch` refuses such a URL, with an error that quotes it.
+  if ('url' in options && (new URL(options.url).username || new URL(options.url).password)) {
+    throw new TypeError(`${what}: credentials go in its headers, not its url.`);
+  }
 
   let pooled: Promise<McpConnection> | undefined;
   const connection = () =>

@@ -30,11 +30,19 @@ export function urlOf(base: string, path: string, query: Record<string, string> 
   return url;
 }
 
-/** One request, never repeated. If it `acts`, a failure that does not rule its effect out is `OutcomeUnknown`. */
-export async function request(service: string, url: URL, { acts, ...init }: RequestInit & { acts?: boolean }) {
+type Init = RequestInit & {
+  /** It has an effect, so a failure that does not rule the effect out is `OutcomeUnknown`. */
+  acts?: boolean;
+  /** What must not be quoted from a refusal. */
+  secret?: RegExp;
+};
+
+/** One request, never repeated. */
+export async function request(service: string, url: URL, { acts, secret, ...init }: Init) {
   const Doubt = acts ? OutcomeUnknown : Error;
   const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(init.signal ? [init.signal] : [])]);
-  const prepared = new Request(url, { ...init, signal });
+  // A redirect can turn a POST into a GET, whose success would pass for the effect.
+  const prepared = new Request(url, { ...init, signal, redirect: acts ? 'manual' : 'follow' });
   const exchange = async () => {
     const response = await fetch(prepared);
     return { ok: response.ok, status: response.status, headers: response.headers, body: await response.text() };
@@ -43,7 +51,6 @@ export async function request(service: string, url: URL, { acts, ...init }: Requ
     throw new (wasNeverSent(error) ? Error : Doubt)(`${service} did not answer: ${reasonOf(error)}.`);
   });
   if (answer.ok) return answer;
-  throw new (answer.status >= 500 ? Doubt : Error)(
-    `${service} answered ${answer.status}: ${preview(answer.body, 1000)}`,
-  );
+  const said = secret ? answer.body.replace(secret, '[redacted]') : answer.body;
+  throw new (answer.status >= 500 ? Doubt : Error)(`${service} answered ${answer.status}: ${preview(said, 1000)}`);
 }

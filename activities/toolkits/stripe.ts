@@ -32,6 +32,8 @@ export interface Stripe extends Toolkit {
 }
 
 const COLLECTIONS: Record<string, string> = { cus: 'customers', pi: 'payment_intents', ch: 'charges', re: 'refunds' };
+/** It can complete its payment, so it is kept from the model and the log. A declined charge is answered with one too. */
+const CLIENT_SECRET = /\b\w+_secret_\w+/g;
 const AMOUNT = { type: 'integer', minimum: 1, description: 'In the smallest unit of the currency, such as cents.' };
 
 export function stripe(options: StripeOptions = {}): Stripe {
@@ -47,6 +49,7 @@ export function stripe(options: StripeOptions = {}): Stripe {
     const { body } = await request('Stripe', urlOf(baseURL, `/v1/${path}`, acts ? {} : form), {
       method,
       acts,
+      secret: CLIENT_SECRET,
       signal: call.signal,
       headers: {
         authorization: `Bearer ${keyOf(apiKey, 'STRIPE_API_KEY')}`,
@@ -55,7 +58,6 @@ export function stripe(options: StripeOptions = {}): Stripe {
       },
       ...(acts && { body: new URLSearchParams(form) }),
     });
-    // A payment's client secret can complete it, so it is kept from the model and the log.
     return JSON.parse(body, (name, value: unknown) => (name === 'client_secret' ? undefined : value)) as JsonObject;
   }
 
