@@ -3,6 +3,7 @@ import { agent, tool } from '../index.ts';
 import { scriptedModel } from '../testing.ts';
 import { closeBrowser, dashboard } from './support/browser.ts';
 import { eventsOf, pendingOf, unique } from './support/engine.ts';
+import { caller, parrot } from './support/http.ts';
 
 /** An agent that calls `send` with `input`, which needs approval. */
 function sender(input, sent = []) {
@@ -34,8 +35,10 @@ describe("the dashboard's inbox", () => {
 
   it('shows the whole of a very large input, and rejects with a reason', async () => {
     const mailer = sender({ body: 'word '.repeat(60_000), bcc: 'the last field' });
-    const { page, see, press, start, user } = await dashboard([mailer], 'inbox');
+    const { page, see, press, start, user, visit } = await dashboard([mailer]);
     const run = await start(mailer);
+    await pendingOf(run);
+    await visit('inbox');
     await page.getByRole('button', { name: 'Approve' }).waitFor();
     assert.ok((await page.locator('.request').textContent()).includes('the last field'));
     await press('Reject');
@@ -49,9 +52,10 @@ describe("the dashboard's inbox", () => {
   it('says when someone else decided first', async () => {
     const sent = [];
     const mailer = sender({}, sent);
-    const { page, see, press, start } = await dashboard([mailer], 'inbox');
+    const { page, see, press, start, visit } = await dashboard([mailer]);
     const run = await start(mailer);
     const [{ id }] = await pendingOf(run);
+    await visit('inbox');
     await page.route('**/approve', async (route) => {
       await run.reject(id, { by: 'ops' });
       await route.continue();
@@ -89,10 +93,39 @@ describe("the dashboard's inbox", () => {
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
   });
 
+  it("shows the whole of a fork's message, and offers no edit", async () => {
+    const gated = parrot({ approval: true });
+    const { page, press, start, visit } = await dashboard([gated]);
+    const run = await start(gated);
+    await run.approve((await pendingOf(run))[0].id);
+    await run.result();
+    const fork = await run.fork({ message: `${'x'.repeat(270_000)} the last words` });
+    await pendingOf(fork);
+    await visit('inbox');
+    await page.getByRole('button', { name: 'Approve' }).waitFor();
+    assert.ok((await page.locator('.request').textContent()).includes('the last words'));
+    assert.deepEqual(await page.locator('.request .actions button').allInnerTexts(), ['Reject', 'Approve']);
+    await press('Approve');
+    await fork.result();
+  });
+
+  it('lets a user who may not approve decline a question', async () => {
+    const asker = caller([{ name: 'ask' }], { tools: [tool({ name: 'ask' })] });
+    const { page, press, start, visit } = await dashboard([asker], 'runs', { identity: { approver: false } });
+    const run = await start(asker);
+    await pendingOf(run);
+    await visit('inbox');
+    await press('Reject');
+    await page.keyboard.type('Private');
+    await press('Confirm rejection');
+    assert.match((await run.result()).output, /rejected it: Private/);
+  });
+
   it('offers no decision to a user who may not approve', async () => {
     const mailer = sender({ to: 'ops' });
-    const { page, see, start } = await dashboard([mailer], 'inbox', { identity: { approver: false } });
-    await start(mailer);
+    const { page, see, start, visit } = await dashboard([mailer], 'runs', { identity: { approver: false } });
+    await pendingOf(await start(mailer));
+    await visit('inbox');
     await see('Only an approver can decide this.');
     assert.equal(await page.locator('.request button').count(), 0);
   });

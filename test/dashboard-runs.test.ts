@@ -1,14 +1,13 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
 import { agent, tool } from '../index.ts';
-import { scriptedModel } from '../testing.ts';
 import { closeBrowser, dashboard, longRun } from './support/browser.ts';
 import { afterTest, eventsOf, pendingOf, unique, until } from './support/engine.ts';
+import { compacting, scripted } from './support/http.ts';
 import { modelServer } from './support/models.ts';
 
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
-const scripted = (script, options = {}) => agent({ id: unique('agent'), model: scriptedModel(script), ...options });
 const runIdOf = (page) => decodeURIComponent(page.url().split('/runs/')[1]);
 
 async function loopback(script, protocol?) {
@@ -139,6 +138,28 @@ describe('a run in the dashboard', () => {
     await see('The helper is done.');
   });
 
+  it("puts a compaction before the step that it served, and counts a failed subagent's tokens", async () => {
+    const reader = compacting();
+    const helper = scripted([{ text: 'word '.repeat(4000) }], { onStep: () => assert.fail('Not now') });
+    const lead = scripted([{ calls: [{ name: helper.id, input: { task: 'Dig' } }] }, 'It failed.'], {
+      agents: [helper],
+    });
+    const { page, see, start, visit } = await dashboard([reader, lead]);
+    const [read, led] = [await start(reader), await start(lead)];
+    await Promise.all([read.result(), led.result()]);
+
+    await visit(`runs/${read.id}`);
+    await see('All read.');
+    const { step } = (await eventsOf(read)).findLast((_, index, all) => all[index - 1]?.type === 'context_compacted');
+    const next = page.locator('.entry:has-text("a summary in place of") + .entry .step').last();
+    assert.deepEqual([await next.getAttribute('aria-label'), await page.locator('.step').count()], [`Step ${step}`, 3]);
+
+    await visit(`runs/${led.id}`);
+    await see('It failed.');
+    assert.equal((await eventsOf(led)).find(({ type }) => type === 'tool_finished').outcome, 'error');
+    assert.match(await page.locator('.timeline tbody tr').first().locator('td').nth(3).textContent(), /^\d[\d.]*K$/i);
+  });
+
   it('says so when an attempt is withdrawn, or an outcome or a cost is unknown', async () => {
     const seen = Promise.withResolvers();
     afterTest(seen.resolve);
@@ -169,7 +190,7 @@ describe('a run in the dashboard', () => {
   it('takes a message and is cancelled, then follows a reset', async () => {
     const pay = tool({ name: 'pay', approval: true, run: () => 'paid' });
     const payer = scripted([{ calls: [{ name: 'pay' }] }, 'Paid.'], { tools: [pay] });
-    const { page, see, press, start, visit, client } = await dashboard([payer], '', { identity: { admin: true } });
+    const { page, see, press, start, visit, client } = await dashboard([payer], 'runs', { identity: { admin: true } });
     const run = await start(payer);
     await pendingOf(run);
     await visit(`runs/${run.id}`);
@@ -198,10 +219,10 @@ describe('a run in the dashboard', () => {
     const { page, see, press, visit, client, user } = await dashboard([]);
     const id = await longRun(client, 5000, user);
     const cursors = [];
-    page.on(
-      'request',
-      (request) => request.url().includes('/events') && cursors.push(new URL(request.url()).searchParams.get('after')),
-    );
+    const note = (request) =>
+      request.url().includes('/events') && cursors.push(new URL(request.url()).searchParams.get('after'));
+    page.on('request', note);
+    afterTest(() => page.off('request', note));
     await visit(`runs/${id}`);
     await see('page 5000');
     assert.deepEqual(cursors, ['19804']);

@@ -9,7 +9,12 @@ import { afterTest, serve, unique } from './engine.ts';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 
+const DESKTOP = { width: 1360, height: 860 };
+
+const signedIn = new Map();
 let launched;
+let served;
+let kept;
 
 function launch() {
   const places = process.env.PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
@@ -20,41 +25,55 @@ function launch() {
 
 export async function closeBrowser() {
   await (await launched)?.close();
-  launched = undefined;
+  await (await served)?.close();
+  launched = served = kept = undefined;
 }
 
-/** A page at `url`. Its `faults` are script errors, breaches of the page's policy, and requests to other origins. */
-export async function browse(url, options = {}) {
+/** A page whose `faults` are script errors, breaches of its policy, and requests to other origins than that of `url`. */
+async function watchedPage(url) {
   const browser = await (launched ??= launch());
-  const { cookies = [], ...rest } = options;
-  const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, ...rest });
-  afterTest(() => context.close());
-  await context.addCookies(cookies);
+  const context = await browser.newContext({ viewport: DESKTOP });
   const page = await context.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.stack));
   page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
   page.on('request', (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(request.url()));
-  await page.goto(url);
   return Object.assign(page, { faults });
+}
+
+/** A page at `url`, with cookies and storage of its own. */
+export async function browse(url, { cookies = [] } = {}) {
+  const page = await watchedPage(url);
+  afterTest(() => page.context().close());
+  await page.context().addCookies(cookies);
+  await page.goto(url);
+  return page;
 }
 
 /**
  * The dashboard at `route`, for a new user who may approve. `start` starts a run as that user, so the page shows
- * nothing that other tests have left on the shared worker.
+ * nothing that other tests have left on the shared worker. Tests share the tab too, since a new one costs a process.
  */
-export async function dashboard(agents, route = '', { identity = {}, ...options } = {}) {
-  const client = await serve(...agents);
+export async function dashboard(agents, route = 'runs', { identity = {}, viewport = DESKTOP } = {}) {
+  const authenticate = (request) => signedIn.get(request.headers.get('authorization'));
+  // The browser and the worker start side by side.
+  const [client] = await Promise.all([serve(...agents), (launched ??= launch())]);
+  const { url } = await (served ??= listen(client, { authenticate }, { port: 0 }));
+  const page = await (kept ??= watchedPage(url));
   const user = unique('user');
-  const authenticate = (request) =>
-    request.headers.get('authorization') === `Bearer ${user}` ? { user, approver: true, ...identity } : undefined;
-  const { url, close } = await listen(client, { authenticate }, { port: 0 });
-  afterTest(close);
-  const page = await browse(`${url}/#key=${user}`, options);
-  await page.getByRole('navigation').waitFor();
+  signedIn.set(`Bearer ${user}`, { user, approver: true, ...identity });
+  afterTest(async () => {
+    await page.unrouteAll();
+    // A page of the same origin keeps the process, and ends the dashboard's streams.
+    await page.goto(`${url}/dashboard.css`);
+    assert.deepEqual(page.faults.splice(0), []);
+  });
+
   const visit = (to) => page.goto(`${url}/#/${to}`);
+  await page.setViewportSize(viewport);
+  await page.goto(`${url}/#key=${user}`);
+  await page.getByRole('navigation').waitFor();
   await visit(route);
-  afterTest(() => assert.deepEqual(page.faults, []));
   return {
     client,
     user,

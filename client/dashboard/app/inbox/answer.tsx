@@ -1,4 +1,5 @@
 // Gives a run the result of a tool that people answer, or the memory keys that a tool waits for.
+import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Pending } from '../../../../workflows/events.ts';
 import type { Json } from '../../../../workflows/json.ts';
@@ -11,20 +12,33 @@ import { parseJson } from '../ui/fields.ts';
 import { report } from '../ui/notices.tsx';
 import { Problem } from '../ui/page.tsx';
 import { Whole } from '../ui/value.tsx';
+import { Reject } from './approval.tsx';
 
 export function Answer({ run, pending: { id, keys }, input }: { run: Run; pending: Pending; input: Json }) {
   const { sender } = useAccess();
+  const [rejecting, setRejecting] = useState(false);
+  const response = rejecting ? (
+    <Reject run={run} id={id} onBack={() => setRejecting(false)} />
+  ) : (
+    <AnswerForm label="Response" verb="Respond" send={(output) => run.respond(id, output, sender)}>
+      <button type="button" onClick={() => setRejecting(true)}>
+        Reject
+      </button>
+    </AnswerForm>
+  );
   return (
     <>
       {JSON.stringify(input) !== '{}' && <Whole value={input} />}
       {keys?.map((key) => (
         <AnswerForm key={key} label={key} verb="Provide" send={(value) => run.provide(key, value, sender)} />
-      )) ?? <AnswerForm label="Response" verb="Respond" send={(output) => run.respond(id, output, sender)} />}
+      )) ?? response}
     </>
   );
 }
 
-function AnswerForm({ label, verb, send }: { label: string; verb: string; send: (value: Json) => Promise<Receipt> }) {
+type FormProps = { label: string; verb: string; send: (value: Json) => Promise<Receipt>; children?: ComponentChildren };
+
+function AnswerForm({ label, verb, send, children }: FormProps) {
   const [text, setText] = useState('');
   const [isJson, setIsJson] = useState(false);
   const { on, busy, error } = useAction();
@@ -42,6 +56,7 @@ function AnswerForm({ label, verb, send }: { label: string; verb: string; send: 
           <input type="checkbox" checked={isJson} onChange={() => setIsJson(!isJson)} />
           Send as JSON
         </label>
+        {children}
         <button class="primary" disabled={busy}>
           {verb}
         </button>

@@ -12,11 +12,11 @@ import { report } from '../ui/notices.tsx';
 import { Problem } from '../ui/page.tsx';
 import { Whole } from '../ui/value.tsx';
 
-type Props = { run: Run; id: string; input: Json };
+type Props = { run: Run; id: string; input: Json; editable: boolean };
 type Mode = 'reading' | 'editing' | 'rejecting';
 
 export function Approval(props: Props) {
-  const { run, id, input } = props;
+  const { run, id, input, editable } = props;
   const { me, sender } = useAccess();
   const [mode, setMode] = useState<Mode>('reading');
   const { on, busy, error } = useAction();
@@ -34,9 +34,11 @@ export function Approval(props: Props) {
         <button disabled={busy} onClick={() => setMode('rejecting')}>
           Reject
         </button>
-        <button disabled={busy} onClick={() => setMode('editing')}>
-          Edit
-        </button>
+        {editable && (
+          <button disabled={busy} onClick={() => setMode('editing')}>
+            Edit
+          </button>
+        )}
         <button
           class="primary"
           disabled={busy}
@@ -81,7 +83,7 @@ function Edit({ run, id, input, onBack }: Props & { onBack: () => void }) {
   );
 }
 
-function Reject({ run, id, onBack }: Props & { onBack: () => void }) {
+export function Reject({ run, id, onBack }: { run: Run; id: string; onBack: () => void }) {
   const { sender } = useAccess();
   const [reason, setReason] = useState('');
   const reject = async () => report(await run.reject(id, { ...sender, reason: reason || undefined }), 'Rejected.');

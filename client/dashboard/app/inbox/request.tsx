@@ -1,6 +1,7 @@
 // One thing that a run waits for.
 import type { ComponentChildren } from 'preact';
 import type { Pending } from '../../../../workflows/events.ts';
+import { isObject, type Json } from '../../../../workflows/json.ts';
 import { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
 import { useQuery } from '../hooks.ts';
@@ -22,7 +23,7 @@ export function Request({ root, pending, children }: Props) {
   const { id, kind, tool, path, reason, deadline } = pending;
   const run = new Run(client.backend, root);
   // Nobody is asked to decide on a preview: the buttons come with the whole input.
-  const input = useQuery(() => run.load(pending.input), [id]);
+  const input = useQuery(() => loadInput(run, pending.input), [id]);
   return (
     <section class="request card" aria-label={`${tool} ${NEEDS[kind]}`}>
       <header>
@@ -49,7 +50,7 @@ export function Request({ root, pending, children }: Props) {
         <Await query={input}>
           {(whole) =>
             kind === 'approval' ? (
-              <Approval run={run} id={id} input={whole} />
+              <Approval run={run} id={id} input={whole} editable={!isFork(whole)} />
             ) : (
               <Answer run={run} pending={pending} input={whole} />
             )
@@ -58,6 +59,16 @@ export function Request({ root, pending, children }: Props) {
       </div>
     </section>
   );
+}
+
+/** A fork asks with its source's input and its own message, and neither can be edited. */
+function isFork(input: Json): input is { forkOf: Json; message: Json } {
+  return isObject(input) && Object.keys(input).toSorted().join() === 'forkOf,message';
+}
+
+async function loadInput(run: Run, input: Json): Promise<Json> {
+  if (!isFork(input)) return run.load(input);
+  return { forkOf: await run.load(input.forkOf), message: await run.load(input.message) };
 }
 
 export const keyOf = ({ id, kind }: Pending) => `${kind} ${id}`;

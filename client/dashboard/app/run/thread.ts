@@ -90,6 +90,10 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
       case 'run_started':
         thread.gate = event.gate;
         break;
+      case 'context_compacted':
+        // The step starts again after this, and it is the first to see the summary.
+        thread.entries = thread.entries.filter((entry) => !isUnderWay(entry));
+        break;
       case 'run_rewound': {
         const kept = events.find(({ id }) => id === event.parent)?.seq ?? 0;
         for (const entry of thread.entries) if (entry.seq > kept) entry.abandoned = true;
@@ -101,10 +105,12 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
   return root;
 }
 
+const isUnderWay = (entry: Entry) => entry.kind === 'step' && !entry.reply && !entry.abandoned;
+
 /** The step that is under way, or a new one. */
 function stepOf({ entries }: Thread, { run, step, seq, at }: RunEvent & { step: number }): Step {
   const last = entries.findLast((entry) => entry.kind === 'step');
-  if (last?.step === step && !last.reply && !last.abandoned) return last;
+  if (last?.step === step && isUnderWay(last)) return last;
   const entry: Entry = { kind: 'step', seq, run, step, startedAt: at, calls: [] };
   entries.push(entry);
   return entry;

@@ -1,9 +1,10 @@
-import { addUsage, NO_USAGE, totalTokens } from '../../../../workflows/usage.ts';
+import { addUsage, NO_USAGE, totalTokens, type Usage } from '../../../../workflows/usage.ts';
 import { compact, dollars, duration } from '../format.ts';
-import type { Step, Thread } from './thread.ts';
+import type { CallStory, Entry, Step, Thread } from './thread.ts';
 
 /** Time in the model and in tools, and what both used. Waiting for a person's approval counts as neither. */
-function measure({ startedAt, reply, interrupted, calls }: Step) {
+function measure(step: Step) {
+  const { startedAt, reply, interrupted, calls } = step;
   const end = reply ?? interrupted;
   const spans = calls.flatMap(({ started, finished }) =>
     started && finished ? [[started.at, finished.at] as const] : [],
@@ -14,8 +15,23 @@ function measure({ startedAt, reply, interrupted, calls }: Step) {
     tools += Math.max(0, to - Math.max(from, reached));
     reached = Math.max(reached, to);
   }
-  const usage = calls.reduce((sum, { finished }) => addUsage(sum, finished?.usage), end?.usage ?? NO_USAGE);
-  return { model: end ? end.at - startedAt : 0, tools, usage };
+  return { model: end ? end.at - startedAt : 0, tools, usage: usageOfStep(step) };
+}
+
+const sum = (parts: (Usage | undefined)[]) => parts.reduce<Usage>((total, part) => addUsage(total, part), NO_USAGE);
+
+function usageOfStep({ reply, interrupted, calls }: Step): Usage {
+  return sum([(reply ?? interrupted)?.usage, ...calls.map(usageOfCall)]);
+}
+
+/** Only a subagent that completed has its usage in its result. */
+function usageOfCall({ finished, child }: CallStory): Usage {
+  return finished?.usage ?? sum(child?.entries.map(usageOfEntry) ?? []);
+}
+
+function usageOfEntry(entry: Entry): Usage | undefined {
+  if (entry.kind === 'event') return entry.event.type === 'context_compacted' ? entry.event.usage : undefined;
+  return entry.kind === 'step' ? usageOfStep(entry) : usageOfCall(entry.story);
 }
 
 export function Timeline({ thread }: { thread: Thread }) {
