@@ -33,7 +33,7 @@ for (const kind of ['SQLite', 'Postgres']) {
 
     before(async () => {
       const config = await project({
-        root: join(ROOT, 'examples'),
+        root: folderOf({ 'handbook/a.md': 'dog' }),
         ...(kind === 'Postgres' && { store: await postgresUrl() }),
       });
       const catalog = { find: async (id) => agents.get(id), list: async () => [...agents.values()] };
@@ -67,8 +67,8 @@ for (const kind of ['SQLite', 'Postgres']) {
     });
 
     it('starts relative paths at the config’s root', async () => {
-      const [{ source }] = await define({ sources: ['./docs/'] }).search('warranty');
-      assert.equal(source, 'docs/warranty.md');
+      const [{ source }] = await define({ sources: ['./handbook/'] }).search('dog');
+      assert.equal(source, 'handbook/a.md');
     });
 
     it('says so when it was never loaded, or holds nothing', async () => {
