@@ -189,6 +189,7 @@ async function turn(fold: Rerun, event: Of<RunEvent, 'turn_started' | 'turns_end
   fold.expect('message', 'The message to the model differs', event.content, now.content);
   fold.expect('message', "The turn's examples differ", event.examples, now.examples);
   fold.expect('history', 'The turn is isolated differently', event.isolated, now.isolated);
+  fold.expect('course', "The turn's step limit differs", event.maxSteps, now.maxSteps);
   compareDefinitions(fold, event.definition ?? started.definition, now.definition ?? conversation.base);
   return { definition: now.definition };
 }

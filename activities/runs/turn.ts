@@ -40,9 +40,7 @@ export async function nextTurn(cast: Cast, progress: Progress, stash: Stash): Pr
   const given = isFirst && !(planned && typeof agent.turns === 'function') ? toJson(input) : undefined;
   const parts = [given === undefined || asText(given) === '{}' ? '' : asText(given), planned?.prompt];
   const content = planned ? parts.filter(Boolean).join('\n\n') : (given ?? '');
-  const context = isFirst
-    ? await blame('hook_error', "A toolkit's context threw", () => contextOf(cast, progress.input))
-    : '';
+  const context = isFirst ? await contextOf(cast, progress.input) : '';
   const definition = await definitionFor(cast, progress, input, planned);
   const files =
     isFirst &&
@@ -123,7 +121,13 @@ function checkModel(agent: AgentDefinition, definition: Definition, { model }: T
 
 async function contextOf({ env, agent, run }: Cast, input: Json): Promise<string> {
   const toolkits = await toolkitsOf(env, agent);
-  const notes = await Promise.all(toolkits.map(async (toolkit) => toolkit.context?.({ ...infoOf(run), input })));
+  const notes = await Promise.all(
+    toolkits.map(async (toolkit) => {
+      const note = () => toolkit.context?.({ ...infoOf(run), input });
+      // A built-in toolkit's errors have their own codes, or are the store's and are retried.
+      return agent.tools?.includes(toolkit) ? blame('hook_error', "A toolkit's context threw", note) : note();
+    }),
+  );
   const now = () => new Date().toLocaleString('en-GB', { dateStyle: 'full', timeStyle: 'long' });
   return [agent.addDate && `It is now ${now()}.`, ...notes].filter(Boolean).join('\n\n');
 }
