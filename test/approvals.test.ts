@@ -137,6 +137,20 @@ describe('an approval', () => {
     assert.equal(tools[2].calls.length, 1);
   });
 
+  it('of a tool that the caller answers is not undone by a late rejection', async () => {
+    const { start, client, lastResults } = await stage([calling('ask'), 'Done'], {
+      tools: [{ name: 'ask', approval: true }],
+    });
+    const run = await start();
+    const [{ id }] = await pendingOf(run);
+    await run.approve(id);
+    assert.equal(await run.reject(id), 'conflicting');
+    await handleOf(client, run).signal('reject', { id });
+    await run.respond(id, 'Yes');
+    await run.result();
+    assert.equal(lastResults()[0].text, 'Yes');
+  });
+
   it('is stale once the run is cancelled', async () => {
     const { start } = await stage([refunding(1)], { tools: [refundTool()] });
     const run = await start();

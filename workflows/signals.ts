@@ -56,7 +56,8 @@ export function accept(state: State, { name, payload }: Signal, now: number): Fa
     case 'reject': {
       const { id, ...decision } = payload;
       const call = waitingCall(state, id, now, 'approval', 'response');
-      return call ? reject(state, call, decision) : [];
+      // A call that was approved and now waits for its answer has had its decision.
+      return call && !call.granted ? reject(state, call, decision) : [];
     }
     case 'respond': {
       const { id, output, ...sender } = payload;

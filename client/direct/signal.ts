@@ -36,13 +36,13 @@ export async function signal(engine: Engine, id: string, name: Name, given: Sign
     const kinds = { approve: ['approval'], respond: ['response'] }[name as string] ?? ['approval', 'response'];
     const waiting = pendingOf(await withSubagents(engine, store.runs.stateOf(run)));
     const pending = waiting.find((one) => one.id === payload.id && kinds.includes(one.kind));
-    if (!pending) {
+    if (!pending || (name === 'reject' && pending.kind === 'response')) {
       for await (const event of events(engine, id, { deltas: false, follow: false })) {
         const earlier = event.type.startsWith('run_') ? undefined : verdict(event, id);
         if (earlier) return earlier;
       }
-      return run.stopping || (await wasGate(engine, run, payload.id)) ? 'stale' : 'unknown';
     }
+    if (!pending) return run.stopping || (await wasGate(engine, run, payload.id)) ? 'stale' : 'unknown';
     target = pending.run;
     if (name === 'approve' && payload.input !== undefined) await checkEdit(engine, pending, payload.input);
   }
