@@ -69,7 +69,7 @@ async function record(env: Environment, batch: Batch) {
 async function checkEdit(env: Environment, batch: Batch, edit: Json, call?: Call): Promise<boolean> {
   const { agent, run } = await peek(env, batch);
   const input = await env.store.blobs.load(run.scope, edit).catch((error: unknown) => {
-    return error instanceof PerdureError ? null : Promise.reject(error);
+    return error instanceof PerdureError && error.code !== 'unavailable' ? null : Promise.reject(error);
   });
   if (!call) return readInput(agent, input).then(Boolean, () => false);
   const edited = (await equipmentOf(env, agent, run)).get(call.name);

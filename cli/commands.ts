@@ -28,4 +28,5 @@ export const COMMANDS: Record<string, Entry> = {
   build: ['Write a deployable worker', () => import('./commands/build.ts')],
   deploy: ['Check live runs against a build, and make it current', () => import('./commands/deploy.ts')],
   prune: ['Delete runs that are past their retention', () => import('./commands/prune.ts')],
+  rekey: ['Encrypt the whole store with the first key', () => import('./commands/rekey.ts')],
 };

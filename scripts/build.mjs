@@ -9,6 +9,7 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 node('node_modules/typescript/bin/tsc', '--project', 'tsconfig.build.json');
 node('scripts/bundle-workflows.mjs', 'dist/workflow-bundle.js');
+node('scripts/bundle-workflows.mjs', 'dist/workflow-encrypted.js', 'encrypted');
 if (existsSync('client/dashboard/build.mjs')) node('client/dashboard/build.mjs', 'dist/client/dashboard');
 
 const notices = ['promptl-ai', 'acorn', 'fast-sha256'].map(

@@ -1,15 +1,16 @@
-// Usage: node scripts/bundle-workflows.mjs OUTFILE
+// Usage: node scripts/bundle-workflows.mjs OUTFILE [encrypted]
 // Bundles workflows/ for the worker's sandbox, so that no worker has to load webpack.
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 
-const outfile = process.argv[2];
+const [outfile, variant] = process.argv.slice(2);
 const root = fileURLToPath(new URL('..', import.meta.url));
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: `${root}workflows/index.ts`,
+  failureConverterPath: variant === 'encrypted' ? `${root}client/encryption-failures.ts` : undefined,
   logger: new DefaultLogger('ERROR'),
   // Stack traces need the inline map's positions, but neither the source text nor the builder's absolute paths.
   webpackConfigHook: (config) => ({

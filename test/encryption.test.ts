@@ -123,6 +123,13 @@ describe('encryption', () => {
     assert.ok(stored.includes(run.id) && !stored.includes(SECRET));
   });
 
+  it('leaves no message of a failure in the history, and still gives it to the caller', async () => {
+    const { client } = await worker(await project({ agents, encryptionKey: newKey() }));
+    const run = await client.start('failing', { input: 'Go' });
+    await assert.rejects(run.result(), { code: 'model_error', message: new RegExp(SECRET) });
+    assert.ok(!(await rawHistory(client, run)).includes(SECRET));
+  });
+
   it('keeps a process without the key from starting, and says what it lacks', async () => {
     const key = newKey();
     const config = await project({ encryptionKey: key });

@@ -9,18 +9,21 @@ import { promisify } from 'node:util';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const bundler = join(root, 'scripts/bundle-workflows.mjs');
 
-let built: Promise<string> | undefined;
+/** The `encrypted` one moves the messages of failures into payloads. Both replay the same histories. */
+type Variant = 'bundle' | 'encrypted';
+
+const built: Partial<Record<Variant, Promise<string>>> = {};
 
 /** The workflow code for a worker: prebuilt in the published package, built on first use in a checkout. */
-export async function workflowBundle(): Promise<{ codePath: string }> {
-  if (extname(import.meta.url) !== '.ts') return { codePath: join(root, 'workflow-bundle.js') };
-  return { codePath: await (built ??= buildFromSource()) };
+export async function workflowBundle(variant: Variant = 'bundle'): Promise<{ codePath: string }> {
+  if (extname(import.meta.url) !== '.ts') return { codePath: join(root, `workflow-${variant}.js`) };
+  return { codePath: await (built[variant] ??= buildFromSource(variant)) };
 }
 
-async function buildFromSource(): Promise<string> {
-  const codePath = join(root, 'node_modules/.cache/perdure', `workflow-bundle-${sourceHash()}.js`);
+async function buildFromSource(variant: Variant): Promise<string> {
+  const codePath = join(root, 'node_modules/.cache/perdure', `workflow-${variant}-${sourceHash()}.js`);
   // In a child process, since webpack would stay in the worker's memory for good.
-  if (!existsSync(codePath)) await promisify(execFile)(process.execPath, [bundler, codePath]);
+  if (!existsSync(codePath)) await promisify(execFile)(process.execPath, [bundler, codePath, variant]);
   return codePath;
 }
 

@@ -4,6 +4,7 @@ import { type Catalog, catalogOf } from '../activities/catalog.ts';
 import { createActivities, createEnvironment } from '../activities/index.ts';
 import type { Config } from '../agents/config.ts';
 import { DirectClient } from '../client/direct/client.ts';
+import { keepPruned } from '../client/direct/prune.ts';
 import { openSite, reach, type Site } from '../client/site.ts';
 import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
 import { workflowBundle } from './bundle.ts';
@@ -43,7 +44,7 @@ const TUNING: Partial<WorkerOptions> = {
 export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
   installRuntime(config.telemetry);
   const { catalog = catalogOf(config), buildId } = options;
-  const [bundle, site] = await Promise.all([workflowBundle(), openSite(config)]);
+  const site = await openSite(config);
   const { store, namespace, taskQueue, dataConverter } = site;
   const connection = await reach(site, () =>
     NativeConnection.connect({ ...site.connection, ...(site.embedded && { grpcCompression: { codec: 'none' } }) }),
@@ -57,21 +58,25 @@ export async function startWorker(config: Config, options: StartWorkerOptions = 
     const tracing = config.telemetry && (await (await import('./telemetry.ts')).instrument(env, config.telemetry));
     if (config.concurrency) env.callModel = capped(env.callModel, config.concurrency);
     const activities = tracing?.tools(createActivities(env)) ?? createActivities(env);
+    const bundle = await workflowBundle(dataConverter && 'encrypted');
     const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
     const version = buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) };
     return { tracing, worker: await Worker.create({ ...TUNING, ...wiring, ...version, ...options.temporal }) };
   };
   const { worker, tracing } = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
 
+  // An eager start goes to this worker, whether its build is current or not.
+  const engine = { ...site, temporal, catalog, eager: !buildId };
+  const stopPruning = keepPruned(engine, config);
   const stopped = worker
     .run()
+    .finally(stopPruning)
     .finally(() => Promise.allSettled([closeToolkits(catalog), tracing?.close()]).then(disconnect));
   const stop = () => {
     if (worker.getState() === 'RUNNING') worker.shutdown();
     return stopped;
   };
-  // An eager start goes to this worker, whether its build is current or not.
-  return { client: new DirectClient({ ...site, temporal, catalog, eager: !buildId }, stop), stop, stopped };
+  return { client: new DirectClient(engine, stop), stop, stopped };
 }
 
 /** Setting an attribute that the server lacks would stall every run. A query for it is allowed on any server. */

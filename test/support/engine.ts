@@ -1,4 +1,4 @@
-// One Temporal server for the whole suite, and workers on it.
+// One Temporal server for each test process, and workers on it.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
@@ -13,6 +13,7 @@ import { startWorker } from '../../workers/worker.ts';
 export const TUNING = process.env.WORKFLOW_CACHE ? { maxCachedWorkflows: Number(process.env.WORKFLOW_CACHE) } : {};
 
 const scratch = mkdtempSync(join(tmpdir(), 'perdure-test-'));
+process.once('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
 const cleanups = [];
 const agents = new Map();
 let server;
@@ -96,5 +97,4 @@ export async function endSuite() {
   await endTest();
   await (await shared)?.stop();
   await (await server)?.leave();
-  rmSync(scratch, { recursive: true, force: true });
 }

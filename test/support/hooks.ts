@@ -1,3 +1,4 @@
-import { endSuite, endTest } from './engine.ts';
+import { endTest } from './engine.ts';
 
-export const mochaHooks = { afterEach: endTest, afterAll: endSuite };
+// The shared server and worker outlast a file, for the next that this process runs, and end with the process.
+export const mochaHooks = { afterEach: endTest };
