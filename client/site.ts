@@ -9,7 +9,7 @@ import { openStore, type Store } from '../store/index.ts';
 import { checkKeys } from '../store/keys.ts';
 import { TASK_QUEUE } from '../workflows/contract.ts';
 import { joinEmbedded } from './embedded/index.ts';
-import { type Keyring, keyringOf } from './encryption.ts';
+import { type Keyring, keyringOf } from './encryption/keyring.ts';
 import { loadEnv } from './env.ts';
 
 type Server = {

@@ -10,7 +10,7 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: `${root}workflows/index.ts`,
-  failureConverterPath: variant === 'encrypted' ? `${root}client/encryption-failures.ts` : undefined,
+  failureConverterPath: variant === 'encrypted' ? `${root}client/encryption/failures.ts` : undefined,
   logger: new DefaultLogger('ERROR'),
   // Stack traces need the inline map's positions, but neither the source text nor the builder's absolute paths.
   webpackConfigHook: (config) => ({

@@ -3,7 +3,7 @@ import { cors } from 'hono/cors';
 import { checkOptions, PerdureError } from '../../agents/errors.ts';
 import type { Client } from '../client.ts';
 import type { DirectBackend } from '../direct/index.ts';
-import { codecRoutes } from '../encryption-endpoint.ts';
+import { codecRoutes } from '../encryption/endpoint.ts';
 import { viewOf } from './access.ts';
 import { explain, HttpError } from './errors.ts';
 import { checkSource, type GuardOptions, identifier, readOrigins } from './guard.ts';

@@ -1,9 +1,9 @@
 // Temporal's codec protocol, by which the Web UI and the `temporal` CLI have payloads decrypted.
 import type { Payload } from '@temporalio/common';
 import { z } from 'zod';
-import { blame, PerdureError } from '../agents/errors.ts';
-import { type Keyring, mapValues } from './encryption.ts';
-import { type Route, route } from './http/route.ts';
+import { blame, PerdureError } from '../../agents/errors.ts';
+import { type Keyring, mapValues } from './keyring.ts';
+import { type Route, route } from '../http/route.ts';
 
 const payload = z.object({ metadata: z.record(z.string(), z.base64()).nullish(), data: z.base64().nullish() });
 const body = z.object({ payloads: z.array(payload).default([]) });

@@ -3,9 +3,9 @@ import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:
 import { extname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
-import type { Config } from '../agents/config.ts';
-import { PerdureError } from '../agents/errors.ts';
-import { type Cipher, ENCRYPTED, missingKey } from '../store/database.ts';
+import type { Config } from '../../agents/config.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import { type Cipher, ENCRYPTED, missingKey } from '../../store/database.ts';
 
 const [SALT, NONCE, TAG] = [12, 12, 16];
 const ENCODING = 'binary/encrypted';
@@ -48,7 +48,7 @@ export class Keyring {
   };
 
   get dataConverter(): DataConverter {
-    const failures = new URL(`./encryption-failures${extname(import.meta.url)}`, import.meta.url);
+    const failures = new URL(`./failures${extname(import.meta.url)}`, import.meta.url);
     return { payloadCodecs: [this.codec], failureConverterPath: fileURLToPath(failures) };
   }
 

@@ -1,8 +1,8 @@
-import { PerdureError } from '../agents/errors.ts';
-import { rekeyStore, releaseKeys } from '../store/keys.ts';
-import { WORKFLOW_TYPE } from '../workflows/contract.ts';
-import type { Engine } from './direct/engine.ts';
-import { keyIdOf } from './encryption.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import { rekeyStore, releaseKeys } from '../../store/keys.ts';
+import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import type { Engine } from '../direct/engine.ts';
+import { keyIdOf } from './keyring.ts';
 
 /** `runs` and `schedules` may still need an older key: Temporal holds their payloads, which cannot be rewritten. */
 export type Rekeyed = { values: number; runs: string[]; schedules: string[] };
