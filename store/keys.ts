@@ -1,11 +1,13 @@
 // The store knows the ids of the keys that it depends on, so that a process which lacks one never starts.
 import { sql } from 'kysely';
+import { PerdureError } from '../agents/errors.ts';
 import { missingKey, type Sql } from './database.ts';
 import { OPEN } from './runs.ts';
 
 /** A key's row in `meta` holds this, or the time by which the key had stopped encrypting. */
 const IN_USE = 'in use';
 const PAGE = 200;
+const MAX_PASSES = 3;
 
 /** For each table with content: its primary key, and the columns that `Codec` wrote. */
 const CONTENT: Record<string, [key: string[], columns: string[]]> = {
@@ -32,8 +34,16 @@ export async function checkKeys(database: Sql, ids: string[]): Promise<void> {
 export async function rekeyStore(database: Sql, id: string): Promise<number> {
   const prefix = `aes:${id}:`;
   let values = 0;
-  for (const [table, [key, columns]] of Object.entries(CONTENT)) {
-    for (const column of columns) values += await rekeyColumn(database, { table, key, column }, prefix);
+  // Only a pass that finds nothing is proof. A fork copies blobs as they are, perhaps to where a pass has been.
+  for (let pass = 1; ; pass++) {
+    const before = values;
+    for (const [table, [key, columns]] of Object.entries(CONTENT)) {
+      for (const column of columns) values += await rekeyColumn(database, { table, key, column }, prefix);
+    }
+    if (values === before) break;
+    if (pass < MAX_PASSES) continue;
+    const advice = `Make the key ${id} the first in every worker and client, and try again.`;
+    throw new PerdureError('conflict', `Some process still writes with another key, or with none. ${advice}`);
   }
   await database.writeLive((tx) => tx.deleteFrom('deltas').where('data', 'not like', `${prefix}%`).execute());
   if (database.kind === 'sqlite') {
@@ -65,7 +75,7 @@ async function rekeyColumn(database: Sql, place: Column, prefix: string): Promis
   const { cipher } = database.codec;
   const [table, column] = [sql.table(place.table), sql.ref(place.column)];
   const key = sql.join(place.key.map((name) => sql.ref(name)));
-  const isStale = sql`substr(${column}, 1, ${sql.lit(prefix.length)}) <> ${prefix}`;
+  const start = sql`substr(${column}, 1, ${sql.lit(prefix.length)})`;
 
   // A row at a time, so that no run waits long. If a worker changes the value first, it has used the current key.
   const rewrite = (id: unknown[]) =>
@@ -78,14 +88,16 @@ async function rekeyColumn(database: Sql, place: Column, prefix: string): Promis
       }
     });
 
+  // The pages are of all rows. A search for stale ones could read a whole table in one query, and time out.
   for (let count = 0, rest = sql``; ;) {
-    const page = sql<object>`select ${key} from ${table} where ${isStale} ${rest} order by ${key} limit ${PAGE}`;
-    const ids = (await page.execute(database.db)).rows.map((row): unknown[] => Object.values(row));
-    const last = ids.at(-1);
+    const page = sql<object>`select ${start} as start, ${key} from ${table} ${rest} order by ${key} limit ${PAGE}`;
+    const rows = (await page.execute(database.db)).rows.map((row): unknown[] => Object.values(row));
+    const last = rows.at(-1);
     if (!last) return count;
-    await Promise.all(ids.map(rewrite));
-    count += ids.length;
-    rest = sql`and (${key}) > (${sql.join(last)})`;
+    const stale = rows.filter(([begins]) => begins !== null && begins !== prefix);
+    await Promise.all(stale.map(([, ...id]) => rewrite(id)));
+    count += stale.length;
+    rest = sql`where (${key}) > (${sql.join(last.slice(1))})`;
   }
 }
 

@@ -4,8 +4,9 @@ import { readdirSync } from 'node:fs';
 import { agent, tool } from 'perdure';
 import { connect } from 'perdure/client';
 import { scriptedModel } from 'perdure/testing';
-import { rekey } from '../client/encryption/rekey.ts';
+import { runningIds } from '../client/direct/listings.ts';
 import { Keyring, mapValues } from '../client/encryption/keyring.ts';
+import { rekey } from '../client/encryption/rekey.ts';
 import { launch, perdure } from './support/cli.ts';
 import { afterTest, eventsOf, pendingOf, project, unique, until, worker } from './support/engine.ts';
 import { apiOver, KEY } from './support/http.ts';
@@ -172,6 +173,37 @@ describe('encryption', () => {
     } finally {
       await client.schedules.delete(id);
     }
+  });
+
+  it('keeps an old key for a workflow that the store knows nothing of', async () => {
+    const [old, fresh] = [newKey(), newKey()];
+    const [config, workflowId] = [await project({ agents }), unique()];
+    await using before = await connect({ ...config, encryptionKey: old });
+    const { temporal, taskQueue } = before.backend.engine;
+    await temporal.workflow.start('agentRun', { workflowId, taskQueue, args: [{ agent: 'child', input: 'Go' }] });
+    await until(async () => (await runningIds(before.backend.engine)).includes(workflowId));
+
+    await using client = await connect({ ...config, encryptionKey: [fresh, old] });
+    assert.deepEqual((await rekey(client.backend.engine)).runs, [workflowId]);
+    await assert.rejects(connect({ ...config, encryptionKey: fresh }), /lacks/);
+  });
+
+  it('keeps an old key that a process goes on writing with', async () => {
+    const [old, fresh] = [newKey(), newKey()];
+    const config = await project();
+    await using behind = await connect({ ...config, encryptionKey: [old, fresh] });
+    await using client = await connect({ ...config, encryptionKey: [fresh, old] });
+    const { engine } = client.backend;
+    const { sql } = engine.store;
+    await behind.memories.add('ann', SECRET);
+
+    // Whenever a value has been encrypted anew, the other process writes it again.
+    const [memory] = await behind.memories.list('ann');
+    const write = (work) => sql.write(work).finally(() => behind.memories.update('ann', memory.id, unique()));
+    const raced = { ...engine, store: { ...engine.store, sql: { ...sql, write } } };
+    await assert.rejects(rekey(raced), /still writes with another key/);
+    await assert.rejects(connect({ ...config, encryptionKey: fresh }), /lacks/);
+    assert.deepEqual(await rekey(engine), { values: 1, runs: [], schedules: [] });
   });
 
   it('refuses weak keys without quoting them', () => {

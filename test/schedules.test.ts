@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
+import { connect } from '../client/index.ts';
 import { agent } from '../index.ts';
 import { scriptedModel } from '../testing.ts';
 import { launch, perdure, projectFolder, ROOT } from './support/cli.ts';
@@ -75,6 +77,19 @@ describe('a schedule', () => {
     await until(async () => (await client.schedules.list()).some((listed) => listed.id === id));
     assert.deepEqual(await other.schedules.list(), []);
     await assert.rejects(other.schedules.delete(id), { code: 'not_found' });
+  });
+
+  it('is not in the way of a project that lacks its key', async () => {
+    const encryptionKey = randomBytes(32).toString('base64');
+    await using sealed = await connect(await project({ agents: [reporter], encryptionKey }));
+    const { id } = await sealed.schedules.create(reporter, { id: unique(), cron: '@yearly', input: 'sales' });
+    try {
+      await until(async () => (await sealed.schedules.list()).some(({ input }) => input === 'sales'));
+      assert.ok((await client.schedules.list()).every((listed) => listed.id !== id));
+      await assert.rejects(client.schedules.get(id), { code: 'not_found' });
+    } finally {
+      await sealed.schedules.delete(id);
+    }
   });
 
   it('is managed from the command line', async () => {

@@ -49,8 +49,11 @@ async function record(engine: Engine, run: RunRow): Promise<RecordedRun> {
 }
 
 /** With its payloads decrypted, or undefined if Temporal no longer has it. The default execution is the latest. */
-export async function historyOf(engine: Engine, id: string, execution?: string): Promise<History | undefined> {
-  const { temporal, dataConverter } = engine;
+export async function historyOf(
+  { temporal, dataConverter }: Pick<Engine, 'temporal' | 'dataConverter'>,
+  id: string,
+  execution?: string,
+): Promise<History | undefined> {
   const fetched = temporal.workflow.getHandle(id, execution).fetchHistory();
   const history = await fetched.catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
   if (history && dataConverter?.payloadCodecs) await decode(history, dataConverter.payloadCodecs.toReversed());
@@ -59,7 +62,7 @@ export async function historyOf(engine: Engine, id: string, execution?: string):
 
 type Start = NonNullable<History['events']>[number]['workflowExecutionStartedEventAttributes'];
 
-function startOf(history: History): Start {
+export function startOf(history: History): Start {
   return history.events?.[0]?.workflowExecutionStartedEventAttributes;
 }
 

@@ -11,6 +11,7 @@ import { type Duration, milliseconds } from '../../workflows/duration.ts';
 import { isRef, toJson } from '../../workflows/json.ts';
 import type { StartOptions } from '../backend.ts';
 import type { Engine } from './engine.ts';
+import { rawSchedule, rawSchedules } from './listings.ts';
 
 const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const;
 const INVALID_ARGUMENT = 3;
@@ -44,8 +45,9 @@ export function schedulesOf(engine: Engine) {
 
   async function get(id: string): Promise<Schedule> {
     checkName('A schedule id', id);
-    const schedule = await find(engine, id);
-    if (schedule) return schedule;
+    const isOurs = (await rawSchedule(engine, id))?.taskQueue === engine.taskQueue;
+    const described = isOurs && (await describe(engine, id));
+    if (described) return summarise(described);
     throw new PerdureError('not_found', `There is no schedule "${id}".`);
   }
 
@@ -58,13 +60,7 @@ export function schedulesOf(engine: Engine) {
       throw new PerdureError('invalid_input', `The cron expression "${options.cron}" is never due.`);
     },
     /** Those of this task queue, by id. A new one may take a moment to be listed. */
-    async list(): Promise<Schedule[]> {
-      const found = [];
-      for await (const { scheduleId, action } of engine.temporal.schedule.list()) {
-        if (action?.workflowType === WORKFLOW_TYPE) found.push(await find(engine, scheduleId));
-      }
-      return found.filter((schedule) => schedule !== undefined).sort((a, b) => a.id.localeCompare(b.id));
-    },
+    list: async (): Promise<Schedule[]> => (await describeSchedules(engine)).map(summarise),
     pause: (id: string): Promise<void> => get(id).then(() => handle(id).pause()),
     resume: (id: string): Promise<void> => get(id).then(() => handle(id).unpause()),
     /** Its runs stay, and those under way go on. */
@@ -145,13 +141,19 @@ async function argsOf({ catalog, store }: Engine, agent: string, { input: given 
 }
 
 /** A namespace may hold the schedules of other projects, which are none of this client's business. */
-async function find({ temporal, taskQueue }: Engine, id: string): Promise<Schedule | undefined> {
-  const described = await temporal.schedule
-    .getHandle(id)
-    .describe()
-    .catch((error: Error) => (error.name === 'ScheduleNotFoundError' ? undefined : Promise.reject(error)));
-  const isOurs = described?.action.workflowType === WORKFLOW_TYPE && described.action.taskQueue === taskQueue;
-  return isOurs ? summarise(described) : undefined;
+export async function describeSchedules(engine: Engine): Promise<ScheduleDescription[]> {
+  const found = [];
+  for (const { id, taskQueue } of await rawSchedules(engine)) {
+    if (taskQueue === engine.taskQueue) found.push(await describe(engine, id));
+  }
+  return found.filter((schedule) => schedule !== undefined).sort((a, b) => a.scheduleId.localeCompare(b.scheduleId));
+}
+
+function describe({ temporal }: Engine, id: string): Promise<ScheduleDescription | undefined> {
+  const described = temporal.schedule.getHandle(id).describe();
+  return described.catch((error: Error) =>
+    error.name === 'ScheduleNotFoundError' ? undefined : Promise.reject(error),
+  );
 }
 
 function summarise({ scheduleId: id, action, memo, state, info }: ScheduleDescription): Schedule {

@@ -1,7 +1,9 @@
+import type { Payload } from '@temporalio/common';
 import { PerdureError } from '../../agents/errors.ts';
 import { rekeyStore, releaseKeys } from '../../store/keys.ts';
-import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import type { Engine } from '../direct/engine.ts';
+import { historyOf, startOf } from '../direct/export.ts';
+import { rawSchedules, runningIds } from '../direct/listings.ts';
 import { keyIdOf } from './keyring.ts';
 
 /** `runs` and `schedules` may still need an older key: Temporal holds their payloads, which cannot be rewritten. */
@@ -13,24 +15,17 @@ export async function rekey(engine: Engine): Promise<Rekeyed> {
   if (!keyring) throw new PerdureError('invalid_config', 'There is no key. Set PERDURE_ENCRYPTION_KEY.');
   const [current, ...older] = keyring.ids;
   const values = await rekeyStore(store.sql, current);
-  const schedules = await schedulesUnder(engine, older);
-  return { values, schedules, runs: await releaseKeys(store.sql, current, { keep: schedules.length > 0 }) };
-}
 
-/** Nothing is decoded, since other projects in the namespace have other keys. */
-async function schedulesUnder({ temporal, namespace }: Engine, keys: string[]): Promise<string[]> {
-  const found = [];
-  const service = temporal.workflowService;
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await service.listSchedules({ namespace, nextPageToken });
-    for (const { scheduleId, info } of page.schedules) {
-      if (!scheduleId || info?.workflowType?.name !== WORKFLOW_TYPE) continue;
-      const { schedule } = await service.describeSchedule({ namespace, scheduleId });
-      const args = schedule?.action?.startWorkflow?.input?.payloads ?? [];
-      if (args.some((payload) => keys.includes(keyIdOf(payload) ?? ''))) found.push(scheduleId);
-    }
-    ({ nextPageToken } = page);
-  } while (nextPageToken.length > 0);
-  return found;
+  const isOld = (args: Payload[]) => args.some((payload) => older.includes(keyIdOf(payload) ?? ''));
+  const schedules = (await rawSchedules(engine)).filter(({ args }) => isOld(args)).map(({ id }) => id);
+  // The store knows nothing of a load of knowledge, or of a scheduled run that no worker has taken yet.
+  const unlisted = [];
+  for (const id of await runningIds(engine)) {
+    const sealed = (await store.runs.get(id)) ? undefined : await historyOf({ temporal: engine.temporal }, id);
+    const start = sealed && startOf(sealed);
+    // A subagent that is just starting is covered by its root.
+    if (!start?.parentWorkflowExecution && isOld(start?.input?.payloads ?? [])) unlisted.push(id);
+  }
+  const open = await releaseKeys(store.sql, current, { keep: schedules.length + unlisted.length > 0 });
+  return { values, schedules, runs: [...open, ...unlisted] };
 }
