@@ -137,10 +137,24 @@ describe('pruning', () => {
     assert.deepEqual(await after(20), { ...NOTHING, tombstones: 1 });
   });
 
+  it('spares a run that has ended in the store while Temporal has a workflow running under its id', async () => {
+    const { client } = await worker(await project({ agents }));
+    const { engine } = client.backend;
+    const { id } = await ended(client, quick);
+    const start = () => engine.temporal.workflow.start('billing', { workflowId: id, taskQueue: unique() });
+    const other = await until(() => start().catch(() => undefined));
+    await age(engine, 2);
+
+    assert.deepEqual(await prune(engine, { olderThan: '1d' }), NOTHING);
+    await other.terminate();
+    assert.deepEqual(await prune(engine, { olderThan: '1d' }), { ...NOTHING, runs: 1 });
+  });
+
   it('goes on by itself where the config has a retention', async () => {
     const { client } = await worker(await project({ agents }));
     await ended(client, quick);
     assert.throws(() => keepPruned(client.backend.engine, { retention: 'soon' }), /retention must be a duration/);
+    assert.throws(() => keepPruned(client.backend.engine, { retention: 30 }), /with its unit/);
     afterTest(keepPruned(client.backend.engine, { retention: '500ms' }));
     await until(async () => (await listed(client)).size === 0);
   });

@@ -1,5 +1,4 @@
 import { blame } from '../../agents/errors.ts';
-import { milliseconds } from '../../workflows/duration.ts';
 import { command, UsageError } from '../command.ts';
 
 export default command({
@@ -10,10 +9,10 @@ export default command({
   async run({ flags, config, client, print }) {
     const age = flags['older-than'] ?? (await config()).retention;
     if (age === undefined) throw new UsageError('Give --older-than, such as 30d, or set retention in the config.');
-    const olderThan = await blame('invalid_input', 'Cannot prune', () => milliseconds(age, 'the age'));
-    const { prune } = await import('../../client/direct/prune.ts');
+    const { ageOf, prune } = await import('../../client/direct/prune.ts');
+    await blame('invalid_input', 'Cannot prune', () => ageOf(age));
     const dryRun = flags['dry-run'];
-    const pruned = await prune((await client()).backend.engine, { olderThan, dryRun });
+    const pruned = await prune((await client()).backend.engine, { olderThan: age, dryRun });
     const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? '' : 's'}`;
     const what = `${count(pruned.runs, 'run')} and ${count(pruned.sessions, 'session')}`;
     print(pruned, `${dryRun ? 'Would delete' : 'Deleted'} ${what}.`);

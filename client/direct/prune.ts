@@ -29,9 +29,9 @@ export interface PruneOptions {
 export type Pruned = { runs: number; sessions: number; blobs: number; tombstones: number };
 
 export async function prune(engine: Engine, options: PruneOptions = {}): Promise<Pruned> {
-  const { store, temporal } = engine;
+  const { store } = engine;
   const { dryRun = false, signal } = options;
-  const age = options.olderThan === undefined ? undefined : milliseconds(options.olderThan, 'The retention');
+  const age = ageOf(options.olderThan);
   const now = Date.now();
   const pruned = { runs: 0, sessions: 0, blobs: 0, tombstones: 0 };
 
@@ -45,7 +45,7 @@ export async function prune(engine: Engine, options: PruneOptions = {}): Promise
 
   for (const { scope, run } of await ownerless(store.sql)) {
     // A client can die between starting a run and listing it, and the run can wait long for a worker.
-    const isComing = run !== undefined && (await describeWorkflow(temporal, run))?.status.name === 'RUNNING';
+    const isComing = run !== undefined && (await isRunning(engine, run));
     if (!isComing) pruned.blobs += await dropScope(store.sql, scope, now - HOUR);
   }
   if (age) pruned.tombstones = await dropTombstones(store.sql, now - Math.max(age, TOMBSTONE_MS));
@@ -55,7 +55,7 @@ export async function prune(engine: Engine, options: PruneOptions = {}): Promise
 
 /** Prunes every hour, until the function that it returns is called. Any number of workers may do so at once. */
 export function keepPruned(engine: Engine, { retention }: Config): () => void {
-  const period = Math.min(HOUR, retention === undefined ? HOUR : milliseconds(retention, 'retention'));
+  const period = Math.min(HOUR, ageOf(retention) ?? HOUR);
   const stopping = new AbortController();
   const { signal } = stopping;
 
@@ -71,6 +71,18 @@ export function keepPruned(engine: Engine, { retention }: Config): () => void {
   }
   void loop();
   return () => stopping.abort();
+}
+
+/** A bare number is refused: whoever writes 30 means days, and would lose all that is older than 30 milliseconds. */
+export function ageOf(retention: Duration | undefined): number | undefined {
+  if (retention === undefined) return undefined;
+  if (typeof retention === 'string') return milliseconds(retention, 'retention');
+  throw new TypeError(`retention must be a duration with its unit, such as '30d', not ${retention}`);
+}
+
+async function isRunning({ temporal }: Engine, id: string): Promise<boolean> {
+  const described = await describeWorkflow(temporal, id);
+  return described !== undefined && !described.closeTime;
 }
 
 type Candidate = Erasable & { idleSince: number };
@@ -106,9 +118,13 @@ async function removeIfIdle(engine: Engine, target: Candidate, dryRun: boolean):
   if (!dryRun) for (const { id } of open) await sealIfClosed(store, temporal, id);
   if (open.length > 0) return undefined;
 
+  // Ended in the store, it may be running in Temporal: after a reset, or as another workflow that has taken the id.
+  const roots = runs.filter(({ parent }) => parent === null);
+  for (const { id } of roots) if (await isRunning(engine, id)) return undefined;
+
   try {
     if (!dryRun) await remove(engine, target);
-    return runs.filter(({ parent }) => parent === null).length;
+    return roots.length;
   } catch (error) {
     if (error instanceof PerdureError && error.code === 'conflict') return undefined;
     throw error;
