@@ -1,13 +1,15 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import { buildOf } from '../cli/commands/build.ts';
 import { connect } from '../client/index.ts';
 import { agent, startWorker } from '../index.ts';
 import { scriptedModel } from '../testing.ts';
 import { planBuild, writeBuild } from '../workers/deploy/build.ts';
 import { checkLive } from '../workers/deploy/check.ts';
+import { sourcesOf } from '../workers/deploy/sources.ts';
 import { awaitWorkers, makeCurrent } from '../workers/deploy/versions.ts';
 import { perdure, projectFolder, ROOT } from './support/cli.ts';
 import { afterTest, eventsOf, pendingOf, project, tempFolder, unique, until, worker } from './support/engine.ts';
@@ -43,6 +45,51 @@ describe('perdure build', () => {
     const next = await plan();
     assert.notEqual(next.id, built.id);
     assert.throws(() => writeBuild(next, place.cwd), /is not a build/);
+  });
+
+  it('leaves out what git ignores beside a submodule, and stops if git cannot say', async () => {
+    const { cwd } = await projectFolder({
+      '.gitignore': 'secrets.json',
+      'lib/.gitignore': 'local.json',
+      'lib/index.ts': '',
+      'lib/local.json': '',
+      'secrets.json': '',
+      ':odd.ts': '',
+    });
+    const git = (...args) => execFileSync('git', args, { cwd });
+    for (const folder of ['.', 'lib']) git('init', '-q', folder);
+    git('update-index', '--add', '--cacheinfo', `160000,${'1'.repeat(40)},lib`);
+    assert.deepEqual(sourcesOf(cwd, []), [':odd.ts', 'lib/index.ts']);
+
+    writeFileSync(join(cwd, '.git/index'), 'damaged');
+    assert.throws(() => sourcesOf(cwd, []), /git cannot say what it ignores/);
+  });
+
+  it('leaves out a SQLite store of any name, with its logs', async () => {
+    const stored = Object.fromEntries(['', '-wal', '-live', '-live-wal'].map((end) => [`data/runs${end}`, 'said']));
+    const { cwd } = await projectFolder({ ...files, ...stored });
+    const build = await buildOf({ root: cwd, store: 'data/runs' }, join(cwd, 'temporal.config.ts'));
+    assert.deepEqual(
+      [...build.files.keys()].filter((path) => /^(data|tools)/.test(path)),
+      ['tools/pay.ts'],
+    );
+  });
+
+  it('replaces an earlier build, but not the hidden files that were put beside it', () => {
+    const folder = tempFolder();
+    const buildWith = (name) => ({ files: new Map([name, 'perdure-build.json'].map((path) => [path, Buffer.of()])) });
+    writeBuild(buildWith('old.ts'), folder);
+    for (const hidden of ['.git', '.perdure']) mkdirSync(join(folder, hidden));
+    writeBuild(buildWith('new.ts'), folder);
+    assert.deepEqual(readdirSync(folder), ['.git', '.perdure', 'new.ts', 'perdure-build.json']);
+  });
+
+  it("refuses an encryption key or a store's password that is written in the config", async () => {
+    const secret = unique('a-long-secret');
+    const { cwd } = await projectFolder({ ...files, 'temporal.config.ts': `// ${secret}` });
+    const build = (config) => buildOf({ root: cwd, ...config }, join(cwd, 'temporal.config.ts'));
+    await assert.rejects(build({ encryptionKey: ['other', secret] }), /holds the value of encryptionKey/);
+    await assert.rejects(build({ store: `postgres://perdure:${secret}@db/perdure` }), /holds the value of store/);
   });
 
   it('refuses a key that was pasted into the source', async () => {
@@ -142,6 +189,33 @@ describe('perdure deploy', () => {
       await makeCurrent(starter.backend.engine, build);
       assert.equal((await (await starter.start('a', { input: 'Go' })).result()).output, `${build} ${build}`);
     }
+  });
+
+  it('names the runs whose input would be refused when they go on, and schedules of another store', async () => {
+    const taking = (type) => {
+      const input = { type: 'object', properties: { n: { type } } };
+      const model = scriptedModel([{ calls: [{ name: 'pay' }] }]);
+      const tools = [{ name: 'pay', approval: true, run() {} }];
+      return [agent({ id: 'payer', input, model, tools }), agent({ id: 'gated', input, model, approval: true })];
+    };
+    const config = await project({ agents: taking('number') });
+    const { client } = await worker(config);
+    const start = (id, session) => client.start(id, { input: { n: 1 }, session });
+    const [underWay, queued, gated] = [await start('payer', 's'), await start('payer', 's'), await start('gated')];
+    await Promise.all([pendingOf(underWay), pendingOf(gated)]);
+    assert.deepEqual(await checkLive(client.backend.engine), { checked: 3, obstacles: [] });
+
+    await using next = await connect({ ...config, agents: taking('string') });
+    const { obstacles } = await checkLive(next.backend.engine);
+    assert.deepEqual(new Set(obstacles.map(({ run }) => run)), new Set([queued.id, gated.id]));
+    for (const { why } of obstacles) assert.match(why, /input does not fit/);
+
+    await using moved = await connect({ ...config, store: join(config.root, 'other.db') });
+    const { id } = await moved.schedules.create('payer', { id: unique(), cron: '@yearly' });
+    await until(async () => (await client.schedules.list()).length > 0);
+    const [{ schedule, why }] = (await checkLive(client.backend.engine)).obstacles;
+    assert.equal(schedule, id);
+    assert.match(why, /It is in store/);
   });
 
   it('names histories that do not replay, missing agents, changed inputs and orphaned schedules', async () => {

@@ -23,6 +23,9 @@ export default command({
 });
 
 export function buildOf(config: Config, file = CONFIG_FILE) {
-  const store = config.store ? [resolve(config.root ?? '.', config.store)] : [];
-  return planBuild(resolve(file), [stateFolder(config), ...store]);
+  const stores = [config.store, process.env.PERDURE_STORE].flatMap((store) =>
+    store ? resolve(config.root ?? '.', store) : [],
+  );
+  const files = stores.flatMap((store) => [store, `${store}-live`]).flatMap((db) => [db, `${db}-wal`, `${db}-shm`]);
+  return planBuild(resolve(file), [stateFolder(config), ...files], config);
 }

@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative, resolve, sep } from 'node:path';
+import type { Config } from '../../agents/config.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { workflowBundle } from '../bundle.ts';
 import { MANIFEST, refuseSecrets, sourcesOf } from './sources.ts';
@@ -27,7 +28,7 @@ function packageRoot(path: string): string | undefined {
 }
 
 /** `excluded` are absolute paths that hold no source, such as the state folder. */
-export async function planBuild(configFile: string, excluded: string[]): Promise<Build> {
+export async function planBuild(configFile: string, excluded: string[], settings: Config = {}): Promise<Build> {
   const root = packageRoot(configFile);
   if (!root) throw new PerdureError('invalid_config', 'A build needs a package.json that depends on perdure.');
   const files = new Map<string, Buffer>(
@@ -38,7 +39,7 @@ export async function planBuild(configFile: string, excluded: string[]): Promise
     if (!files.has(needed))
       throw new PerdureError('invalid_config', `A build needs ${needed}, which is missing or ignored.`);
   }
-  refuseSecrets(files);
+  refuseSecrets(files, settings);
 
   const own = await blame('invalid_config', 'package.json', () => readJson(files.get('package.json')!) as Package);
   const { dependencies = {} } = own;
@@ -84,8 +85,8 @@ export function writeBuild({ files }: Build, folder: string): void {
   if (present.length > 0 && !present.includes(MANIFEST)) {
     throw new PerdureError('invalid_input', `${folder} has files in it and is not a build. Choose another folder.`);
   }
-  // Compose reads its settings from this `.env`, and the image leaves it out.
-  for (const name of present) if (name !== '.env') fs.rmSync(join(folder, name), { recursive: true });
+  // What is hidden is the user's: Compose's `.env`, a `.git`, or the `.perdure` of a worker that ran here.
+  for (const name of present) if (!name.startsWith('.')) fs.rmSync(join(folder, name), { recursive: true });
   // The manifest goes first, so that half a build can be replaced too.
   for (const [path, content] of [...files].reverse()) {
     fs.mkdirSync(dirname(join(folder, path)), { recursive: true });

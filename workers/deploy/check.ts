@@ -4,12 +4,16 @@ import { createEnvironment } from '../../activities/index.ts';
 import { describeWorkflow } from '../../activities/runs/seal.ts';
 import { readInput } from '../../activities/runs/start.ts';
 import { checkInput, equipmentOf } from '../../activities/tools/equipment.ts';
+import type { AgentDefinition } from '../../agents/agent.ts';
 import { messageOf } from '../../agents/errors.ts';
 import type { Engine } from '../../client/direct/engine.ts';
 import { argsIn, historyOf } from '../../client/direct/export.ts';
-import { schedulesOf } from '../../client/direct/schedules.ts';
+import { runningIds } from '../../client/direct/listings.ts';
+import { describeSchedules } from '../../client/direct/schedules.ts';
+import type { RunRow } from '../../store/database.ts';
 import { OPEN } from '../../store/runs.ts';
 import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import { isRef, type Json } from '../../workflows/json.ts';
 import { replayHistories } from '../replay.ts';
 import { closeToolkits } from '../toolkits.ts';
 
@@ -30,7 +34,7 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
       if (!history) continue;
       checked++;
       const args = described.type === WORKFLOW_TYPE ? argsIn(history) : undefined;
-      const reasons = args ? await lacking(env, id, args) : [];
+      const reasons = args ? await lacking(env, args, await store.runs.get(id)) : [];
       obstacles.push(...reasons.map((why) => ({ run: id, why })));
       // Until a worker has taken it, a history holds nothing that code could disagree with.
       if (history.events?.some((event) => event.workflowTaskCompletedEventAttributes))
@@ -40,45 +44,58 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
   const broken = await replayHistories(histories()).finally(() => closeToolkits(catalog));
   obstacles.push(...broken.map(({ run, why }) => ({ run, why: `Its history does not replay. ${why}` })));
 
-  for (const { id, agent: name, input } of await schedulesOf(engine).list()) {
-    const agent = await catalog.find(name);
-    const why = agent ? await readInput(agent, input).then(() => '', messageOf) : `The agent "${name}" is gone.`;
-    if (why) obstacles.push({ schedule: id, why });
+  for (const { scheduleId, action } of await describeSchedules(engine)) {
+    const reasons = await lacking(env, (action.args?.[0] ?? {}) as RunArgs);
+    obstacles.push(...reasons.map((why) => ({ schedule: scheduleId, why })));
   }
   return { checked, obstacles };
 }
 
 /** Temporal's list lags behind. The store does not, but knows only of agents' runs, and not of a termination. */
-async function liveIds({ temporal, store, taskQueue }: Engine): Promise<Set<string>> {
-  const ids = new Set<string>();
-  const query = `TaskQueue = ${JSON.stringify(taskQueue)} AND ExecutionStatus = "Running"`;
-  for await (const { workflowId } of temporal.workflow.list({ query })) ids.add(workflowId);
-  for (const { id } of await store.sql.db.selectFrom('runs').select('id').where('status', 'in', OPEN).execute()) {
-    ids.add(id);
-  }
-  return ids;
+async function liveIds(engine: Engine): Promise<Set<string>> {
+  const running = await runningIds(engine);
+  const open = await engine.store.sql.db.selectFrom('runs').select('id').where('status', 'in', OPEN).execute();
+  return new Set([...running, ...open.map(({ id }) => id)]);
 }
 
-async function lacking(env: Environment, id: string, args: RunArgs): Promise<string[]> {
+/** Without `run`, the arguments are of one that is yet to start. */
+async function lacking(env: Environment, args: RunArgs, run?: RunRow): Promise<string[]> {
   const { store, catalog } = env;
   if (args.store && args.store !== store.id) return [`It is in store ${args.store}, and PERDURE_STORE is ${store.id}.`];
-  const run = await store.runs.get(id);
   if (run && !OPEN.includes(run.status)) return [];
 
   // An agent that was made from a file is made again from what its run has pinned.
   const started = run?.first ? await store.log.get(run.scope, run.first) : undefined;
   const agent = await catalog.find(args.agent, started?.type === 'run_started' ? started.definition.source : undefined);
   if (!agent) return [`The agent "${args.agent}" is gone.`];
+  const input = await inputToCheck(env, agent, args, run);
+  const refusal = input !== undefined && (await readInput(agent, input).then(() => '', messageOf));
+  if (refusal) return [refusal];
+
   const calls = run ? store.runs.stateOf(run).calls.filter((call) => !call.problem) : [];
   if (!run || calls.length === 0) return [];
 
   const equipment = await equipmentOf(env, agent, run);
   const reasons = [];
-  for (const { name, via, input } of calls) {
+  for (const { name, via, input: given } of calls) {
     const tool = equipment.get(name);
-    const problem = tool && (await checkInput(tool, await store.blobs.load(run.scope, input))).problem;
+    const problem = tool && (await checkInput(tool, await store.blobs.load(run.scope, given))).problem;
     if (!tool) reasons.push(`It waits on the ${via === 'agent' ? 'subagent' : 'tool'} "${name}", which is gone.`);
     else if (problem) reasons.push(`Its open call of "${name}" no longer fits the tool: ${problem}`);
   }
   return reasons;
+}
+
+/** The run's input, if the agent's schema will be asked about it: at its start, and again before each turn. */
+async function inputToCheck(env: Environment, agent: AgentDefinition, args: RunArgs, run?: RunRow) {
+  const { store, conversations } = env;
+  if (run?.first) {
+    const hasTurnAhead = agent.turns !== undefined || store.runs.stateOf(run).gate !== undefined;
+    return hasTurnAhead ? (await conversations.at(run, run.head)).input : undefined;
+  }
+  // A subagent's input is checked as its parent's call, and a fork has that of its source.
+  if (args.parent || args.fork) return undefined;
+  const given: Json = args.input ?? null;
+  if (run) return store.blobs.load(run.scope, given);
+  return isRef(given) ? undefined : given;
 }

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { MIN_SECRET } from '../../activities/secrets.ts';
+import type { Config } from '../../agents/config.ts';
 import { PerdureError } from '../../agents/errors.ts';
 
 /** Marks a folder as a build, and holds its id. */
@@ -10,31 +11,48 @@ export const MANIFEST = 'perdure-build.json';
 
 /** Hidden files, dependencies, keys and databases. */
 const PRIVATE = /^\.|^node_modules$|\.(env|pem|key|p12|pfx|db|sqlite3?)(-live)?(-wal|-shm)?$|\.run\.json$/i;
-const SECRET_NAME = /(KEY|KEYS|TOKEN|SECRET|PASSWORD)$/;
+const SECRET_NAME = /(KEY|KEYS|TOKEN|SECRET|PASSWORD|^encryptionKey)$/;
+const GIT_FAILED = 128;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(\\n)?[\w+/]{20}/;
 
 /** Paths from `root`, with forward slashes. A link is left out, since it may lead anywhere. */
 export function sourcesOf(root: string, excluded: string[]): string[] {
-  const walk = (folder: string): string[] =>
-    readdirSync(join(root, folder), { withFileTypes: true }).flatMap((entry) => {
+  function walk(folder: string): string[] {
+    const entries = readdirSync(join(root, folder), { withFileTypes: true });
+    const names = entries.map(({ name }) => name);
+    const ignored = ignoredIn(join(root, folder), names);
+    return entries.flatMap((entry) => {
       const path = `${folder}${entry.name}`;
-      if (PRIVATE.test(entry.name) || excluded.includes(join(root, path))) return [];
+      if (PRIVATE.test(entry.name) || ignored.has(entry.name) || excluded.includes(join(root, path))) return [];
       if (entry.isDirectory()) return existsSync(join(root, path, MANIFEST)) ? [] : walk(`${path}/`);
       return entry.isFile() ? path : [];
     });
-  const paths = walk('');
+  }
+  return walk('');
+}
+
+/** A folder at a time, since git refuses to speak for what is inside a submodule. */
+function ignoredIn(cwd: string, names: string[]): Set<string> {
+  const input = names.map((name) => `./${name}\0`).join('');
+  const env = { ...process.env, LC_ALL: 'C' };
   const git = spawnSync('git', ['check-ignore', '-z', '--stdin'], {
-    cwd: root,
-    input: paths.join('\0'),
+    cwd,
+    input,
+    env,
+    encoding: 'utf8',
     maxBuffer: 2 ** 30,
   });
-  const ignored = new Set(git.stdout?.toString().split('\0'));
-  return paths.filter((path) => !ignored.has(path));
+  // Taking a failure for "nothing is ignored" would put ignored files in the image.
+  if (git.status === GIT_FAILED && !git.stderr.includes('not a git repository (or any')) {
+    throw new PerdureError('invalid_config', `git cannot say what it ignores in ${cwd}: ${git.stderr.trim()}`);
+  }
+  return new Set(git.stdout?.split('\0').map((path) => path.slice('./'.length)));
 }
 
 /** Whoever can pull an image can read it. The environment has what `.env` holds by now. */
-export function refuseSecrets(files: Map<string, Buffer>): void {
-  const secrets = Object.entries(process.env).flatMap(([name, value = '']) => {
+export function refuseSecrets(files: Map<string, Buffer>, { encryptionKey, store }: Config): void {
+  const settings = { ...process.env, encryptionKey: encryptionKey?.toString(), store };
+  const secrets = Object.entries(settings).flatMap(([name, value = '']) => {
     const held = SECRET_NAME.test(name) ? value.split(/\s*,\s*/) : [URL.parse(value)?.password ?? ''];
     return held.filter((secret) => secret.length >= MIN_SECRET).map((secret) => ({ name, secret }));
   });

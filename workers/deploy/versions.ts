@@ -3,14 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkerOptions } from '@temporalio/worker';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Engine } from '../../client/direct/engine.ts';
+import { unlessAbsent } from '../../client/direct/listings.ts';
 import { POLL_SECONDS } from '../../client/direct/workers.ts';
 
-const NOT_FOUND = 5;
 const QUEUE_TYPES = { workflow: 1, activity: 2 };
 
 /** Temporal reserves the dot. */
 const deploymentOf = (taskQueue: string) => taskQueue.replaceAll('.', '-');
-const unlessAbsent = (error: { code?: number }) => (error.code === NOT_FOUND ? undefined : Promise.reject(error));
 
 /** Runs move to the current build at their next task: one that waits for weeks must not keep old workers up. */
 export function versioning(taskQueue: string, buildId: string): WorkerOptions['workerDeploymentOptions'] {
