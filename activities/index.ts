@@ -61,9 +61,11 @@ async function failureFor({ catalog }: Environment, error: unknown): Promise<App
 
 async function record(env: Environment, batch: Batch) {
   const { head, run } = await env.store.log.append(writerFor(env, batch.store), batch);
-  const handsOver = run.session !== null && run.turn !== null && !OPEN.includes(run.status);
-  const next = handsOver ? await env.store.sessions.current(run.session!) : undefined;
-  return { head, facts: [], next: next?.id };
+  if (OPEN.includes(run.status)) return { head, facts: [] };
+  // A session goes on with its next run. Any other conversation is over.
+  if (run.session && run.turn) return { head, facts: [], next: (await env.store.sessions.current(run.session))?.id };
+  env.conversations.forget(run);
+  return { head, facts: [] };
 }
 
 async function checkEdit(env: Environment, batch: Batch, edit: Json, call?: Call): Promise<boolean> {

@@ -1,4 +1,3 @@
-import type { Duration } from '../workflows/duration.ts';
 import { type AgentDefinition, familyOf } from './agent.ts';
 import { checkOptions } from './errors.ts';
 import type { Model } from './model.ts';
@@ -52,7 +51,7 @@ export interface Config {
   /** Encrypts Temporal's payloads and the store's content. The first key encrypts; all decrypt. */
   encryptionKey?: string | string[];
   /** How long ended runs are kept. Default: for ever. */
-  retention?: Duration;
+  retention?: string;
   /** The most model calls that one worker has open at once, by provider. */
   concurrency?: Partial<Record<Model['provider'], number>>;
   telemetry?: Telemetry;

@@ -10,6 +10,8 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: `${root}workflows/index.ts`,
+  // The workflows keep no state in modules, so all runs can share one copy of them.
+  preloadModules: [`${root}workflows/index.ts`],
   failureConverterPath: variant === 'encrypted' ? `${root}client/encryption/failures.ts` : undefined,
   logger: new DefaultLogger('ERROR'),
   // Stack traces need the inline map's positions, but neither the source text nor the builder's absolute paths.

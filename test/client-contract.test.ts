@@ -100,7 +100,7 @@ for (const [kind, clientFor] of Object.entries(CLIENTS)) {
       await failsWith(run.approve(id, { input: { cents: 'five' } }), 'invalid_input', /cents/);
       assert.equal(await run.approve('call_other'), 'unknown');
       assert.equal(await run.approve(id, { by: 'ops', input: { cents: 5 } }), 'accepted');
-      assert.equal(await run.approve(id), 'repeated');
+      assert.equal(await run.approve(id, { input: { cents: 5 } }), 'repeated');
       assert.equal(await run.reject(id), 'conflicting');
       await run.result();
       assert.deepEqual(paid, [5]);

@@ -152,7 +152,7 @@ describe('model failures', () => {
       ['anthropic', stopped('schema_enforcement_failed'), 'retry', /schema/],
       ['anthropic', stopped('model_context_window_exceeded'), 'overflow', /context/],
       ['openai', failed('server_error'), 'retry', /server_error: No/],
-      ['openai', failed('invalid_prompt'), 'fail', /invalid_prompt/],
+      ['openai', failed('invalid_prompt'), 'refused', /invalid_prompt/],
       ['compatible', [{ choices: [{ finish_reason: 'error' }] }], 'retry', /gave up/],
       ['compatible', [{ choices: [{ finish_reason: 'stop' }] }, { error: 'out of memory' }], 'retry', /out of memory/],
     ]) {

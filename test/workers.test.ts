@@ -123,7 +123,8 @@ describe('perdure worker', () => {
     await until(() => has('paid'));
     running.child.kill('SIGINT');
     await running.said(/Stopping/);
-    running.child.kill('SIGINT');
+    // One that follows at once is taken for npm's echo of the first.
+    await until(() => !running.child.kill('SIGINT'));
     assert.equal((await running).code, 130);
   });
 

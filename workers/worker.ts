@@ -4,7 +4,7 @@ import { type Catalog, catalogOf } from '../activities/catalog.ts';
 import { createActivities, createEnvironment } from '../activities/index.ts';
 import type { Config } from '../agents/config.ts';
 import { DirectClient } from '../client/direct/client.ts';
-import { keepPruned } from '../client/direct/prune.ts';
+import { ageOf, keepPruned } from '../client/direct/prune.ts';
 import { openSite, reach, type Site } from '../client/site.ts';
 import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
 import { workflowBundle } from './bundle.ts';
@@ -42,6 +42,7 @@ const TUNING: Partial<WorkerOptions> = {
 };
 
 export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
+  if (config.retention !== undefined) ageOf(config.retention);
   installRuntime(config.telemetry);
   const { catalog = catalogOf(config), buildId } = options;
   const site = await openSite(config);

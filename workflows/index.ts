@@ -1,2 +1,3 @@
+import './stacks.ts';
 export { agentRun } from './run.ts';
 export { loadKnowledge } from './knowledge.ts';

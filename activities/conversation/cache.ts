@@ -37,6 +37,10 @@ export class Conversations {
     return extend(conversation, events as (EventBody & { id: string })[]);
   }
 
+  forget(run: RunRow): void {
+    this.#cache.delete(conversationKey(run));
+  }
+
   /** Spares a worker that has nothing cached from reading all that came before `head`. */
   snapshot(run: RunRow, head: string | null, conversation: Conversation): Promise<void> {
     return this.#store.snapshots.put(run.scope, conversationKey(run), { head, conversation } satisfies Known);

@@ -1,5 +1,5 @@
 import { emptyConversation, extend } from '../../activities/conversation/fold.ts';
-import { isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
+import { describeWorkflow, isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
 import { checkName } from '../../activities/runs/start.ts';
 import type { Message } from '../../agents/adapter.ts';
 import { PerdureError } from '../../agents/errors.ts';
@@ -7,10 +7,10 @@ import { type Erasable, erase, runsIn } from '../../store/erase.ts';
 import { cursorOf } from '../../store/paging.ts';
 import { OPEN } from '../../store/runs.ts';
 import type { SessionRow } from '../../store/sessions.ts';
+import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import type { Sessions, SessionSummary } from '../backend.ts';
 import type { Engine } from './engine.ts';
-
-const GRPC_NOT_FOUND = 5;
+import { unlessAbsent } from './listings.ts';
 
 export function sessionsOf(engine: Engine): Sessions {
   const { store } = engine;
@@ -62,12 +62,14 @@ export async function remove({ store, temporal, namespace }: Engine, target: Era
   for (const { id: workflowId, origin, writer, retired } of runs) {
     // A long run is many executions. The list of them lags, so those that the store knows are added.
     const executions = new Set([origin, writer, ...retired.split(' ').filter(Boolean)]);
-    const query = `WorkflowId = ${JSON.stringify(workflowId)}`;
+    const query = `WorkflowType = '${WORKFLOW_TYPE}' AND WorkflowId = ${JSON.stringify(workflowId)}`;
     if (executions.size > 1) for await (const { runId } of temporal.workflow.list({ query })) executions.add(runId);
-    for (const runId of [undefined, ...executions]) {
+    const latest = await describeWorkflow(temporal, workflowId);
+    if (latest?.type === WORKFLOW_TYPE) executions.add(latest.runId);
+    for (const runId of executions) {
       await temporal.workflowService
         .deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } })
-        .catch((error: { code?: number }) => (error.code === GRPC_NOT_FOUND ? undefined : Promise.reject(error)));
+        .catch(unlessAbsent);
     }
   }
   await erase(store.sql, target);

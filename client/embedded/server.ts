@@ -2,7 +2,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HOST, NAMESPACE, type Ports, RETENTION_SECONDS, serverArguments } from './settings.ts';
+import { HOST, NAMESPACE, type Ports, RETENTION_SECONDS, SERVER_ENVIRONMENT, serverArguments } from './settings.ts';
 
 const START_TIMEOUT_MS = 30_000;
 
@@ -53,14 +53,16 @@ export function startServer(binary: string, database: string, ports: Ports): Ser
  * waits beside it for our end of a pipe to close, then kills its own process group, whose id cannot have been reused.
  */
 function spawnTethered(binary: string, args: string[]): ChildProcess {
+  const env = { ...process.env, ...SERVER_ENVIRONMENT };
   if (process.platform === 'win32') {
-    return spawn(binary, args, { stdio: ['ignore', 'inherit', 'pipe'], windowsHide: true });
+    return spawn(binary, args, { env, stdio: ['ignore', 'inherit', 'pipe'], windowsHide: true });
   }
   const tether = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@"';
   // Node closes a child's stdin when the child exits, so the shell ends then too.
   return spawn('/bin/sh', ['-c', tether, 'sh', binary, ...args], {
     stdio: ['pipe', 'inherit', 'pipe'],
     detached: true,
+    env,
   });
 }
 

@@ -8,6 +8,9 @@ export interface Ports {
   http: number;
 }
 
+/** The server's heap is small, so by default it spends much of its time collecting it. */
+export const SERVER_ENVIRONMENT = { GOGC: '400', GOMEMLIMIT: '1GiB', GODEBUG: 'gcshrinkstackoff=1' };
+
 const UNTHROTTLED = 100_000;
 
 const dynamicConfig = {
