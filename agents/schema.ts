@@ -1,5 +1,5 @@
 import type { ValidateFunction } from 'ajv';
-import { isObject, type JsonObject } from '../workflows/json.ts';
+import { isObject, type Json, type JsonObject } from '../workflows/json.ts';
 import { messageOf } from './errors.ts';
 
 type Issue = { message: string; path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined };
@@ -114,4 +114,8 @@ async function checkJson(schema: JsonSchema, input: unknown): Promise<Validated<
     };
   });
   return { issues };
+}
+
+export function propertiesOf(schema: Json | undefined): JsonObject {
+  return isObject(schema) && isObject(schema.properties) ? schema.properties : {};
 }

@@ -1,4 +1,5 @@
 // Flags as the fields of an agent's input.
+import { propertiesOf } from '../agents/schema.ts';
 import { jsonOrText } from '../client/terminal/text.ts';
 import { isObject, type Json, type JsonObject } from '../workflows/json.ts';
 import { UsageError } from './usage.ts';
@@ -20,10 +21,6 @@ export function takeFields(argv: string[], own: string[]): { fields: Field[]; re
       });
   }
   return { fields, rest: [...rest, ...left] };
-}
-
-export function propertiesOf(schema: Json | undefined): JsonObject {
-  return isObject(schema) && isObject(schema.properties) ? schema.properties : {};
 }
 
 /** `--max-items` also finds `maxItems` and `max_items`. */

@@ -5,7 +5,7 @@ import { digest } from './hash.ts';
 
 /** Bytes of JSON that may pass through Temporal: of what its clients read, and of what only Perdure does. */
 export const INLINE = { public: 32_768, internal: 2048 };
-export const MAX_VALUE_BYTES = 32 * 1024 * 1024;
+const MAX_VALUE_BYTES = 32 * 1024 * 1024;
 
 /** Fields that can hold anything. Readers get a `Ref` there for a value past this size. */
 const BULK_FIELDS = new Set(['input', 'output', 'content', 'value', 'data']);

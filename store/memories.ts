@@ -14,7 +14,7 @@ export type UserMemory = { id: string; user: string; text: string; createdAt: nu
 export type Changes = { delete?: string[]; clear?: boolean; update?: { id: string; text: string }[]; add?: string[] };
 
 export const MAX_MEMORIES = 1000;
-export const MAX_MEMORY_LENGTH = 1000;
+const MAX_MEMORY_LENGTH = 1000;
 
 const own = (db: Db) => db as unknown as Kysely<Tables>;
 

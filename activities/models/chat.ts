@@ -3,6 +3,7 @@ import type * as API from 'openai/resources/chat/completions';
 import type { FileData, ModelReply, ModelRequest } from '../../agents/adapter.ts';
 import type { Model } from '../../agents/model.ts';
 import { isObject, type JsonObject } from '../../workflows/json.ts';
+import { CHARACTERS_PER_TOKEN } from '../conversation/size.ts';
 import { type ChatMessage, readChat } from './chat-reply.ts';
 import { eventsOf, openaiClient } from './openai.ts';
 import { Prose, type Wire } from './reply.ts';
@@ -16,7 +17,6 @@ const DIALECT: Dialect<ChatMessage> = {
 };
 /** These refuse `max_tokens`, which is the only limit that Ollama and others read. */
 const OPENAI_HOST = /^https:\/\/[^/]+\.(openai|azure)\.com(\/|$)/i;
-const CHARACTERS_PER_TOKEN = 4;
 const SMALLEST_CONTEXT = 2048;
 
 export const callChat: Wire = async (model, request, stream) => {

@@ -14,7 +14,7 @@ const SHORTEST_SECRET = 6;
 const MOST_CLIENTS = 100;
 
 /** A provider's variables apply to that provider alone, so a compatible server gets none of OpenAI's. */
-export function connectionOf(model: Model): Connection {
+function connectionOf(model: Model): Connection {
   const prefix = ENV_PREFIX[model.provider];
   const env = (name: string) => (prefix && process.env[`${prefix}_${name}`]?.trim()) || undefined;
   const token = model.provider === 'anthropic' ? env('AUTH_TOKEN') : undefined;

@@ -1,5 +1,6 @@
 // Fits JSON Schemas to what providers accept. The engine validates against the originals, so loosening is safe.
 import type { ToolSchema } from '../../agents/adapter.ts';
+import { propertiesOf } from '../../agents/schema.ts';
 import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
 import { isBlank, memoised, wellFormed } from './transcript.ts';
 
@@ -133,10 +134,6 @@ function recurses(node: JsonObject, root: JsonObject, finished = new Map<JsonObj
   if (next.some((child) => recurses(child, root, finished))) return true;
   finished.set(node, true);
   return false;
-}
-
-function propertiesOf(node: JsonObject): JsonObject {
-  return isObject(node.properties) ? node.properties : {};
 }
 
 function optionalOf(node: JsonObject): string[] {

@@ -9,7 +9,7 @@ export function isSkipped(name: string): boolean {
   return name.startsWith('.') || name === 'node_modules';
 }
 
-export function isId(id: string): boolean {
+function isId(id: string): boolean {
   return !/[\\\p{Cc}]/u.test(id) && id.split('/').every((name) => name !== '' && !isSkipped(name));
 }
 

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { checkOptions } from '../../agents/errors.ts';
 import type { Predicate, Tool, Toolkit } from '../../agents/tool.ts';
+import { digest } from '../../store/hash.ts';
 import { asText, type JsonObject } from '../../workflows/json.ts';
 import { fields, text } from './input.ts';
 import { isMocked, MOCKED } from './mocks.ts';
@@ -54,7 +54,10 @@ export function stripe(options: StripeOptions = {}): Stripe {
       headers: {
         authorization: `Bearer ${keyOf(apiKey, 'STRIPE_API_KEY')}`,
         // Stripe refuses one key on two different requests, and a tool of the user's may make several.
-        ...(acts && call.idempotencyKey && { 'idempotency-key': `${call.idempotencyKey}-${digest(path, form)}` }),
+        ...(acts &&
+          call.idempotencyKey && {
+            'idempotency-key': `${call.idempotencyKey}-${digest(JSON.stringify([path, form]))}`,
+          }),
       },
       ...(acts && { body: new URLSearchParams(form) }),
     });
@@ -106,11 +109,4 @@ export function stripe(options: StripeOptions = {}): Stripe {
     },
   ];
   return { name: 'stripe', tools, secrets: () => [apiKey ?? process.env.STRIPE_API_KEY], lookUp, charge, refund };
-}
-
-function digest(path: string, form: Record<string, string>): string {
-  return createHash('sha256')
-    .update(JSON.stringify([path, form]))
-    .digest('hex')
-    .slice(0, 16);
 }

@@ -10,6 +10,7 @@ import type { Config } from '../../agents/config.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { flawOf, type Schema } from '../../agents/schema.ts';
 import { isToolkit, type Tool, type Toolkit } from '../../agents/tool.ts';
+import { count } from '../../client/terminal/text.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
 
@@ -20,7 +21,6 @@ export default command({
       const message = safeMessage(error).replace(/^.*?\.[cm]?[jt]s: /, '');
       return { agents: [], mistakes: [{ file, message }] };
     });
-    const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? '' : 's'}`;
     const verdict =
       mistakes.length > 0 ? count(mistakes.length, 'mistake') : `No mistakes in ${count(agents.length, 'agent')}`;
     print({ agents, mistakes }, [...mistakes.map(describeMistake), `${verdict}.`].join('\n'));

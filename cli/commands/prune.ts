@@ -1,4 +1,5 @@
 import { blame } from '../../agents/errors.ts';
+import { count } from '../../client/terminal/text.ts';
 import { command, UsageError } from '../command.ts';
 
 export default command({
@@ -13,7 +14,6 @@ export default command({
     await blame('invalid_input', 'Cannot prune', () => ageOf(age));
     const dryRun = flags['dry-run'];
     const pruned = await prune((await client()).backend.engine, { olderThan: age, dryRun });
-    const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? '' : 's'}`;
     const what = `${count(pruned.runs, 'run')} and ${count(pruned.sessions, 'session')}`;
     print(pruned, `${dryRun ? 'Would delete' : 'Deleted'} ${what}.`);
   },

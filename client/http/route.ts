@@ -7,7 +7,7 @@ import { HttpError } from './errors.ts';
 import type { Caller, ErrorBody } from './wire.ts';
 
 const MIB = 1024 * 1024;
-export const MAX_BODY = { json: 4 * MIB, withFiles: 32 * MIB };
+const MAX_BODY = { json: 4 * MIB, withFiles: 32 * MIB };
 
 export interface Context {
   /** The backend as the caller may see it. Routes have no other. */
