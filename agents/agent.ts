@@ -2,7 +2,7 @@ import type { Definition, Outcome } from '../workflows/events.ts';
 import type { Json } from '../workflows/json.ts';
 import { type LimitOptions, readLimits } from '../workflows/limits.ts';
 import type { Usage } from '../workflows/usage.ts';
-import { checkOptions } from './errors.ts';
+import { checkLists, checkOptions } from './errors.ts';
 import type { Knowledge } from './knowledge.ts';
 import { DEFAULT_MODEL, type Model, type ModelChoice, toModel } from './model.ts';
 import type { Schema } from './schema.ts';
@@ -103,6 +103,7 @@ export function defineAgent(options: AgentOptions): AgentDefinition {
     'agent';
   const what = `The agent "${id}"`;
   checkOptions(what, options, OPTIONS);
+  checkLists(what, options, 'tools', 'agents', 'otherModels');
   const agent = { ...options, id };
 
   readLimits(agent.limits);

@@ -1,5 +1,5 @@
 import { type AgentDefinition, familyOf } from './agent.ts';
-import { checkOptions } from './errors.ts';
+import { checkLists, checkOptions } from './errors.ts';
 import type { Model } from './model.ts';
 import type { Tool, Toolkit } from './tool.ts';
 
@@ -63,6 +63,12 @@ const OPTIONS =
 
 export function defineConfig(config: Config): Config {
   checkOptions('The config', config, OPTIONS);
+  checkLists('The config', config, 'agents', 'tools', 'origins');
+  for (const name of ['prompts', 'root', 'stateFolder', 'store', 'taskQueue'] as const) {
+    if (typeof (config[name] ?? '') !== 'string') throw new TypeError(`The config: ${name} must be text.`);
+  }
+  if (config.agents?.some((agent) => !agent.id)) throw new TypeError('The config: agents must come from agent().');
+  checkOptions('temporal', config.temporal ?? {}, 'address namespace uiUrl embedded');
   checkOptions('telemetry', config.telemetry ?? {}, 'traces content metricsPort jsonLogs');
   checkOptions('concurrency', config.concurrency ?? {}, 'openai anthropic compatible custom');
   for (const [provider, cap = 1] of Object.entries(config.concurrency ?? {})) {

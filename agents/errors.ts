@@ -1,4 +1,5 @@
 import type { FailureCode } from '../workflows/events.ts';
+import { isObject } from '../workflows/json.ts';
 
 export type ErrorCode = FailureCode | 'not_found' | 'forbidden' | 'unavailable' | 'invalid_config';
 
@@ -7,7 +8,7 @@ export class PerdureError extends Error {
   override name = 'PerdureError';
   readonly code: ErrorCode;
   /** The run that failed, where it was one. */
-  readonly run?: string;
+  declare readonly run?: string;
 
   constructor(code: ErrorCode, message: string, run?: string) {
     super(message);
@@ -37,6 +38,17 @@ export async function blame<T>(code: ErrorCode, what: string, work: () => T | Pr
 /** A misspelt option must not pass in silence: it may be the one that asks for approval. */
 export function checkOptions(what: string, options: object, known: string): void {
   const names = known.split(' ');
+  if (!isObject(options)) throw new TypeError(`${what} must be an object. Its options are: ${names.join(', ')}`);
   const unknown = Object.keys(options).find((key) => !names.includes(key));
   if (unknown) throw new TypeError(`${what} has no option "${unknown}". There are: ${names.join(', ')}`);
+}
+
+/** A config file is run without a type check. Those of these options that are set must be lists with no gap. */
+export function checkLists<Options>(what: string, options: Options, ...names: (keyof Options & string)[]): void {
+  for (const name of names) {
+    const list = options[name] ?? [];
+    if (!Array.isArray(list)) throw new TypeError(`${what}: ${name} must be a list, in square brackets.`);
+    const gap = list.findIndex((item) => !item);
+    if (gap >= 0) throw new TypeError(`${what}: ${name}[${gap}] is ${String(list[gap])}. Check its import.`);
+  }
 }

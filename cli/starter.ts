@@ -1,5 +1,6 @@
 // The project that `perdure init` writes.
-import { manifest } from './manifest.ts';
+import { basename } from 'node:path';
+import { installSpec, manifest } from './manifest.ts';
 
 // It is an .mts file so that Node runs it in a CommonJS project too.
 const AGENT = `import { existsSync } from 'node:fs';
@@ -54,17 +55,17 @@ import { assistant } from './assistant.mts';
 await print(assistant.stream(process.argv[2] ?? 'Save a note: buy milk'));
 `;
 
-export function starterFiles(folderName: string): Record<string, string> {
+export function starterFiles(root: string): Record<string, string> {
   const project = {
     name:
-      folderName
+      basename(root)
         .toLowerCase()
         .match(/[a-z0-9]+/g)
         ?.join('-') ?? 'agents',
     private: true,
     type: 'module',
     scripts: { start: 'node main.mts', dev: 'perdure dev' },
-    dependencies: { perdure: `^${manifest.version}`, zod: manifest.dependencies.zod },
+    dependencies: { perdure: installSpec(root), zod: manifest.dependencies.zod },
   };
   return {
     'temporal.config.ts': CONFIG,

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
-import type { Config } from '../agents/config.ts';
+import { type Config, defineConfig } from '../agents/config.ts';
 import { messageOf, PerdureError } from '../agents/errors.ts';
 import { openStore, type Store } from '../store/index.ts';
 import { checkKeys } from '../store/keys.ts';
@@ -37,6 +37,8 @@ export function stateFolder(config: Config): string {
 }
 
 export async function openSite(config: Config): Promise<Site> {
+  // A config given straight to `connect` or `startWorker` has not been checked, and its typo may be in `encryptionKey`.
+  defineConfig(config);
   const root = resolve(config.root ?? '.');
   loadEnv(root);
   const keyring = keyringOf(config);
@@ -87,7 +89,13 @@ export async function reach<Connection>(site: Site, connect: () => Promise<Conne
   } catch (error) {
     await site.close();
     const fix = 'Check TEMPORAL_ADDRESS and the TLS settings, or unset it to use the embedded server.';
-    const cause = messageOf(error).split('\n')[0];
+    const cause = gistOf(messageOf(error));
     throw new PerdureError('unavailable', `Temporal does not answer at ${site.connection.address}. ${fix} (${cause})`);
   }
+}
+
+/** A worker's connection fails with a dump of nested Rust values, of which one field says what happened. */
+function gistOf(message: string): string {
+  const [, text, variant] = /[{,] (?:message|error): (?:"([^"]+)"|([\w()]+))/.exec(message) ?? [];
+  return text ?? variant ?? message.split('\n')[0]!;
 }

@@ -5,6 +5,9 @@ import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 
+// Temporal's bundler reads `fs.F_OK`, which Node warns of.
+process.noDeprecation = true;
+
 const [outfile, variant] = process.argv.slice(2);
 const root = fileURLToPath(new URL('..', import.meta.url));
 

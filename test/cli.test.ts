@@ -187,6 +187,7 @@ describe('the CLI', function () {
       fails(cli(['run', 'real', 'Hi']), 1, /needs OPENAI_API_KEY\. Set it in \.env/),
       fails(cli(['runs', '--jsno']), 2, /--jsno[^]*perdure runs --help/),
       fails(cli(['runs'], { env: { TEMPORAL_ADDRESS: `127.0.0.1:${port}` } }), 1, /Check TEMPORAL_ADDRESS/),
+      fails(cli(['worker'], { env: { TEMPORAL_ADDRESS: '127.0.0.1:1' } }), 1, /server\. \(Connection refused\)/),
       fails(cli(['dev', '--port', String(port)]), 1, /in use.*--port/),
     ]);
     assert.deepEqual(await client.list(), []);
@@ -200,15 +201,30 @@ describe('the CLI', function () {
       'imports.ts': "import './syntax.ts';",
       'package.ts': "import 'no-such-package';",
       'export.ts': 'export const config = {};',
+      'server.ts': "export default { temporal: { adress: 'localhost:7233' } };",
+      'list.ts': "import { agent } from 'perdure';\nexport default { agents: agent('Hi') };",
+      'gap.ts': "import { agent } from 'perdure';\nagent({ tools: [undefined] });",
     });
     for (const [file, message] of Object.entries({
       'option.ts': /option\.ts:3: .* no option "modle"/,
       'imports.ts': /syntax\.ts:2: .*Unexpected token$/,
       'package.ts': /package\.ts:1: .*no-such-package.*npm install\.$/,
       'export.ts': /export\.ts: .*export default/,
+      'server.ts': /temporal has no option "adress"/,
+      'list.ts': /agents must be a list/,
+      'gap.ts': /gap\.ts:2: .*tools\[0\] is undefined/,
     })) {
       await assert.rejects(loadConfig(join(cwd, file)), { code: 'invalid_config', message });
     }
+    await assert.rejects(connect({ root: cwd, encryptionkey: 'x' }), /no option "encryptionkey"/);
+  });
+
+  it('makes a new project depend on this copy of Perdure, not on a name in the registry', async () => {
+    const place = await projectFolder({});
+    assert.match(await succeeds(perdure(['init', 'my agents'], place)), /cd 'my agents'/);
+    const root = join(place.cwd, 'my agents');
+    const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+    assert.equal(join(root, dependencies.perdure.replace(/^file:/, '')), join(import.meta.dirname, '..'));
   });
 
   it('makes a project that works with no key, and overwrites nothing', async () => {

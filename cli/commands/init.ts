@@ -1,7 +1,9 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { basename, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
+import { shellLine } from '../../client/terminal/text.ts';
 import { command } from '../command.ts';
+import { installSpec } from '../manifest.ts';
 import { starterFiles } from '../starter.ts';
 
 export default command({
@@ -11,7 +13,7 @@ export default command({
     const root = resolve(folder);
     mkdirSync(root, { recursive: true });
     const [created, kept]: [string[], string[]] = [[], []];
-    for (const [name, text] of Object.entries(starterFiles(basename(root)))) {
+    for (const [name, text] of Object.entries(starterFiles(root))) {
       const exists = existsSync(join(root, name));
       if (!exists) writeFileSync(join(root, name), text, { flag: 'wx' });
       (exists ? kept : created).push(name);
@@ -19,10 +21,11 @@ export default command({
 
     const folders = createRequire(join(root, 'package.json')).resolve.paths('perdure') ?? [];
     const missing = ['perdure', 'zod'].filter((name) => !folders.some((place) => existsSync(join(place, name))));
+    const specs = missing.map((name) => (name === 'perdure' ? `perdure@${installSpec(root)}` : name));
     const ignoresKeys = /^\/?\*?\.env\*?\s*$/m.test(readFileSync(join(root, '.gitignore'), 'utf8'));
     const steps = [
-      folder !== '.' && `cd ${folder}`,
-      missing.length > 0 && ['npm install', ...(kept.includes('package.json') ? missing : [])].join(' '),
+      folder !== '.' && shellLine('cd', folder),
+      missing.length > 0 && shellLine('npm', 'install', ...(kept.includes('package.json') ? specs : [])),
       'npx perdure run assistant "Save a note: buy milk"',
       'node main.mts',
       'npx perdure dev',

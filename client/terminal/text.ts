@@ -24,11 +24,13 @@ export function jsonOrText(text: string): Json {
   }
 }
 
-/** A `perdure` command that is safe to paste into a shell. */
-export function commandLine(...words: string[]): string {
+/** A command that is safe to paste into a shell. */
+export function shellLine(...words: string[]): string {
   const quote = (word: string) => (/^[\w./:@=-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
-  return printable(['npx', 'perdure', ...words].map(quote).join(' '));
+  return printable(words.map(quote).join(' '));
 }
+
+export const commandLine = (...words: string[]) => shellLine('npx', 'perdure', ...words);
 
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
