@@ -141,7 +141,7 @@ const dice = fc.array(fc.nat(239), { maxLength: 300, size: 'max' });
 const ofType = (events, type) => events.filter((event) => event.type === type);
 
 describe('whatever replies, signals, failures and cancels come', () => {
-  it('every run has one last event, and every call one result', () => {
+  it('every run has one last event, and every call one result', async () => {
     const endings = new Set();
     const property = fc.property(dice, (rolls) => {
       const { events } = play([...rolls], 'r');
@@ -155,7 +155,7 @@ describe('whatever replies, signals, failures and cancels come', () => {
         asked.sort(),
       );
     });
-    fc.assert(property, { ...SEED, numRuns: 1500 });
+    await fc.assert(property, { ...SEED, numRuns: 1500 });
     const expected = 'completed cancelled rejected model_error step_limit time_limit budget_limit tool_call_limit';
     assert.deepEqual(
       expected.split(' ').filter((ending) => !endings.has(ending)),
@@ -164,7 +164,7 @@ describe('whatever replies, signals, failures and cancels come', () => {
     );
   });
 
-  it('no call starts twice, unapproved, past a limit or after a stop', () => {
+  it('no call starts twice, unapproved, past a limit or after a stop', async () => {
     const property = fc.property(dice, (rolls) => {
       const { events, state } = play([...rolls], 'r');
       const calls = new Map(
@@ -182,10 +182,10 @@ describe('whatever replies, signals, failures and cancels come', () => {
       });
       assert.ok(state.steps <= 6 && ofType(events, 'tool_started').length <= (state.limits.toolCalls ?? Infinity));
     });
-    fc.assert(property, SEED);
+    await fc.assert(property, SEED);
   });
 
-  it('every request of a session is valid, and extends the last unless it was rewritten on purpose', () => {
+  it('every request of a session is valid, and extends the last unless it was rewritten on purpose', async () => {
     const property = fc.property(fc.array(fc.tuple(dice, fc.nat(60)), { minLength: 1, maxLength: 3 }), (runs) => {
       let conversation = emptyConversation();
       let last = [];
@@ -204,12 +204,12 @@ describe('whatever replies, signals, failures and cancels come', () => {
         last = conversation.messages;
       }
     });
-    fc.assert(property, SEED);
+    await fc.assert(property, SEED);
   });
 });
 
 describe('plain values', () => {
-  it('a signal of any shape is read or ignored, and never throws', () => {
+  it('a signal of any shape is read or ignored, and never throws', async () => {
     const names = fc.constantFrom('approve', 'reject', 'respond', 'message', 'provide', 'report');
     const fields = fc.dictionary(
       fc.constantFrom('id', 'by', 'input', 'text', 'key', 'value', 'call', 'pending'),
@@ -220,7 +220,7 @@ describe('plain values', () => {
       const types = signal ? accept(initialState('r'), signal, 0).map(({ type }) => type) : [];
       assert.ok(types.every((type) => type === 'message_received' || type === 'memory_set'));
     });
-    fc.assert(property, SEED);
+    await fc.assert(property, SEED);
   });
 
   it('an approval that is read after its deadline means nothing', () => {
@@ -231,12 +231,12 @@ describe('plain values', () => {
     );
   });
 
-  it('text is never cut inside a character', () => {
+  it('text is never cut inside a character', async () => {
     const property = fc.property(fc.string({ unit: 'binary' }), fc.integer({ min: 1, max: 12 }), (text, length) => {
       for (const cut of [head(text, length), preview(text, length)])
         assert.ok(cut.isWellFormed() && cut.length <= length);
     });
-    fc.assert(property, SEED);
+    await fc.assert(property, SEED);
   });
 
   it('durations read as people write them', () => {

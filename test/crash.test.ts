@@ -8,7 +8,7 @@ import { afterTest, eventsOf, pendingOf, project, until, workerProcess } from '.
 import { call, calling, checkedServer, eventsNamed, handleOf, latch } from './support/stage.ts';
 
 /** A worker process, a client, and a ledger of every effect. `hold` may keep an effect from answering. */
-async function rig(script, { hold = (_name, _count) => undefined, place = {} } = {}) {
+async function rig(script, { hold = async (_name, _count) => {}, place = {} } = {}) {
   const effects = [];
   const keysOf = (wanted) => effects.filter(({ name }) => name === wanted).map(({ key }) => key);
   const ledger = createServer(async (request, response) => {

@@ -177,15 +177,16 @@ describe('a cancel', () => {
 
   it('that comes as the model answers starts no tool', async () => {
     const refund = spy('refund');
-    let run;
+    const started = Promise.withResolvers();
     const { start } = await stage(
       async () => {
-        await (await until(() => run)).cancel();
+        await (await started.promise).cancel();
         return calling('refund');
       },
       { tools: [refund] },
     );
-    run = await start();
+    const run = await start();
+    started.resolve(run);
     assert.equal((await eventsOf(run)).at(-1).type, 'run_cancelled');
     assert.equal(refund.calls.length, 0);
   });
