@@ -2,6 +2,7 @@
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { safeMessage } from '../activities/secrets.ts';
 import type { Telemetry } from '../agents/config.ts';
+import { messageOf, PerdureError } from '../agents/errors.ts';
 
 type Fields = { run?: string; activity?: string; attempt?: number; error?: string };
 
@@ -22,7 +23,13 @@ export function installRuntime({ metricsPort, jsonLogs: json }: Telemetry = {}):
       shutdownSignals: [],
     });
   } catch (error) {
-    if (!(error instanceof Error && error.name === 'IllegalStateError')) throw error;
+    if (error instanceof Error && error.name === 'IllegalStateError') return;
+    if (!metricsPort) throw error;
+    const fix = 'Choose another port for telemetry.metricsPort.';
+    throw new PerdureError(
+      'invalid_config',
+      `Cannot serve metrics on port ${metricsPort}. ${fix} (${messageOf(error)})`,
+    );
   }
 }
 

@@ -1,17 +1,8 @@
-import { Client as TemporalClient } from '@temporalio/client';
-import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
-import { type Catalog, catalogOf } from '../activities/catalog.ts';
-import { createActivities, createEnvironment } from '../activities/index.ts';
+import type { WorkerOptions } from '@temporalio/worker';
+import type { Catalog } from '../activities/catalog.ts';
 import type { Config } from '../agents/config.ts';
-import { DirectClient } from '../client/direct/client.ts';
-import { ageOf, keepPruned } from '../client/direct/prune.ts';
-import { openSite, reach, type Site } from '../client/site.ts';
-import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
-import { workflowBundle } from './bundle.ts';
-import { capped } from './concurrency.ts';
-import { versioning } from './deploy/versions.ts';
-import { installRuntime } from './runtime.ts';
-import { closeToolkits } from './toolkits.ts';
+import type { DirectClient } from '../client/direct/client.ts';
+import { openSite } from '../client/site.ts';
 
 export interface RunningWorker {
   /** Shares the worker's connection. Closing it stops the worker. */
@@ -30,58 +21,13 @@ export interface StartWorkerOptions {
   buildId?: string;
 }
 
-const TUNING: Partial<WorkerOptions> = {
-  // Activities mostly wait, on a model or on another service.
-  maxConcurrentActivityTaskExecutions: 1000,
-  maxConcurrentLocalActivityExecutions: 1000,
-  maxConcurrentWorkflowTaskExecutions: 200,
-  maxCachedWorkflows: 1000,
-  // With the heartbeat timeout, this is how long a run stands still after its worker dies.
-  stickyQueueScheduleToStartTimeout: '2s',
-  maxHeartbeatThrottleInterval: '3s',
-};
-
 export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
-  if (config.retention !== undefined) ageOf(config.retention);
-  installRuntime(config.telemetry);
-  const { catalog = catalogOf(config), buildId } = options;
-  const site = await openSite(config);
-  const { store, namespace, taskQueue, dataConverter } = site;
-  const connection = await reach(site, () =>
-    NativeConnection.connect({ ...site.connection, ...(site.embedded && { grpcCompression: { codec: 'none' } }) }),
-  );
-  const disconnect = () => connection.close().finally(() => site.close());
-  const temporal = new TemporalClient({ connection, namespace, dataConverter });
-
-  const create = async () => {
-    const traits = { indexed: await hasSearchAttributes(site, temporal), discreet: dataConverter && true };
-    const env = createEnvironment({ store, catalog, traits, root: config.root });
-    const tracing = config.telemetry && (await (await import('./telemetry.ts')).instrument(env, config.telemetry));
-    if (config.concurrency) env.callModel = capped(env.callModel, config.concurrency);
-    const activities = tracing?.tools(createActivities(env)) ?? createActivities(env);
-    const bundle = await workflowBundle(dataConverter && 'encrypted');
-    const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
-    const version = buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) };
-    return { tracing, worker: await Worker.create({ ...TUNING, ...wiring, ...version, ...options.temporal }) };
-  };
-  const { worker, tracing } = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
-
-  // An eager start goes to this worker, whether its build is current or not.
-  const engine = { ...site, temporal, catalog, eager: !buildId };
-  const stopPruning = keepPruned(engine, config);
-  const stopped = worker
-    .run()
-    .finally(stopPruning)
-    .finally(() => Promise.allSettled([closeToolkits(catalog), tracing?.close()]).then(disconnect));
-  const stop = () => {
-    if (worker.getState() === 'RUNNING') worker.shutdown();
-    return stopped;
-  };
-  return { client: new DirectClient(engine, stop), stop, stopped };
-}
-
-/** Setting an attribute that the server lacks would stall every run. A query for it is allowed on any server. */
-async function hasSearchAttributes({ embedded }: Site, temporal: TemporalClient): Promise<boolean> {
-  const query = Object.values(SEARCH_ATTRIBUTES).map((name) => `${name} = ""`);
-  return embedded || temporal.workflow.count(query.join(' AND ')).then(Boolean, () => false);
+  // Loading the SDK takes as long as starting the embedded server, so the two go side by side.
+  const opening = openSite(config);
+  const loading = import('./wiring.ts').then((wiring) => (wiring.prepare(config), wiring));
+  const [site, { wire }] = await Promise.all([opening, loading]).catch(async (error: unknown) => {
+    await (await opening).close();
+    throw error;
+  });
+  return wire(site, config, options);
 }

@@ -3,6 +3,7 @@ import type { Model } from '../../agents/model.ts';
 import { milliseconds } from '../../workflows/duration.ts';
 import { checkConnection } from './connection.ts';
 import { classify, ModelError } from './errors.ts';
+import { contextWindow } from './prices.ts';
 import { markCut, type Wire } from './reply.ts';
 
 export { missingKey, modelSecrets } from './connection.ts';
@@ -52,6 +53,11 @@ export async function callModel(model: Model, request: ModelRequest, stream: Mod
     clearTimeout(idle);
     stream.signal.removeEventListener('abort', onAbort);
   }
+}
+
+/** Loads what a call of `model` needs. */
+export async function preload(model: Model): Promise<void> {
+  await Promise.all([wireOf(model), contextWindow(model)]);
 }
 
 async function prepare(model: Model): Promise<{ wire: Wire; idleTimeout: number }> {

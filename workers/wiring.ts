@@ -1,0 +1,83 @@
+// Puts a worker together from Temporal's SDK, the activities and the workflow bundle.
+import { Client as TemporalClient } from '@temporalio/client';
+import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { type Catalog, catalogOf } from '../activities/catalog.ts';
+import { createActivities, createEnvironment } from '../activities/index.ts';
+import { preload } from '../activities/models/index.ts';
+import { modelsOf } from '../agents/agent.ts';
+import type { Config } from '../agents/config.ts';
+import { DirectClient } from '../client/direct/client.ts';
+import { ageOf, keepPruned } from '../client/direct/prune.ts';
+import { reach, type Site } from '../client/site.ts';
+import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
+import { workflowBundle } from './bundle.ts';
+import { capped } from './concurrency.ts';
+import { versioning } from './deploy/versions.ts';
+import { installRuntime } from './runtime.ts';
+import { closeToolkits } from './toolkits.ts';
+import type { RunningWorker, StartWorkerOptions } from './worker.ts';
+
+const TUNING: Partial<WorkerOptions> = {
+  // Activities mostly wait, on a model or on another service.
+  maxConcurrentActivityTaskExecutions: 1000,
+  maxConcurrentLocalActivityExecutions: 1000,
+  maxConcurrentWorkflowTaskExecutions: 200,
+  maxCachedWorkflows: 1000,
+  // With the heartbeat timeout, this is how long a run stands still after its worker dies.
+  stickyQueueScheduleToStartTimeout: '2s',
+  maxHeartbeatThrottleInterval: '3s',
+};
+
+/** Throws for settings that no worker can start with. */
+export function prepare(config: Config): void {
+  ageOf(config.retention);
+  installRuntime(config.telemetry);
+}
+
+export async function wire(site: Site, config: Config, options: StartWorkerOptions): Promise<RunningWorker> {
+  const { store, namespace, taskQueue, dataConverter } = site;
+  const { catalog = catalogOf(config), buildId } = options;
+  const connection = await reach(site, () =>
+    NativeConnection.connect({ ...site.connection, ...(site.embedded && { grpcCompression: { codec: 'none' } }) }),
+  );
+  const disconnect = () => connection.close().finally(() => site.close());
+  const temporal = new TemporalClient({ connection, namespace, dataConverter });
+
+  const create = async () => {
+    const traits = { indexed: await hasSearchAttributes(site, temporal), discreet: dataConverter && true };
+    const env = createEnvironment({ store, catalog, traits, root: config.root });
+    const tracing = config.telemetry && (await (await import('./telemetry.ts')).instrument(env, config.telemetry));
+    if (config.concurrency) env.callModel = capped(env.callModel, config.concurrency);
+    const activities = tracing?.tools(createActivities(env)) ?? createActivities(env);
+    const bundle = await workflowBundle(dataConverter && 'encrypted');
+    const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
+    const version = buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) };
+    const creating = Worker.create({ ...TUNING, ...wiring, ...version, ...options.temporal });
+    // The sandbox starts in a thread of its own, which leaves this one free for what the first step would load.
+    void catalog
+      .list()
+      .then((agents) => Promise.all(agents.flatMap(modelsOf).map(preload)))
+      .catch(() => {});
+    return { tracing, worker: await creating };
+  };
+  const { worker, tracing } = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
+
+  // An eager start goes to this worker, whether its build is current or not.
+  const engine = { ...site, temporal, catalog, eager: !buildId };
+  const stopPruning = keepPruned(engine, config);
+  const stopped = worker
+    .run()
+    .finally(stopPruning)
+    .finally(() => Promise.allSettled([closeToolkits(catalog), tracing?.close()]).then(disconnect));
+  const stop = () => {
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+    return stopped;
+  };
+  return { client: new DirectClient(engine, stop), stop, stopped };
+}
+
+/** Setting an attribute that the server lacks would stall every run. A query for it is allowed on any server. */
+async function hasSearchAttributes({ embedded }: Site, temporal: TemporalClient): Promise<boolean> {
+  const query = Object.values(SEARCH_ATTRIBUTES).map((name) => `${name} = ""`);
+  return embedded || temporal.workflow.count(query.join(' AND ')).then(Boolean, () => false);
+}
