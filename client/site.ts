@@ -88,6 +88,7 @@ export async function reach<Connection>(site: Site, connect: () => Promise<Conne
     return await connect();
   } catch (error) {
     await site.close();
+    if (error instanceof PerdureError) throw error;
     const fix = 'Check TEMPORAL_ADDRESS and the TLS settings, or unset it to use the embedded server.';
     const cause = gistOf(messageOf(error));
     throw new PerdureError('unavailable', `Temporal does not answer at ${site.connection.address}. ${fix} (${cause})`);

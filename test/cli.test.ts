@@ -183,11 +183,15 @@ describe('the CLI', function () {
     await once(busy.listen(0, '127.0.0.1'), 'listening');
     afterTest(() => busy.close());
     const { port } = busy.address();
+    const metered = await projectFolder({
+      'temporal.config.ts': `export default { telemetry: { metricsPort: ${port} } };`,
+    });
     await Promise.all([
       fails(cli(['run', 'real', 'Hi']), 1, /needs OPENAI_API_KEY\. Set it in \.env/),
       fails(cli(['runs', '--jsno']), 2, /--jsno[^]*perdure runs --help/),
       fails(cli(['runs'], { env: { TEMPORAL_ADDRESS: `127.0.0.1:${port}` } }), 1, /Check TEMPORAL_ADDRESS/),
       fails(cli(['worker'], { env: { TEMPORAL_ADDRESS: '127.0.0.1:1' } }), 1, /server\. \(Connection refused\)/),
+      fails(perdure(['worker'], metered), 1, /^Cannot serve metrics on port \d+\. Choose another/),
       fails(cli(['dev', '--port', String(port)]), 1, /in use.*--port/),
     ]);
     assert.deepEqual(await client.list(), []);

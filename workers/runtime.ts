@@ -25,7 +25,7 @@ export function installRuntime({ metricsPort, jsonLogs: json }: Telemetry = {}):
   } catch (error) {
     if (error instanceof Error && error.name === 'IllegalStateError') return;
     if (!metricsPort) throw error;
-    const fix = 'Choose another port for telemetry.metricsPort.';
+    const fix = 'Choose another with --metrics-port or telemetry.metricsPort.';
     throw new PerdureError(
       'invalid_config',
       `Cannot serve metrics on port ${metricsPort}. ${fix} (${messageOf(error)})`,
