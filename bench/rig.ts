@@ -37,7 +37,7 @@ export function table(title, header, rows) {
 /** A new embedded server and a loopback model. Everything that is started through it stops with `close`. */
 export async function openRig() {
   const folder = mkdtempSync(join(tmpdir(), 'perdure-bench-'));
-  const cleanups = [() => rmSync(folder, { recursive: true, force: true })];
+  const cleanups: (() => unknown)[] = [() => rmSync(folder, { recursive: true, force: true })];
   const server = await joinEmbedded(join(folder, '.perdure'));
   cleanups.push(() => server.leave());
 

@@ -1,3 +1,4 @@
+import { enableCompileCache } from 'node:module';
 import { COMMANDS } from './commands.ts';
 import { finish } from './process.ts';
 import { UsageError } from './usage.ts';
@@ -14,6 +15,8 @@ async function main([name = '--help', ...argv]: string[]): Promise<number> {
     return 0;
   }
   if (!Object.hasOwn(COMMANDS, name)) throw new UsageError(`There is no command "${name}". See perdure --help.`);
+  // Most of a short command's time goes to compiling the same libraries.
+  enableCompileCache();
   const [summary, load] = COMMANDS[name]!;
   return (await load()).default.main(name, summary, argv);
 }

@@ -1,7 +1,7 @@
 // Puts a worker together from Temporal's SDK, the activities and the workflow bundle.
 import { Client as TemporalClient } from '@temporalio/client';
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
-import { type Catalog, catalogOf } from '../activities/catalog.ts';
+import { catalogOf } from '../activities/catalog.ts';
 import { createActivities, createEnvironment } from '../activities/index.ts';
 import { preload } from '../activities/models/index.ts';
 import { modelsOf } from '../agents/agent.ts';
@@ -22,7 +22,8 @@ const TUNING: Partial<WorkerOptions> = {
   maxConcurrentActivityTaskExecutions: 1000,
   maxConcurrentLocalActivityExecutions: 1000,
   maxConcurrentWorkflowTaskExecutions: 200,
-  maxCachedWorkflows: 1000,
+  // A run that is not cached replays its short history when it next moves.
+  maxCachedWorkflows: 600,
   // With the heartbeat timeout, this is how long a run stands still after its worker dies.
   stickyQueueScheduleToStartTimeout: '2s',
   maxHeartbeatThrottleInterval: '3s',

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { historySize, median, megabytes, table } from '../rig.ts';
 import { answerTo } from '../workload.ts';
 
-const ROUNDS = Number(process.env.ROUNDS ?? 5);
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const WORK = [
   { steps: 10, size: 2000, count: 20 },
   { steps: 40, size: 4000, count: 10 },
