@@ -4,10 +4,15 @@ import type { Config } from '../agents/config.ts';
 import { DirectClient } from './direct/client.ts';
 import { openSite, reach } from './site.ts';
 
+// A page of history can pass gRPC's default of 4 MB.
+const channelArgs = { 'grpc.max_receive_message_length': 128 * 1024 * 1024 };
+
 export async function connectDirectly(config: Config): Promise<DirectClient> {
   const catalog = catalogOf(config);
   const site = await openSite(config);
-  const connection = await reach(site, () => Connection.connect({ ...site.connection, connectTimeout: 5000 }));
+  const connection = await reach(site, () =>
+    Connection.connect({ ...site.connection, connectTimeout: 5000, channelArgs }),
+  );
   const temporal = new TemporalClient({ connection, namespace: site.namespace, dataConverter: site.dataConverter });
   const close = () => connection.close().finally(() => site.close());
   return new DirectClient({ ...site, temporal, catalog, eager: false }, close);

@@ -22,8 +22,7 @@ const TUNING: Partial<WorkerOptions> = {
   maxConcurrentActivityTaskExecutions: 1000,
   maxConcurrentLocalActivityExecutions: 1000,
   maxConcurrentWorkflowTaskExecutions: 200,
-  // A run that is not cached replays its short history when it next moves.
-  maxCachedWorkflows: 600,
+  maxCachedWorkflows: 1000,
   // With the heartbeat timeout, this is how long a run stands still after its worker dies.
   stickyQueueScheduleToStartTimeout: '2s',
   maxHeartbeatThrottleInterval: '3s',
