@@ -12,11 +12,12 @@ import { openStore } from '../store/index.ts';
 import { scriptedModel } from '../testing.ts';
 import { startWorker } from '../workers/worker.ts';
 import { launch, perdure, projectFolder, ROOT } from './support/cli.ts';
-import { afterTest, project, tempFolder, TUNING, unique, until, worker, workerProcess } from './support/engine.ts';
+import { afterTest, project, tempFolder, unique, until, worker, workerProcess } from './support/engine.ts';
 import { docxOf, EMBEDDER_KEY, embeddingServer, folderOf, listen, pdfOf } from './support/knowledge.ts';
 import { modelServer } from './support/models.ts';
 import { postgresUrl, query } from './support/postgres.ts';
 import { service } from './support/toolkits.ts';
+import { TUNING } from './support/tuning.ts';
 
 const NOTHING = { added: 0, updated: 0, unchanged: 0, removed: 0, failed: 0, failures: [] };
 const texts = (passages) => passages.map(({ text }) => text);

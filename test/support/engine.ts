@@ -8,9 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { familyOf } from '../../agents/agent.ts';
 import { joinEmbedded } from '../../client/embedded/index.ts';
 import { startWorker } from '../../workers/worker.ts';
-
-/** With WORKFLOW_CACHE=0, every workflow task replays its history from the start. */
-export const TUNING = process.env.WORKFLOW_CACHE ? { maxCachedWorkflows: Number(process.env.WORKFLOW_CACHE) } : {};
+import { TUNING } from './tuning.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'perdure-test-'));
 process.once('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));

@@ -3,8 +3,9 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { catalogOf, requireAgent } from '../../activities/catalog.ts';
 import { startWorker } from '../../workers/worker.ts';
-import { project, tempFolder, TUNING } from './engine.ts';
+import { project, tempFolder } from './engine.ts';
 import { modelServer } from './models.ts';
+import { TUNING } from './tuning.ts';
 
 export const HEAD = 'provider: openai\nmodel: gpt-6-luna';
 export const promptFile = (body, ...settings) => `---\n${[HEAD, ...settings].join('\n')}\n---\n${body}\n`;
