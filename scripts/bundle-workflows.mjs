@@ -13,17 +13,17 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: `${root}workflows/index.ts`,
-  // The workflows keep no state in modules, so all runs can share one copy of them.
+  // Runs share one copy of the modules. In the SDK's sandbox, which replays use, this also freezes them.
   preloadModules: [`${root}workflows/index.ts`],
   failureConverterPath: variant === 'encrypted' ? `${root}client/encryption/failures.ts` : undefined,
   logger: new DefaultLogger('ERROR'),
-  // Stack traces need the inline map's positions, but neither the source text nor the builder's absolute paths.
-  webpackConfigHook: (config) => ({
-    ...config,
-    context: root,
-    devtool: 'inline-nosources-source-map',
-    output: { ...config.output, devtoolModuleFilenameTemplate: '[resource-path]' },
-  }),
+  webpackConfigHook(config) {
+    // By default, private fields and spreads are compiled to much slower code.
+    config.module.rules.find(({ test }) => test.test('.ts')).use.options.jsc.target = 'es2022';
+    // The SDK requires a source map, which needs neither the source text nor the builder's absolute paths.
+    const output = { ...config.output, devtoolModuleFilenameTemplate: '[resource-path]' };
+    return { ...config, context: root, devtool: 'inline-nosources-cheap-source-map', output };
+  },
 });
 
 // Renamed into place, so that a concurrent reader never sees half a bundle.

@@ -1,6 +1,6 @@
 // Puts a worker together from Temporal's SDK, the activities and the workflow bundle.
 import { Client as TemporalClient } from '@temporalio/client';
-import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { NativeConnection, type WorkerOptions } from '@temporalio/worker';
 import { catalogOf } from '../activities/catalog.ts';
 import { createActivities, createEnvironment } from '../activities/index.ts';
 import { preload } from '../activities/models/index.ts';
@@ -14,6 +14,7 @@ import { workflowBundle } from './bundle.ts';
 import { capped } from './concurrency.ts';
 import { versioning } from './deploy/versions.ts';
 import { installRuntime } from './runtime.ts';
+import { LeanWorker } from './sandbox.ts';
 import { closeToolkits } from './toolkits.ts';
 import type { RunningWorker, StartWorkerOptions } from './worker.ts';
 
@@ -52,7 +53,7 @@ export async function wire(site: Site, config: Config, options: StartWorkerOptio
     const bundle = await workflowBundle(dataConverter && 'encrypted');
     const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
     const version = buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) };
-    const creating = Worker.create({ ...TUNING, ...wiring, ...version, ...options.temporal });
+    const creating = LeanWorker.create({ ...TUNING, ...wiring, ...version, ...options.temporal });
     // The sandbox starts in a thread of its own, which leaves this one free for what the first step would load.
     void catalog
       .list()

@@ -1,6 +1,6 @@
 // Subagents: each is a child workflow. What it waits for travels up, and decisions travel down.
 import { executeChild, getExternalWorkflowHandle, isCancellation } from '@temporalio/workflow';
-import { failureOf, rethrowBugs } from './activities.ts';
+import { failureOf } from './activities.ts';
 import { childId, finish } from './calls.ts';
 import { type RunArgs, type RunResult, WORKFLOW_TYPE } from './contract.ts';
 import { summaryOf } from './display.ts';
@@ -29,9 +29,11 @@ export async function runSubagent(call: OpenCall, journal: Journal, { user, sess
   }
 }
 
-/** A workflow that is gone no longer needs to be told. */
+/** A workflow that is gone no longer needs to be told. It never rejects, so nobody has to wait for it. */
 export async function tell(run: string, name: string, payload?: unknown): Promise<void> {
-  await getExternalWorkflowHandle(run).signal(name, payload).catch(rethrowBugs);
+  try {
+    await getExternalWorkflowHandle(run).signal(name, payload);
+  } catch {}
 }
 
 /** Returns a function that tells the parent when what the run waits for has changed, and what a failed run spent. */

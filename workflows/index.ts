@@ -1,3 +1,2 @@
-import './stacks.ts';
 export { agentRun } from './run.ts';
 export { loadKnowledge } from './knowledge.ts';

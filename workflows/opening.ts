@@ -1,6 +1,6 @@
 // A run opens when the runs before it in its session have ended.
 import { CancellationScope, condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { fail, local, rethrowBugs } from './activities.ts';
+import { fail, local } from './activities.ts';
 import type { Opening, RunArgs } from './contract.ts';
 import { tell } from './family.ts';
 import { isTooDeep, MAX_DEPTH } from './json.ts';
@@ -28,7 +28,10 @@ export async function open(args: RunArgs, cancelled: () => boolean, mustYield: (
 function tryToOpen(args: RunArgs, cancelled: () => boolean): Promise<Opening> {
   return CancellationScope.cancellable(async () => {
     const scope = CancellationScope.current();
-    condition(cancelled).then(() => scope.cancel(), rethrowBugs);
+    condition(cancelled).then(
+      () => scope.cancel(),
+      () => 'opened',
+    );
     return local('open')
       .open(args, workflowInfo().firstExecutionRunId)
       .finally(() => scope.cancel());

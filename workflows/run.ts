@@ -40,6 +40,8 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
 
     const { state, position } = journal;
     if (!state.ended) return temporal.continueAsNew<typeof agentRun>({ ...args, input: null }, { inbox, position });
+    // In the task that closes the workflow, this costs the server no write of its own.
+    display(state);
     const { output: _, ...progress } = resultOf(state, messagesIn(inbox));
     if (state.ended === 'cancelled') throw new temporal.CancelledFailure(state.stop?.message);
     if (state.stop) throw fail(state.stop, progress);
@@ -62,7 +64,7 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
     while (journal.emit(decide(journal.state, Date.now(), tasks.idle)));
 
     const { state } = journal;
-    display(state);
+    if (!state.ended) display(state);
     const reported = report(state);
     const leaving = shouldLeave();
     if (leaving && tasks.settled) {

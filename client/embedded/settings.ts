@@ -22,6 +22,7 @@ const dynamicConfig = {
   'history.timerProcessorMaxPollRPS': 1000,
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
 
   // A server that lives for one short script must also note which tasks are done, or each start redoes them all.
   'history.transferProcessorUpdateAckInterval': '250ms',
@@ -49,6 +50,7 @@ export function serverArguments(database: string, ports: Ports): string[] {
     `--http-port=${ports.http}`,
     '--sqlite-pragma=journal_mode=WAL',
     '--sqlite-pragma=synchronous=FULL',
+    '--sqlite-pragma=cache_size=-64000',
     '--search-attribute=PerdureAgent=Keyword',
     '--search-attribute=PerdureState=Keyword',
     ...Object.entries(dynamicConfig).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
