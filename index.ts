@@ -6,7 +6,6 @@ import { type Agent, runnable, searchable, type SearchableKnowledge } from './wo
 import type { RunningWorker, StartWorkerOptions } from './workers/worker.ts';
 import type { Json, JsonObject } from './workflows/json.ts';
 
-export { mcp } from './activities/toolkits/mcp.ts';
 export type { AgentOptions, Step, Turn, TurnContext } from './agents/agent.ts';
 export { type Config, defineConfig, type Identity } from './agents/config.ts';
 export { PerdureError } from './agents/errors.ts';

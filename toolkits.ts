@@ -7,4 +7,3 @@ export { reasoning } from './activities/toolkits/reasoning.ts';
 export { webSearch, type WebSearchOptions } from './activities/toolkits/search.ts';
 export { type Email, sendgrid, type SendGridOptions } from './activities/toolkits/sendgrid.ts';
 export { type Charge, type Refund, stripe, type StripeOptions } from './activities/toolkits/stripe.ts';
-export { OutcomeUnknown } from './agents/tool.ts';

@@ -1,7 +1,6 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { messageOf, PerdureError } from '../agents/errors.ts';
-import { OPEN } from '../store/runs.ts';
-import type { Activities, Batch } from '../workflows/contract.ts';
+import { type Activities, type Batch, OPEN } from '../workflows/contract.ts';
 import type { Call } from '../workflows/events.ts';
 import { isObject, type Json } from '../workflows/json.ts';
 import type { KnowledgeActivities, LoadArgs } from '../workflows/knowledge.ts';

@@ -5,7 +5,7 @@ import { readUserMemory, type UserMemoryOptions } from '../agents/user-memory.ts
 import type { Sql } from '../store/database.ts';
 import { termsOf } from '../store/knowledge/words.ts';
 import { type Changes, MAX_MEMORIES, UserMemories, type UserMemory } from '../store/memories.ts';
-import { asText, head, type JsonObject } from '../workflows/json.ts';
+import { asText, head, type JsonObject, parseJson } from '../workflows/json.ts';
 import { fields } from './toolkits/input.ts';
 
 const WHAT_TO_KEEP =
@@ -99,13 +99,7 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
 const brief = ({ id, text }: UserMemory) => ({ id, text });
 
 /** Models like to put a fence or a sentence around their JSON. */
-function objectIn(answer: string): unknown {
-  try {
-    return JSON.parse(answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1));
-  } catch {
-    return undefined;
-  }
-}
+const objectIn = (answer: string) => parseJson(answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1));
 
 /** Those that share the rarest words with the query, and then the newest. */
 function mostRelevant(memories: UserMemory[], query: string, count: number): UserMemory[] {

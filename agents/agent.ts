@@ -4,7 +4,7 @@ import { type LimitOptions, readLimits } from '../workflows/limits.ts';
 import type { Usage } from '../workflows/usage.ts';
 import { checkLists, checkOptions } from './errors.ts';
 import type { Knowledge } from './knowledge.ts';
-import { DEFAULT_MODEL, type Model, type ModelChoice, toModel } from './model.ts';
+import { DEFAULT_MODEL, type Model, type ModelChoice, SAMPLING, toModel } from './model.ts';
 import type { Schema } from './schema.ts';
 import { listedTools, type Predicate, type RunInfo, type Tool, tool, type Toolkit } from './tool.ts';
 import type { UserMemoryOptions } from './user-memory.ts';
@@ -128,7 +128,7 @@ export function toTurn(written: string | Turn, what: string): Turn {
   const turn = typeof written === 'string' ? { prompt: written } : written;
   if (typeof turn?.prompt !== 'string') throw new TypeError(`${what} must be text, or have a prompt.`);
   checkOptions(what, turn, 'prompt examples isolated instructions model settings tools output maxSteps');
-  checkOptions(`${what}: settings`, turn.settings ?? {}, 'temperature topP maxTokens');
+  checkOptions(`${what}: settings`, turn.settings ?? {}, SAMPLING.join(' '));
   const { maxSteps = 1 } = turn;
   if (!Number.isInteger(maxSteps) || maxSteps < 1)
     throw new TypeError(`${what}: maxSteps must be a whole number from 1.`);
@@ -143,10 +143,19 @@ export function modelsOf(agent: AgentOptions): Model[] {
   return [agent.model ?? DEFAULT_MODEL].flat().map(toModel);
 }
 
+/** How many earlier runs of its session the model sees. */
+export function historyWindowOf({ history }: AgentOptions): number {
+  return (history ?? true) === true ? Infinity : Number(history);
+}
+
+/** The turns whose settings are known before a run. */
+export function listedTurns({ turns }: AgentOptions): Turn[] {
+  return Array.isArray(turns) ? turns.filter((turn) => typeof turn === 'object') : [];
+}
+
 /** Its own models, and those that its turns and forks may use. */
 export function everyModelOf(agent: AgentOptions): Model[] {
-  const turns = Array.isArray(agent.turns) ? agent.turns : [];
-  const ofTurns = turns.flatMap((turn) => (typeof turn === 'object' && turn.model ? toModel(turn.model) : []));
+  const ofTurns = listedTurns(agent).flatMap(({ model }) => (model ? toModel(model) : []));
   return [...modelsOf(agent), ...ofTurns, ...(agent.otherModels ?? [])];
 }
 

@@ -17,6 +17,17 @@ export class PerdureError extends Error {
   }
 }
 
+export function hasCode(error: unknown, code: ErrorCode): error is PerdureError {
+  return error instanceof PerdureError && error.code === code;
+}
+
+/** For a `catch` that expects errors with this code, and no others. */
+export function ignoring(code: ErrorCode): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, code)) throw error;
+  };
+}
+
 export function messageOf(error: unknown): string {
   if (error instanceof Error) return error.message || error.name;
   try {
@@ -51,4 +62,9 @@ export function checkLists<Options>(what: string, options: Options, ...names: (k
     const gap = list.findIndex((item) => !item);
     if (gap >= 0) throw new TypeError(`${what}: ${name}[${gap}] is ${String(list[gap])}. Check its import.`);
   }
+}
+
+export function checkRange(what: string, value: number, least: number, most: number): void {
+  if (Number.isInteger(value) && value >= least && value <= most) return;
+  throw new TypeError(`${what} must be a whole number from ${least} to ${most}.`);
 }

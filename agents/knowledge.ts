@@ -1,4 +1,4 @@
-import { checkOptions } from './errors.ts';
+import { checkOptions, checkRange } from './errors.ts';
 import { type Model, toModel } from './model.ts';
 import type { RunInfo } from './tool.ts';
 
@@ -107,11 +107,6 @@ export function checkMetadata(what: string, metadata: Metadata): void {
     if ([value].flat().every((one) => ['string', 'number', 'boolean'].includes(typeof one))) continue;
     throw new TypeError(`${what} needs text, a number, a boolean or a list of them for "${key}".`);
   }
-}
-
-export function checkRange(what: string, value: number, least: number, most: number): void {
-  if (Number.isInteger(value) && value >= least && value <= most) return;
-  throw new TypeError(`${what} must be a whole number from ${least} to ${most}.`);
 }
 
 function readSource(what: string, given: string | KnowledgeSource): KnowledgeSource {

@@ -1,4 +1,5 @@
 import type { Duration } from '../workflows/duration.ts';
+import type { Definition } from '../workflows/events.ts';
 import type { Adapter } from './adapter.ts';
 
 export interface ModelSettings {
@@ -58,4 +59,12 @@ export function toModel(choice: ModelChoice): Model {
 
 export function modelName(model: Model): string {
   return `${model.provider}/${model.id}`;
+}
+
+/** The settings that a turn may change without naming another model. */
+export const SAMPLING = ['temperature', 'topP', 'maxTokens'];
+
+export function samplingOf(settings: ModelSettings): Definition['settings'] {
+  const given = Object.entries(settings).filter(([key, value]) => SAMPLING.includes(key) && value !== undefined);
+  return given.length > 0 ? Object.fromEntries(given) : undefined;
 }

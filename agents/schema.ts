@@ -1,6 +1,7 @@
 import type { ValidateFunction } from 'ajv';
 import { isObject, type Json, type JsonObject } from '../workflows/json.ts';
 import { messageOf } from './errors.ts';
+import { memoised } from './memoised.ts';
 
 type Issue = { message: string; path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined };
 type Validated<T> = { value: T; issues?: undefined } | { issues: readonly Issue[] };
@@ -26,22 +27,14 @@ export type Checked = { value: unknown; problem?: undefined } | { problem: strin
 
 const isStandard = (schema: Schema): schema is StandardSchema => '~standard' in schema;
 
-function once<Value>(compute: (schema: Schema) => Value): (schema: Schema) => Value {
-  const known = new WeakMap<Schema, Value>();
-  return (schema) => {
-    if (!known.has(schema)) known.set(schema, compute(schema));
-    return known.get(schema)!;
-  };
-}
-
-export const jsonSchemaOf = once((schema) => {
+export const jsonSchemaOf = memoised((schema: Schema) => {
   const described = isStandard(schema) ? schema['~standard'].jsonSchema.input({ target: 'draft-2020-12' }) : schema;
   const { $schema: _, ...rest } = described;
   return rest as JsonObject;
 });
 
 /** Providers want an object at the root, so any other answer is asked for as `{ value }`. */
-export const answerSchemaOf = once((schema): JsonObject => {
+export const answerSchemaOf = memoised((schema: Schema): JsonObject => {
   const { $defs, definitions, ...value } = jsonSchemaOf(schema);
   if (value.type === 'object') return jsonSchemaOf(schema);
   const shared = { ...(isObject($defs) && { $defs }), ...(isObject(definitions) && { definitions }) };
@@ -64,7 +57,7 @@ export function unwrapAnswer(schema: JsonObject): JsonSchema {
   return isObject(value) ? { ...value, $defs, definitions } : schema;
 }
 
-const compile = once(async (schema): Promise<ValidateFunction> => {
+const compile = memoised(async (schema: Schema): Promise<ValidateFunction> => {
   const draft = String((schema as JsonSchema).$schema);
   const [{ default: module }, { default: formats }] = await Promise.all([
     /draft-0/.test(draft)
@@ -118,4 +111,12 @@ async function checkJson(schema: JsonSchema, input: unknown): Promise<Validated<
 
 export function propertiesOf(schema: Json | undefined): JsonObject {
   return isObject(schema) && isObject(schema.properties) ? schema.properties : {};
+}
+
+/** What a local `$ref` points to, or `node` itself. */
+export function resolveRef(node: JsonObject, root: JsonObject): JsonObject {
+  if (typeof node.$ref !== 'string') return node;
+  const path = node.$ref.split('/').slice(1);
+  const target = path.reduce<Json | undefined>((at, key) => (isObject(at) ? at[key] : undefined), root);
+  return isObject(target) ? target : node;
 }

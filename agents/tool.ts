@@ -68,6 +68,11 @@ export class OutcomeUnknown extends Error {
 // Written as a method, so that a list can hold tools with different inputs.
 export type Predicate<Input> = { test(input: Input, run: RunInfo): boolean | Promise<boolean> }['test'];
 
+/** Whether a tool's or an agent's rule asks for approval of this input. */
+export async function needsApproval({ approval }: Pick<Tool, 'approval'>, input: unknown, run: RunInfo) {
+  return Boolean(typeof approval === 'function' ? await approval(input, run) : approval);
+}
+
 /** Tools that belong together. */
 export interface Toolkit {
   name: string;
@@ -104,11 +109,11 @@ export function tool<S extends Schema | undefined = undefined>(
     throw new TypeError(`${what} needs idempotent: true, because ${quick ? 'quick' : 'retries'} may run it twice.`);
   }
   if (timeout !== undefined) milliseconds(timeout, `${what}: timeout`);
-  if (input) checkInput(what, input);
+  if (input) checkInputSchema(what, input);
   return options;
 }
 
-function checkInput(what: string, input: Schema): void {
+function checkInputSchema(what: string, input: Schema): void {
   try {
     const { type = 'object' } = jsonSchemaOf(input);
     if (type !== 'object') throw new Error('it must describe an object');

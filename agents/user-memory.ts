@@ -1,5 +1,4 @@
-import { checkOptions } from './errors.ts';
-import { checkRange } from './knowledge.ts';
+import { checkOptions, checkRange } from './errors.ts';
 import { type ModelChoice, toModel } from './model.ts';
 
 export interface UserMemoryOptions {

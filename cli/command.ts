@@ -5,8 +5,6 @@ import { printable, visibleJson } from '../client/terminal/text.ts';
 import { type Field, takeFields } from './fields.ts';
 import { UsageError } from './usage.ts';
 
-export { printable, UsageError };
-
 type Option = ParseArgsOptionDescriptor & { help: string; value?: string };
 type Options = Record<string, Option>;
 type Flags<O extends Options> = {

@@ -1,5 +1,5 @@
 // Flags as the fields of an agent's input.
-import { propertiesOf } from '../agents/schema.ts';
+import { propertiesOf, resolveRef } from '../agents/schema.ts';
 import { jsonOrText } from '../client/terminal/text.ts';
 import { isObject, type Json, type JsonObject } from '../workflows/json.ts';
 import { UsageError } from './usage.ts';
@@ -39,9 +39,7 @@ export function readFields(fields: Field[], schema: JsonObject = {}): JsonObject
   function choicesOf(node: Json | undefined, seen = new Set<Json>()): JsonObject[] {
     if (!isObject(node) || seen.has(node)) return [];
     seen.add(node);
-    const path = typeof node.$ref === 'string' ? node.$ref.split('/').slice(1) : [];
-    const target = path.reduce<Json | undefined>((parent, key) => (isObject(parent) ? parent[key] : undefined), schema);
-    const others = [node.$ref ? target : [], node.anyOf, node.oneOf, node.allOf].flat();
+    const others = [resolveRef(node, schema), node.anyOf, node.oneOf, node.allOf].flat();
     return [node, ...others.flatMap((other) => choicesOf(other, seen))];
   }
 

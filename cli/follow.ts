@@ -1,5 +1,5 @@
 // Staying with a run until it ends.
-import { describeWorkflow } from '../activities/runs/seal.ts';
+import { describeWorkflow } from '../activities/runs/workflow.ts';
 import { PerdureError } from '../agents/errors.ts';
 import type { DirectClient } from '../client/direct/client.ts';
 import { hasWorker } from '../client/direct/workers.ts';

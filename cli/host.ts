@@ -7,7 +7,7 @@ import { type AgentDefinition, familyOf, modelsOf } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
 import { PerdureError } from '../agents/errors.ts';
 import type { DirectClient } from '../client/direct/client.ts';
-import { digest } from '../store/hash.ts';
+import { shortDigest } from '../store/hash.ts';
 import { TASK_QUEUE } from '../workflows/contract.ts';
 import { CONFIG_FILE } from './config.ts';
 
@@ -43,12 +43,14 @@ export async function findTarget(config: Config, name: string, local = false): P
   const agent = await requireAgent(catalogOf(found.config), found.agent);
   if (!local && !isPromptFile(name)) return { name, config, agent };
 
-  // The project's workers lack this agent, or would run it without mocks. The queue is the same next time, so the
-  // same command finishes what a crash left.
-  const place = [hostname(), resolve(config.root ?? '.'), local, isPromptFile(name) && resolve(name)].join();
-  const suffix = digest(place).replace(/\W|_/g, '').slice(0, 8);
-  const taskQueue = `${config.taskQueue ?? TASK_QUEUE}-${local ? 'local' : 'file'}-${suffix}`;
+  // The project's workers lack this agent, or would run it without mocks.
+  const taskQueue = ownQueue(config, local ? 'local' : 'file', isPromptFile(name) ? resolve(name) : '');
   return { name, config: { ...found.config, taskQueue }, agent };
+}
+
+/** A task queue for this machine and project. It is the same next time, so the same command finishes what a crash left. */
+export function ownQueue({ taskQueue = TASK_QUEUE, root = '.' }: Config, purpose: string, subject = ''): string {
+  return `${taskQueue}-${purpose}-${shortDigest([hostname(), resolve(root), subject].join())}`;
 }
 
 /** What to tell the user if the agent, or one of its subagents, has no model that it could call. */

@@ -1,6 +1,7 @@
 // What a client needs from the engine, whether it reaches it directly or over HTTP. Nothing here depends on Node.
 import type { Message, ModelRequest } from '../agents/adapter.ts';
 import type { Delta } from '../store/live.ts';
+import type { UserMemory } from '../store/memories.ts';
 import type { Paging } from '../store/paging.ts';
 import type { RunFilter } from '../store/runs.ts';
 import type { RunResult, RunStatus, Signals } from '../workflows/contract.ts';
@@ -8,7 +9,7 @@ import type { Failure, RunEvent } from '../workflows/events.ts';
 import type { Json, JsonObject, Ref } from '../workflows/json.ts';
 import type { LimitOptions } from '../workflows/limits.ts';
 
-export type { Delta, Paging, RunFilter };
+export type { Delta, Paging, RunFilter, UserMemory };
 export type StreamItem = RunEvent | Delta;
 
 export interface StartOptions {
@@ -99,8 +100,6 @@ export interface Sessions {
   /** Deletes its runs from the store and from Temporal. Refuses while one is open, unless `force` is set. */
   delete(id: string, options?: { force?: boolean }): Promise<void>;
 }
-
-export type UserMemory = { id: string; user: string; text: string; createdAt: number; updatedAt: number };
 
 /** What agents remember about each user. */
 export interface Memories {

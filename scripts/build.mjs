@@ -1,6 +1,6 @@
 // Builds dist/, which is what the published package runs. A checkout runs from source and does not need it.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 
@@ -10,7 +10,7 @@ rmSync('dist', { recursive: true, force: true });
 node('node_modules/typescript/bin/tsc', '--project', 'tsconfig.build.json');
 node('scripts/bundle-workflows.mjs', 'dist/workflow-bundle.js');
 node('scripts/bundle-workflows.mjs', 'dist/workflow-encrypted.js', 'encrypted');
-if (existsSync('client/dashboard/build.mjs')) node('client/dashboard/build.mjs', 'dist/client/dashboard');
+node('client/dashboard/build.mjs', 'dist/client/dashboard');
 
 const notices = ['promptl-ai', 'acorn', 'fast-sha256'].map(
   (name) => `/*! ${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`)}*/`,

@@ -90,7 +90,7 @@ export interface Sql extends Database {
 /** Encrypted text starts like this, with the id of its key. No JSON does. */
 export const ENCRYPTED = /^aes:([0-9a-f]{8}):/;
 
-export function missingKey(id: string): PerdureError {
+export function keyNotHeld(id: string): PerdureError {
   const advice = 'Add it to PERDURE_ENCRYPTION_KEY or encryptionKey. Nothing is lost.';
   return new PerdureError('unavailable', `Data is encrypted with a key that this process lacks (id ${id}). ${advice}`);
 }
@@ -99,7 +99,7 @@ const CLEAR: Cipher = {
   encrypt: (text) => text,
   decrypt(text) {
     const key = ENCRYPTED.exec(text)?.[1];
-    if (key) throw missingKey(key);
+    if (key) throw keyNotHeld(key);
     return text;
   },
 };

@@ -1,7 +1,7 @@
 import { PerdureError } from '../agents/errors.ts';
+import { OPEN } from '../workflows/contract.ts';
 import { chunks, type Db, type Sql } from './database.ts';
 import { locked } from './lock.ts';
-import { OPEN } from './runs.ts';
 
 /** A session with all its runs, or a root run that has no session. */
 export type Erasable = ({ session: string } | { root: string }) & {

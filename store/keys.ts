@@ -1,8 +1,8 @@
 // The store knows the ids of the keys that it depends on, so that a process which lacks one never starts.
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
-import { missingKey, type Sql } from './database.ts';
-import { OPEN } from './runs.ts';
+import { OPEN } from '../workflows/contract.ts';
+import { keyNotHeld, type Sql } from './database.ts';
 
 /** A key's row in `meta` holds this, or the time by which the key had stopped encrypting. */
 const IN_USE = 'in use';
@@ -26,7 +26,7 @@ const CONTENT: Record<string, [key: string[], columns: string[]]> = {
 export async function checkKeys(database: Sql, ids: string[]): Promise<void> {
   const needed = await neededKeys(database);
   const lacking = [...needed.keys()].find((id) => !ids.includes(id));
-  if (lacking) throw missingKey(lacking);
+  if (lacking) throw keyNotHeld(lacking);
   if (ids[0] && needed.get(ids[0]) !== IN_USE) await note(database, ids[0], IN_USE);
 }
 

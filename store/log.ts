@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import type { Batch } from '../workflows/contract.ts';
-import type { RunEvent, TimedFact } from '../workflows/events.ts';
+import type { Of, RunEvent, TimedFact } from '../workflows/events.ts';
 import { evolve, initialState, type State } from '../workflows/state.ts';
 import { statusOf } from '../workflows/status.ts';
 import type { Blobs } from './blobs.ts';
@@ -100,6 +100,12 @@ export class Log {
     const query = this.#sql.db.selectFrom('events').innerJoin('runs', 'runs.id', 'events.root').selectAll('events');
     const rows = await query.where('events.id', '=', id).where('runs.scope', '=', scope).execute();
     return (await this.#open(scope, rows, 'all'))[0];
+  }
+
+  /** The run's first event, unless it never started. */
+  async started({ scope, first }: RunRow): Promise<Of<RunEvent, 'run_started'> | undefined> {
+    const event = first ? await this.get(scope, first) : undefined;
+    return event?.type === 'run_started' ? event : undefined;
   }
 
   /** The events that lead to `head`, oldest first and with every value in them, a page at a time. */

@@ -9,8 +9,6 @@ import { lockRun } from './lock.ts';
 import { olderThan, type Paging } from './paging.ts';
 import type { Sessions } from './sessions.ts';
 
-export const OPEN: RunState[] = ['queued', 'running', 'waiting'];
-
 export type RunFilter = Paging & {
   agent?: string;
   state?: RunState;

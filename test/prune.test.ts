@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { agent, tool } from 'perdure';
 import { connect } from 'perdure/client';
 import { scriptedModel } from 'perdure/testing';
-import { describeWorkflow } from '../activities/runs/seal.ts';
+import { describeWorkflow } from '../activities/runs/workflow.ts';
 import { keepPruned, prune } from '../client/direct/prune.ts';
 import { Stash } from '../store/blobs.ts';
 import { perdure } from './support/cli.ts';

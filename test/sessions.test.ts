@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { agent } from 'perdure';
-import { describeWorkflow } from '../activities/runs/seal.ts';
+import { describeWorkflow } from '../activities/runs/workflow.ts';
 import { eventsOf, pendingOf, serve, unique, until } from './support/engine.ts';
 import { aborted, calling, eventsNamed, handleOf, latch, png, spy, stage } from './support/stage.ts';
 

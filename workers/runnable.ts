@@ -2,13 +2,14 @@
 import type { LoadOptions } from '../activities/knowledge/library.ts';
 import type { Message } from '../agents/adapter.ts';
 import { type AgentDefinition, defineAgent } from '../agents/agent.ts';
-import { PerdureError } from '../agents/errors.ts';
+import { ignoring } from '../agents/errors.ts';
 import type { Knowledge, Passage, SearchOptions } from '../agents/knowledge.ts';
 import type { Tool, Toolkit } from '../agents/tool.ts';
 import type { RunBackend, StartOptions } from '../client/backend.ts';
 import { Run } from '../client/run.ts';
 import { commandLine, printable } from '../client/terminal/text.ts';
 import type { RunResult } from '../workflows/contract.ts';
+import { pendingIn } from '../workflows/events.ts';
 import { preview } from '../workflows/json.ts';
 import type { LoadReport } from '../workflows/knowledge.ts';
 import type { Claim, Lease } from './script.ts';
@@ -118,7 +119,7 @@ async function finish<Output>(run: Run<Output>): Promise<RunResult<Output>> {
   const reading = new AbortController();
   async function announce(): Promise<void> {
     for await (const event of run.events({ deltas: false, signal: reading.signal })) {
-      const pending = 'approval' in event ? event.approval : 'request' in event ? event.request : undefined;
+      const pending = pendingIn(event);
       if (!pending) continue;
       const call = `${pending.tool} ${preview(pending.input)}`;
       const command = commandLine(pending.kind === 'approval' ? 'approve' : 'show', run.id);
@@ -135,10 +136,7 @@ async function finish<Output>(run: Run<Output>): Promise<RunResult<Output>> {
 function chat<Output>(first: AgentDefinition<Output>, options: { session?: string; user?: string } = {}): Chat<Output> {
   const { session = crypto.randomUUID(), user } = options;
   let agent = first;
-  const unlessNew =
-    <T>(empty: T) =>
-    (error: unknown) =>
-      error instanceof PerdureError && error.code === 'not_found' ? empty : Promise.reject(error);
+  const isNew = ignoring('not_found');
   const turn: Chat<Output>['stream'] = (input, more) => stream(agent, input, { ...more, session, user });
   return {
     session,
@@ -148,7 +146,7 @@ function chat<Output>(first: AgentDefinition<Output>, options: { session?: strin
       agent = defineAgent({ ...agent, tools: [...(agent.tools ?? []), ...tools] }) as AgentDefinition<Output>;
     },
     messages: () =>
-      using(agent, ({ client }) => client.sessions.get(session).then(({ messages }) => messages, unlessNew([]))),
-    clear: () => using(agent, ({ client }) => client.sessions.clear(session).catch(unlessNew(undefined))),
+      using(agent, async ({ client }) => (await client.sessions.get(session).catch(isNew))?.messages ?? []),
+    clear: () => using(agent, ({ client }) => client.sessions.clear(session).catch(isNew)),
   };
 }

@@ -6,7 +6,7 @@ import { PerdureError } from '../agents/errors.ts';
 import type { DirectClient } from '../client/direct/client.ts';
 import { tryLock } from '../client/embedded/lock.ts';
 import { stateFolder } from '../client/site.ts';
-import { digest } from '../store/hash.ts';
+import { shortDigest } from '../store/hash.ts';
 import { TASK_QUEUE } from '../workflows/contract.ts';
 import { type RunningWorker, startWorker } from './worker.ts';
 
@@ -77,9 +77,7 @@ function register(root: AgentDefinition, claim: Claim) {
 
 /** The queue is the same on each run of a script, so that it can take up what a crash left; a second copy takes the next. */
 async function start(): Promise<Host> {
-  const script = digest(process.argv[1] ?? 'interactive')
-    .replace(/\W|_/g, '')
-    .slice(0, 8);
+  const script = shortDigest(process.argv[1] ?? 'interactive');
   for (let slot = 1; ; slot++) {
     const taskQueue = `${TASK_QUEUE}-script-${script}-${slot}`;
     const unlock = tryLock(join(stateFolder({}), `${taskQueue}.lock`));

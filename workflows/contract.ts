@@ -33,7 +33,11 @@ export type RunResult<Output = Json> = {
   stopped?: 'step_limit';
 };
 
-export type RunState = 'queued' | 'running' | 'waiting' | 'completed' | 'failed' | 'cancelled' | 'terminated';
+export const RUN_STATES = ['queued', 'running', 'waiting', 'completed', 'failed', 'cancelled', 'terminated'] as const;
+export type RunState = (typeof RUN_STATES)[number];
+
+/** The states of a run that has not ended. */
+export const OPEN: RunState[] = ['queued', 'running', 'waiting'];
 export type RunStatus = { state: RunState; steps: number; usage: Usage; pending: Pending[] };
 
 export type Signals = {

@@ -2,7 +2,7 @@
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { type RunStatus, SEARCH_ATTRIBUTES } from './contract.ts';
 import type { Call, Pending } from './events.ts';
-import { inert, isRef, preview } from './json.ts';
+import { escaped, inert, isRef, preview } from './json.ts';
 import type { State } from './state.ts';
 import { statusOf } from './status.ts';
 import { totalTokens } from './usage.ts';
@@ -16,8 +16,7 @@ const LONGEST_INPUT = 1000;
 
 /** A backtick would end the span, and a direction mark would reorder it. In JSON their escapes mean the same. */
 function code(text: string): string {
-  const escape = (found: string) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return `\`${text.replace(/[`\n\p{Bidi_Control}]/gu, escape)}\``;
+  return `\`${text.replace(/[`\n\p{Bidi_Control}]/gu, escaped)}\``;
 }
 
 function describeWait({ id, kind, tool, input, keys = [], path, reason, deadline }: Pending): string {

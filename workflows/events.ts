@@ -200,3 +200,8 @@ export function isEnding<Event extends { type: string }>(
 ): event is Of<Event, 'run_completed' | 'run_failed'> {
   return /^run_(completed|failed|cancelled|terminated)$/.test(event.type);
 }
+
+/** What the run starts to wait for with this event, if anything. */
+export function pendingIn(event: { type: string; approval?: Pending; request?: Pending }): Pending | undefined {
+  return event.approval ?? event.request;
+}

@@ -4,11 +4,11 @@ import { failureOf } from './activities.ts';
 import { childId, finish } from './calls.ts';
 import { type RunArgs, type RunResult, WORKFLOW_TYPE } from './contract.ts';
 import { summaryOf } from './display.ts';
-import type { Fact, Report } from './events.ts';
+import type { Fact } from './events.ts';
 import type { Journal } from './journal.ts';
 import type { Signal } from './signals.ts';
 import type { OpenCall, State } from './state.ts';
-import { isWaiting, pendingOf, usageOf } from './status.ts';
+import { isWaiting, pendingOf, reportOf } from './status.ts';
 
 export async function runSubagent(call: OpenCall, journal: Journal, { user, session }: RunArgs): Promise<Fact[]> {
   const { state, store } = journal.position;
@@ -44,15 +44,7 @@ export function reporter({ parent }: RunArgs, from: State): (state: State) => Pr
   return (state) => {
     if (!parent || gist(state) === last) return told;
     last = gist(state);
-    const { version } = state;
-    const report: Report = {
-      call: parent.call,
-      version,
-      pending: pendingOf(state),
-      waiting: isWaiting(state),
-      usage: usageOf(state),
-    };
-    return (told = tell(parent.run, 'report', report));
+    return (told = tell(parent.run, 'report', reportOf(state, parent.call)));
   };
 }
 

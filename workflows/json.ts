@@ -54,3 +54,18 @@ export function toJson(value: unknown, onFile?: (file: Blob) => string): Json {
 export function asText(value: Json): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
+
+/** Undefined for what is not JSON, or is too deep. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    const value = JSON.parse(text) as Json;
+    return isTooDeep(value) ? undefined : value;
+  } catch {
+    return undefined;
+  }
+}
+
+/** How JSON may spell any character, for one that must not be shown as it is. */
+export function escaped(text: string): string {
+  return text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}

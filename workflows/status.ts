@@ -1,6 +1,6 @@
 // Views of a run's state.
 import type { RunResult, RunStatus } from './contract.ts';
-import type { Pending } from './events.ts';
+import type { Pending, Report } from './events.ts';
 import { type Json, preview } from './json.ts';
 import type { OpenCall, State } from './state.ts';
 import { addUsage, type Usage } from './usage.ts';
@@ -32,6 +32,11 @@ export function usageOf(state: State): Usage {
 export function statusOf(state: State): RunStatus {
   const open = state.phase === 'queued' ? 'queued' : isWaiting(state) ? 'waiting' : 'running';
   return { state: state.ended ?? open, steps: state.steps, usage: usageOf(state), pending: pendingOf(state) };
+}
+
+/** What the run of a subagent has to tell the parent that made `call`. */
+export function reportOf(state: State, call: string): Report {
+  return { call, version: state.version, pending: pendingOf(state), waiting: isWaiting(state), usage: usageOf(state) };
 }
 
 /** The list passes through Temporal, so past a size it has previews, and past a length no more. The log has them all. */

@@ -1,4 +1,5 @@
 import type { Message, ModelRequest } from '../../agents/adapter.ts';
+import { memoised } from '../../agents/memoised.ts';
 import type { RunRow } from '../../store/database.ts';
 import { digest } from '../../store/hash.ts';
 import type { Definition } from '../../workflows/events.ts';
@@ -6,18 +7,10 @@ import { READ_MORE } from '../tools/read-more.ts';
 import { conversationKey } from './cache.ts';
 import { type Conversation, type Entry, SHOWN } from './fold.ts';
 
-type Pinned = { tools: ModelRequest['tools']; digest: string };
-const pinned = new WeakMap<Definition, Pinned>();
-
-function pin(definition: Definition): Pinned {
-  const { instructions, tools, output } = definition;
-  const made = {
-    tools: [...tools, READ_MORE],
-    digest: digest(JSON.stringify([instructions, tools, output, READ_MORE, SHOWN])),
-  };
-  pinned.set(definition, made);
-  return made;
-}
+const pin = memoised(({ instructions, tools, output }: Definition) => ({
+  tools: [...tools, READ_MORE],
+  digest: digest(JSON.stringify([instructions, tools, output, READ_MORE, SHOWN])),
+}));
 
 /**
  * The next request, and a name for all that its reasoning will be bound to. Reasoning goes back only under the
@@ -25,7 +18,7 @@ function pin(definition: Definition): Pinned {
  */
 export function requestOf(run: RunRow, conversation: Conversation): { request: ModelRequest; prefix: string } {
   const { definition, clipped, answerNow } = conversation;
-  const fixed = pinned.get(definition) ?? pin(definition);
+  const fixed = pin(definition);
   // An agent with no tools is given none until it needs this one.
   const tools = definition.tools.length > 0 || clipped ? fixed.tools : [];
   const cacheKey = digest(conversationKey(run));

@@ -1,4 +1,5 @@
 import type { FileData } from '../../agents/adapter.ts';
+import { memoised } from '../../agents/memoised.ts';
 import type { Definition } from '../../workflows/events.ts';
 import type { Conversation, Entry } from './fold.ts';
 
@@ -9,12 +10,7 @@ const sum = (numbers: number[]) => numbers.reduce((total, number) => total + num
 const partsOf = (entry: Entry): { text: string; files?: FileData[] }[] =>
   entry.role === 'tool' ? entry.results : [entry];
 
-function remembered<Key extends object>(measure: (key: Key) => number): (key: Key) => number {
-  const known = new WeakMap<Key, number>();
-  return (key) => known.get(key) ?? known.set(key, measure(key)).get(key)!;
-}
-
-export const tokensOf = remembered((entry: Entry) => {
+export const tokensOf = memoised((entry: Entry) => {
   const calls = entry.role === 'assistant' ? JSON.stringify(entry.calls).length : 0;
   const parts = partsOf(entry).map(
     ({ text, files = [] }) => text.length / CHARACTERS_PER_TOKEN + files.length * TOKENS_PER_FILE,
@@ -22,10 +18,10 @@ export const tokensOf = remembered((entry: Entry) => {
   return sum(parts) + calls / CHARACTERS_PER_TOKEN;
 });
 
-const definitionLength = remembered(
+const definitionLength = memoised(
   ({ instructions, tools }: Definition) => JSON.stringify([instructions, tools]).length,
 );
-const entryLength = remembered((entry: Entry) => JSON.stringify(entry).length);
+const entryLength = memoised((entry: Entry) => JSON.stringify(entry).length);
 
 /** The tokens of the next request. A server that cuts prompts reports too few, so the larger figure counts. */
 export function estimateTokens({ messages, measured, definition }: Conversation): number {
@@ -40,4 +36,4 @@ export function lengthOf({ messages, definition, memory }: Conversation): number
   return definitionLength(definition) + sum(messages.map(entryLength)) + sum(memory.map(pairLength));
 }
 
-const pairLength = remembered((pair: Conversation['memory'][number]) => JSON.stringify(pair).length);
+const pairLength = memoised((pair: Conversation['memory'][number]) => JSON.stringify(pair).length);

@@ -2,14 +2,13 @@
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Knowledge } from '../../agents/knowledge.ts';
+import { memoised } from '../../agents/memoised.ts';
 import { digest } from '../../store/hash.ts';
 import type { Catalog } from '../catalog.ts';
 import { embedderId } from './embed.ts';
 
 /** Raise it when the readers, the chunker or the words change, so that documents are read again. */
 const READER_VERSION = 2;
-
-const fingerprints = new WeakMap<Knowledge, string>();
 
 export const knowledgeOf = (agent: AgentDefinition): Knowledge[] => [agent.knowledge ?? []].flat();
 
@@ -19,13 +18,10 @@ export function recipeOf({ embedder, chunk }: Knowledge) {
 }
 
 /** The same for definitions that store the same, however they search it. */
-export function fingerprintOf(knowledge: Knowledge): string {
-  if (!fingerprints.has(knowledge)) {
-    const sources = knowledge.sources.map((source) => ({ ...source, headers: undefined }));
-    fingerprints.set(knowledge, digest(JSON.stringify([recipeOf(knowledge), sources])));
-  }
-  return fingerprints.get(knowledge)!;
-}
+export const fingerprintOf = memoised((knowledge: Knowledge) => {
+  const sources = knowledge.sources.map((source) => ({ ...source, headers: undefined }));
+  return digest(JSON.stringify([recipeOf(knowledge), sources]));
+});
 
 export async function allKnowledge(catalog: Catalog): Promise<Knowledge[]> {
   return (await catalog.list()).flatMap(knowledgeOf);

@@ -3,14 +3,15 @@ import Anthropic from '@anthropic-ai/sdk';
 import { Stream } from '@anthropic-ai/sdk/core/streaming';
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { FileData, ModelReply, ModelRequest } from '../../agents/adapter.ts';
+import { memoised } from '../../agents/memoised.ts';
 import type { Model } from '../../agents/model.ts';
-import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
+import { isObject, type Json, type JsonObject, parseJson } from '../../workflows/json.ts';
 import { clientCache } from './connection.ts';
 import { ModelError, unfinished } from './errors.ts';
 import { Prose, watched, type Wire } from './reply.ts';
 import { acceptable, fitsAnthropic, systemText, toolOf } from './schemas.ts';
 import type { AssistantTurn, Dialect, Turn } from './transcript.ts';
-import { isBlank, isImage, memoised, NO_REPLY, parseJson, turnsOf } from './transcript.ts';
+import { isBlank, isImage, NO_REPLY, turnsOf } from './transcript.ts';
 
 type Block = Anthropic.ContentBlock;
 type Counts = Partial<Anthropic.MessageDeltaUsage> & { iterations?: (Counts & { type: string })[] };

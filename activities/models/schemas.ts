@@ -1,8 +1,9 @@
 // Fits JSON Schemas to what providers accept. The engine validates against the originals, so loosening is safe.
 import type { ToolSchema } from '../../agents/adapter.ts';
-import { propertiesOf } from '../../agents/schema.ts';
+import { memoised } from '../../agents/memoised.ts';
+import { propertiesOf, resolveRef } from '../../agents/schema.ts';
 import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
-import { isBlank, memoised, wellFormed } from './transcript.ts';
+import { isBlank, wellFormed } from './transcript.ts';
 
 const SCHEMA_MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];
 const COMBINATORS = ['anyOf', 'oneOf', 'allOf'];
@@ -60,10 +61,10 @@ export function acceptable(original: JsonObject): JsonObject {
     if (Array.isArray(node.items)) return { ...node, prefixItems: node.items, items: {} };
     return hasType(node, 'array') ? { ...node, items: isObject(node.items) ? node.items : {} } : node;
   });
-  const { $ref: _, ...root } = { ...resolve(schema, schema), ...schema };
+  const { $ref: _, ...root } = { ...resolveRef(schema, schema), ...schema };
   const rules = Object.entries(root).filter(([key]) => NOT_AT_ROOT.includes(key));
   const branches = COMBINATORS.flatMap((key) => root[key] ?? []).filter(isObject);
-  const variants = [root, ...branches].flatMap((node) => Object.entries(propertiesOf(resolve(node, schema))));
+  const variants = [root, ...branches].flatMap((node) => Object.entries(propertiesOf(resolveRef(node, schema))));
   const properties = [...Map.groupBy(variants, ([name]) => name)].map(([name, entries]): [string, Json] => {
     const distinct = [...new Map(entries.map(([, value]) => [JSON.stringify(value), value])).values()];
     return [name, distinct.length > 1 ? { anyOf: distinct } : (distinct[0] ?? {})];
@@ -119,18 +120,10 @@ function depthOf(node: JsonObject): number {
   return 1 + childrenOf(node).reduce((deepest, child) => Math.max(deepest, depthOf(child)), 0);
 }
 
-/** What a local `$ref` points to, or `node` itself. */
-function resolve(node: JsonObject, root: JsonObject): JsonObject {
-  if (typeof node.$ref !== 'string') return node;
-  const path = node.$ref.split('/').slice(1);
-  const target = path.reduce<Json | undefined>((at, key) => (isObject(at) ? at[key] : undefined), root);
-  return isObject(target) ? target : node;
-}
-
 function recurses(node: JsonObject, root: JsonObject, finished = new Map<JsonObject, boolean>()): boolean {
   if (finished.has(node)) return !finished.get(node);
   finished.set(node, false);
-  const next = node.$ref ? [resolve(node, root), ...childrenOf(node)] : childrenOf(node);
+  const next = node.$ref ? [resolveRef(node, root), ...childrenOf(node)] : childrenOf(node);
   if (next.some((child) => recurses(child, root, finished))) return true;
   finished.set(node, true);
   return false;

@@ -1,7 +1,8 @@
 // The rules of a valid conversation that hold on every wire.
 import type { FileData, Message, ModelRequest, ToolCall, ToolResult } from '../../agents/adapter.ts';
+import { memoised } from '../../agents/memoised.ts';
 import { type Model, modelName } from '../../agents/model.ts';
-import { isObject, type Json } from '../../workflows/json.ts';
+import { isObject, parseJson } from '../../workflows/json.ts';
 
 export type AssistantTurn<Native> = { role: 'assistant'; text: string; calls: ToolCall[]; native?: Native };
 
@@ -60,14 +61,6 @@ export function argumentsOf(call: ToolCall, written?: unknown): string {
   return typeof written === 'string' && isObject(parseJson(written)) ? written : JSON.stringify(call.input);
 }
 
-export function parseJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return undefined;
-  }
-}
-
 export function isBlank(text: string): boolean {
   return !/\S/.test(text);
 }
@@ -94,13 +87,5 @@ export function wellFormed<Value>(value: Value): Value {
   return Object.fromEntries(entries) as Value;
 }
 
-/** Messages, tools and schemas keep their identity from step to step, so each is worked on once. */
-export function memoised<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
-  const values = new WeakMap<Key, Value>();
-  return (key) => {
-    if (!values.has(key)) values.set(key, compute(key));
-    return values.get(key) as Value;
-  };
-}
-
+/** A message keeps its identity from step to step. */
 const cleaned = memoised<Message, Message>(wellFormed);

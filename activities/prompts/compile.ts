@@ -2,7 +2,7 @@
 import { type AgentDefinition, defineAgent, type Turn, type TurnContext } from '../../agents/agent.ts';
 import type { Config } from '../../agents/config.ts';
 import { messageOf } from '../../agents/errors.ts';
-import type { Model } from '../../agents/model.ts';
+import { type Model, samplingOf } from '../../agents/model.ts';
 import { flawOf } from '../../agents/schema.ts';
 import { asText, type Json } from '../../workflows/json.ts';
 import { inputOf } from './input.ts';
@@ -147,11 +147,6 @@ function entriesOf({ tools = [] }: Settings) {
     const definitions = entries.filter((entry) => entry.name === name).map(({ own }) => own);
     return { name, index, definition: Object.assign({}, ...definitions) as (typeof definitions)[number] };
   });
-}
-
-function samplingOf({ temperature, topP, maxTokens }: Settings): Turn['settings'] {
-  const given = Object.entries({ temperature, topP, maxTokens }).filter(([, value]) => value !== undefined);
-  return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
 async function nextTurn(

@@ -1,7 +1,7 @@
 // What the front matter and the attributes of a <step> may say.
 import { isMap, isNode, isScalar, isSeq, parseDocument } from 'yaml';
 import { z } from 'zod';
-import { isObject } from '../../workflows/json.ts';
+import { isObject, parseJson } from '../../workflows/json.ts';
 import type { Mistake, Place } from './mistakes.ts';
 import type { Template } from './template.ts';
 
@@ -18,13 +18,7 @@ function only<Shape extends z.ZodRawShape>(shape: Shape) {
 
 /** An attribute is text unless it is in braces, and people put quotes around numbers in YAML too. */
 function spelt<Schema extends z.ZodType>(schema: Schema) {
-  return z.preprocess((value) => {
-    try {
-      return typeof value === 'string' ? (JSON.parse(value) as unknown) : value;
-    } catch {
-      return value;
-    }
-  }, schema);
+  return z.preprocess((value) => (typeof value === 'string' ? (parseJson(value) ?? value) : value), schema);
 }
 
 function between(least: number, most: number, isWhole = false) {

@@ -1,6 +1,6 @@
 // Finds what the names under `tools` stand for.
 import type { Config } from '../../agents/config.ts';
-import { isToolkit, type Tool, type Toolkit, tool as defineTool } from '../../agents/tool.ts';
+import { isToolkit, listedTools, type Tool, tool as defineTool, type Toolkit } from '../../agents/tool.ts';
 
 /** A tool, a whole toolkit, or with `member` one tool of a toolkit. */
 export type Choice = { item: Tool | Toolkit; member?: string };
@@ -14,8 +14,6 @@ const BUILT_IN = new Map<string, [member: string, make: () => Promise<Toolkit>]>
     ['think', async () => (await import('../toolkits/reasoning.ts')).reasoning({ instructions: false })],
   ],
 ]);
-
-const membersOf = ({ tools }: Toolkit) => (Array.isArray(tools) ? tools : []);
 
 /** The tools of one prompt file. A name gives the same choice wherever the file uses it. */
 export class Toolbox {
@@ -42,7 +40,7 @@ export class Toolbox {
   tools(): (Tool | Toolkit)[] {
     return [...Map.groupBy(this.#chosen.values(), ({ item }) => item)].map(([item, choices]) => {
       if (!isToolkit(item) || choices.some(({ member }) => member === undefined)) return item;
-      const named = membersOf(item).filter(({ name }) => choices.some(({ member }) => member === name));
+      const named = listedTools([item]).filter(({ name }) => choices.some(({ member }) => member === name));
       return { ...item, tools: Array.isArray(item.tools) ? named : () => toolsOf(choices) };
     });
   }
@@ -51,7 +49,7 @@ export class Toolbox {
     const toolkits = this.#supplied.filter(isToolkit);
     const single = this.#supplied.find((item) => !isToolkit(item) && item.name === name);
     if (single) return { item: single };
-    const holder = toolkits.find((toolkit) => membersOf(toolkit).some((member) => member.name === name));
+    const holder = toolkits.find((toolkit) => listedTools([toolkit]).some((member) => member.name === name));
     if (holder) return { item: holder, member: name };
 
     const [, prefix = name, member = '*'] = /^([^/]+)\/(.+)$/.exec(name) ?? [];

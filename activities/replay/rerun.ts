@@ -1,10 +1,10 @@
 // Folds a recorded run under the current agent. What came from outside (replies, results, people's decisions) is
 // taken as it was. What the agent's code or the engine had a say in is worked out again, by the engine's own functions.
 import type { ModelReply } from '../../agents/adapter.ts';
-import type { AgentDefinition } from '../../agents/agent.ts';
+import { type AgentDefinition, historyWindowOf } from '../../agents/agent.ts';
 import { messageOf, PerdureError } from '../../agents/errors.ts';
 import { modelName } from '../../agents/model.ts';
-import { isToolkit } from '../../agents/tool.ts';
+import { isToolkit, needsApproval } from '../../agents/tool.ts';
 import { Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { decide } from '../../workflows/decide.ts';
@@ -147,10 +147,10 @@ async function start(fold: Rerun, event: Of<RunEvent, 'run_started'>): Promise<P
   fold.expect('limits', 'The limits differ', event.limits, limits);
 
   if (!event.fork) {
-    const gated = typeof agent.approval === 'function' ? await agent.approval(input, infoOf(run)) : agent.approval;
+    const gated = await needsApproval(agent, input, infoOf(run));
     fold.expect('approval', "The run's approval rule differs", needs(event.gate), needs(gated));
     const seen = recorded.context.filter(({ type }) => type === 'run_started').length;
-    const window = (agent.history ?? true) === true ? Infinity : Number(agent.history);
+    const window = historyWindowOf(agent);
     const sees = window > seen && event.since ? `more than ${seen}` : Math.min(window, seen);
     fold.expect('history', 'The model sees another number of earlier runs', seen, sees);
   }

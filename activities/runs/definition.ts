@@ -1,13 +1,13 @@
 // What a run pins when it opens.
 import { type AgentDefinition, idOf, modelsOf } from '../../agents/agent.ts';
-import { blame, PerdureError } from '../../agents/errors.ts';
+import { blame } from '../../agents/errors.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { answerSchemaOf, jsonSchemaOf } from '../../agents/schema.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { RunArgs } from '../../workflows/contract.ts';
 import type { Definition, Traits } from '../../workflows/events.ts';
 import { DEFAULT_LIMITS, type Limits, readLimits } from '../../workflows/limits.ts';
-import { requireAgent } from '../catalog.ts';
+import { type Catalog, requireAgent } from '../catalog.ts';
 import { type Environment, infoOf } from '../environment.ts';
 import { hasPrice } from '../models/index.ts';
 import { equipmentOf, subagentsOf, toolkitsOf } from '../tools/equipment.ts';
@@ -69,15 +69,14 @@ export function limitsOf(agent: AgentDefinition, { limits, parent }: RunArgs): L
   return merged;
 }
 
-/** A cost limit can be kept only if every model that the run may use has a price. */
-export async function checkPrices(env: Environment, agent: AgentDefinition, models: Model[]): Promise<void> {
+/** A cost limit can be kept only if every model that the run may use has a price, its subagents' too. */
+export async function* lackingPrices(catalog: Catalog, agent: AgentDefinition, models: Model[]) {
   const family = new Map([[agent.id, agent]]);
   for (const member of family.values()) {
-    for (const child of await subagentsOf(env, member)) if (!family.has(child.id)) family.set(child.id, child);
+    for (const child of await subagentsOf(catalog, member)) if (!family.has(child.id)) family.set(child.id, child);
   }
   for (const model of [...models, ...[...family.values()].slice(1).flatMap(modelsOf)]) {
-    if (await hasPrice(model)) continue;
     const fix = "Give it in the model's settings, as price: { input, output } in dollars per million tokens.";
-    throw new PerdureError('invalid_input', `limits.cost needs the price of ${modelName(model)}. ${fix}`);
+    if (!(await hasPrice(model))) yield `limits.cost needs the price of ${modelName(model)}. ${fix}`;
   }
 }

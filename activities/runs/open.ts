@@ -1,13 +1,14 @@
 // Opens a run. It runs as a local activity, so all that it writes can be written again without harm.
 import { getClient } from '@temporalio/activity';
-import type { AgentDefinition } from '../../agents/agent.ts';
+import { type AgentDefinition, historyWindowOf } from '../../agents/agent.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
+import { needsApproval } from '../../agents/tool.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { copyPrefix } from '../../store/fork.ts';
 import type { Store } from '../../store/index.ts';
-import { fingerprintOf, OPEN } from '../../store/runs.ts';
-import type { Opening, RunArgs } from '../../workflows/contract.ts';
+import { fingerprintOf } from '../../store/runs.ts';
+import { OPEN, type Opening, type RunArgs } from '../../workflows/contract.ts';
 import type { Fact, FailureCode, Of } from '../../workflows/events.ts';
 import { asText, isObject, type Json } from '../../workflows/json.ts';
 import { resultOf } from '../../workflows/status.ts';
@@ -19,7 +20,7 @@ import { safeMessage } from '../secrets.ts';
 import { modelsFor } from '../steps/ask.ts';
 import { newCallId } from '../steps/judge.ts';
 import { takesObject } from '../tools/equipment.ts';
-import { checkPrices, definitionOf, limitsOf } from './definition.ts';
+import { definitionOf, lackingPrices, limitsOf } from './definition.ts';
 import { seal, sealIfClosed } from './seal.ts';
 import { conflict, readArgs, readInput } from './start.ts';
 import { nextTurn } from './turn.ts';
@@ -71,9 +72,7 @@ async function openFresh(opener: Opener): Promise<Opened | undefined> {
 
   const { started, base } = await pin(opener, raw, input);
   const { head, since } = await placeInSession(env.store, run, agent);
-  const gated = await blame('hook_error', 'approval threw', () =>
-    typeof agent.approval === 'function' ? agent.approval(input, infoOf(run)) : agent.approval,
-  );
+  const gated = await blame('hook_error', 'approval threw', () => needsApproval(agent, input, infoOf(run)));
   if (gated) return { head, facts: [{ ...started, since, gate: newCallId() }] };
   const first = await nextTurn(opener, { base, input: raw, files: started.files, edited: false, answers: [] }, stash);
   return { head, facts: [{ ...started, since }, first] };
@@ -113,7 +112,9 @@ async function pin({ env, args, run, agent, stash }: Opener, raw: Json, input: u
   const base = { ...definition, ...(model && { model }) };
   const models = await blame('invalid_input', 'No model', () => modelsFor(agent, base));
   const limits = limitsOf(agent, args);
-  if (limits.cost !== undefined) await checkPrices(env, agent, models);
+  if (limits.cost !== undefined) {
+    for await (const lack of lackingPrices(env.catalog, agent, models)) throw new PerdureError('invalid_input', lack);
+  }
 
   const files = [];
   for (const { name, data } of args.files ?? []) {
@@ -142,9 +143,9 @@ async function hasTurn(store: Store, run: RunRow): Promise<boolean> {
   }
 }
 
-async function placeInSession(store: Store, { session, turn }: RunRow, { history = true }: AgentDefinition) {
+async function placeInSession(store: Store, { session, turn }: RunRow, agent: AgentDefinition) {
   if (session === null || turn === null) return { head: null };
-  const window = history === true ? Infinity : Number(history);
+  const window = historyWindowOf(agent);
   const earlier = await store.sessions.latest(session, window === Infinity ? 1 : window + 1, turn);
   const since = earlier.length > window ? (earlier[window - 1]?.first ?? 'start') : undefined;
   return { head: earlier[0]?.head ?? null, since };

@@ -1,23 +1,15 @@
 // Termination runs no workflow code. Whoever finds a run open in the store and closed in Temporal ends its log.
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
-import { PerdureError } from '../../agents/errors.ts';
+import { ignoring } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
-import { OPEN } from '../../store/runs.ts';
 import { finish, notStarted } from '../../workflows/calls.ts';
+import { OPEN } from '../../workflows/contract.ts';
 import { ending } from '../../workflows/decide.ts';
 import type { Fact, Failure } from '../../workflows/events.ts';
 import { evolve, type OpenCall } from '../../workflows/state.ts';
 import { outcomeOf } from '../tools/call.ts';
-
-export function isNotFound(error: unknown): boolean {
-  return error instanceof Error && error.name === 'WorkflowNotFoundError';
-}
-
-export function describeWorkflow(temporal: Client, id: string): Promise<WorkflowExecutionDescription | undefined> {
-  const described = temporal.workflow.getHandle(id).describe();
-  return described.catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
-}
+import { describeWorkflow, failureIn } from './workflow.ts';
 
 /**
  * Returns whether the run has ended. A workflow that Temporal does not know counts as closed only with `trustAbsence`,
@@ -33,7 +25,7 @@ export async function sealIfClosed(store: Store, temporal: Client, id: string, t
   // It may have ended by itself since the first look.
   const run = await store.runs.get(id);
   if (!isOpen(run)) return true;
-  await seal(store, run, described?.runId ?? run.writer, await failureOf(temporal, described));
+  await seal(store, run, described?.runId ?? run.writer, await causeOfEnd(temporal, described));
   const next = run.session && run.turn ? await store.sessions.current(run.session) : undefined;
   if (next)
     await temporal.workflow
@@ -43,21 +35,12 @@ export async function sealIfClosed(store: Store, temporal: Client, id: string, t
   return !isOpen(await store.runs.get(id));
 }
 
-async function failureOf(temporal: Client, described?: WorkflowExecutionDescription): Promise<Failure> {
+async function causeOfEnd(temporal: Client, described?: WorkflowExecutionDescription): Promise<Failure> {
   if (!described) return { code: 'terminated', message: 'Temporal no longer has the run.' };
   const handle = temporal.workflow.getHandle(described.workflowId, described.runId);
   return handle
     .result()
     .then(() => ({ code: 'store_behind', message: 'The run completed, but the store lacks its end.' }), failureIn);
-}
-
-/** Why a workflow failed, from the error that Temporal's client throws for it. */
-export function failureIn(error: unknown): Failure {
-  if (!(error instanceof Error) || error.name !== 'WorkflowFailedError') throw error;
-  const cause = (error.cause ?? error) as Error & { type?: Failure['code'] };
-  if (cause.name === 'CancelledFailure') return { code: 'cancelled', message: 'The run was cancelled.' };
-  if (cause.name === 'ApplicationFailure') return { code: cause.type ?? 'internal_error', message: cause.message };
-  return { code: 'terminated', message: `The run was terminated: ${cause.message}` };
 }
 
 export async function seal(store: Store, run: RunRow, execution: string, failure: Failure): Promise<void> {
@@ -70,10 +53,7 @@ export async function seal(store: Store, run: RunRow, execution: string, failure
   const state = store.runs.stateOf(run);
   const results = (await Promise.all(state.calls.map(close))).flat().map((fact) => ({ ...fact, at }));
   const events = [...results, { ...ending(results.reduce(evolve, state), failure), at }];
-  await store.log
-    .seal({ run: run.id, execution }, { store: store.id, after: run.head, events })
-    .catch((error: unknown) => {
-      // Someone else was first.
-      if (!(error instanceof PerdureError && error.code === 'conflict')) throw error;
-    });
+  const batch = { store: store.id, after: run.head, events };
+  // Someone else may be first.
+  await store.log.seal({ run: run.id, execution }, batch).catch(ignoring('conflict'));
 }

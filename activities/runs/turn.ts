@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type AgentDefinition, toTurn, type Turn } from '../../agents/agent.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
-import { type Model, modelName, toModel } from '../../agents/model.ts';
+import { type Model, modelName, SAMPLING, samplingOf, toModel } from '../../agents/model.ts';
 import { answerSchemaOf } from '../../agents/schema.ts';
 import { wireName } from '../../agents/tool.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
@@ -100,14 +100,6 @@ async function definitionFor({ env, agent, run }: Cast, { base, edited }: Progre
     throw new PerdureError('hook_error', `A turn names the tool "${name}", which the agent does not have.`);
   });
   return definition;
-}
-
-const SAMPLING = ['temperature', 'topP', 'maxTokens'];
-
-function samplingOf(model: Model): Definition['settings'] {
-  return Object.fromEntries(
-    Object.entries(model).filter(([key, value]) => SAMPLING.includes(key) && value !== undefined),
-  );
 }
 
 /** A step finds its model by name. It must find this one, or the request would go out with another address or key. */

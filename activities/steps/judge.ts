@@ -1,12 +1,13 @@
 // Turns a model's reply into an event, with the verdicts that the workflow acts on.
 import { randomBytes } from 'node:crypto';
 import type { ModelReply, ModelRequest } from '../../agents/adapter.ts';
-import type { AgentDefinition } from '../../agents/agent.ts';
+import { type AgentDefinition, listedTurns } from '../../agents/agent.ts';
 import { blame } from '../../agents/errors.ts';
 import { answerSchemaOf, check, jsonSchemaOf, type Schema, unwrapAnswer } from '../../agents/schema.ts';
+import { needsApproval } from '../../agents/tool.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { Call, Fact, Failure, Of } from '../../workflows/events.ts';
-import { isObject, isTooDeep, type Json, type JsonObject, preview, toJson } from '../../workflows/json.ts';
+import { isObject, type JsonObject, parseJson, preview, toJson } from '../../workflows/json.ts';
 import { type Environment, infoOf, type Scene } from '../environment.ts';
 import { safeMessage, scrub } from '../secrets.ts';
 import { checkInput, type Equipped } from '../tools/equipment.ts';
@@ -62,7 +63,7 @@ async function judgeCalls({ env, scene, request, equipment, stash }: Hearing, re
   const thoughts: string[] = [];
 
   for (const { name, arguments: text, cut } of reply.calls) {
-    const input = parse(text.trim() || '{}');
+    const input = parseJson(text.trim() || '{}');
     const call = {
       id: newCallId(),
       name: preview(name),
@@ -94,7 +95,7 @@ async function judgeCalls({ env, scene, request, equipment, stash }: Hearing, re
 
 /** How the workflow is to carry out a valid call. */
 async function orders({ agent, run }: Scene, tool: Equipped, input: unknown, place: number): Promise<Partial<Call>> {
-  const approval = typeof tool.approval === 'function' ? await tool.approval(input, infoOf(run)) : tool.approval;
+  const approval = await needsApproval(tool, input, infoOf(run));
   const isQuick = tool.quick && tool.idempotent && place < MAX_QUICK_CALLS;
   const via = tool.agent ? 'agent' : !tool.run ? 'caller' : isQuick ? 'quick' : undefined;
   return {
@@ -106,22 +107,12 @@ async function orders({ agent, run }: Scene, tool: Equipped, input: unknown, pla
   };
 }
 
-function parse(text: string): Json | undefined {
-  try {
-    const value = JSON.parse(text) as Json;
-    return isTooDeep(value) ? undefined : value;
-  } catch {
-    return undefined;
-  }
-}
-
 async function readAnswer(agent: AgentDefinition, pinned: JsonObject, text: string) {
-  const answer = parse(text.trim().replace(/^```(?:json)?\s|\s```$/gi, ''));
+  const answer = parseJson(text.trim().replace(/^```(?:json)?\s|\s```$/gi, ''));
   if (answer === undefined) return { problem: 'it has to be JSON and nothing else' };
 
   // The agent's own schema can say more than JSON Schema, so it is used while it is still the one that was pinned.
-  const turns = Array.isArray(agent.turns) ? agent.turns : [];
-  const own = [agent.output, ...turns.map((turn) => (typeof turn === 'object' ? turn.output : undefined))];
+  const own = [agent, ...listedTurns(agent)].map(({ output }) => output);
   const isPinned = (schema?: Schema) => schema && JSON.stringify(answerSchemaOf(schema)) === JSON.stringify(pinned);
   const schema = own.find(isPinned) ?? unwrapAnswer(pinned);
   const isWrapped = jsonSchemaOf(schema).type !== 'object' && isObject(answer) && 'value' in answer;

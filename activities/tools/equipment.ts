@@ -6,9 +6,11 @@ import { isToolkit, type Tool, type Toolkit, wireName } from '../../agents/tool.
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
 import type { Json } from '../../workflows/json.ts';
+import type { Catalog } from '../catalog.ts';
 import type { Environment } from '../environment.ts';
 import { knowledgeOf } from '../knowledge/definition.ts';
 import { knowledgeToolkit } from '../knowledge/toolkit.ts';
+import { fields } from '../toolkits/input.ts';
 import { userMemoryToolkit } from '../user-memory.ts';
 import { readMore } from './read-more.ts';
 
@@ -16,12 +18,7 @@ import { readMore } from './read-more.ts';
 export type Equipped = Tool & { agent?: string };
 
 /** A subagent that takes no object is given text. */
-const TASK = {
-  type: 'object',
-  properties: { task: { type: 'string', description: 'What to do, with all that is needed to do it.' } },
-  required: ['task'],
-  additionalProperties: false,
-};
+const TASK = fields({ task: { type: 'string', description: 'What to do, with all that is needed to do it.' } });
 
 export function takesObject(agent: AgentDefinition): boolean {
   return agent.input !== undefined && jsonSchemaOf(agent.input).type === 'object';
@@ -49,7 +46,7 @@ export async function equipmentOf(
   const tools: Equipped[] = [
     ...(agent.tools ?? []).filter((item): item is Tool => !isToolkit(item)),
     ...(await Promise.all((await toolkitsOf(env, agent)).map(listed))).flat(),
-    ...(await subagentsOf(env, agent)).map((child) => ({
+    ...(await subagentsOf(env.catalog, agent)).map((child) => ({
       name: child.id,
       description: child.description ?? `Hand a task to the agent ${child.name ?? child.id}.`,
       input: takesObject(child) ? child.input : TASK,
@@ -68,7 +65,7 @@ export async function equipmentOf(
 }
 
 /** One that a deploy has removed is left out, like a removed tool. */
-export async function subagentsOf({ catalog }: Environment, agent: AgentDefinition): Promise<AgentDefinition[]> {
+export async function subagentsOf(catalog: Catalog, agent: AgentDefinition): Promise<AgentDefinition[]> {
   const found = await Promise.all((agent.agents ?? []).map((child) => catalog.find(idOf(child))));
   return found.filter((child) => child !== undefined);
 }

@@ -2,18 +2,14 @@ import type { ToolSchema } from '../../agents/adapter.ts';
 import type { Tool } from '../../agents/tool.ts';
 import type { Store } from '../../store/index.ts';
 import { asText, head } from '../../workflows/json.ts';
+import { fields } from '../toolkits/input.ts';
 
 const PAGE = 30_000;
 
 export const READ_MORE: ToolSchema = {
   name: 'read_more',
   description: 'Read on in a result or message that was cut short.',
-  input: {
-    type: 'object',
-    properties: { handle: { type: 'string' }, offset: { type: 'integer' } },
-    required: ['handle', 'offset'],
-    additionalProperties: false,
-  },
+  input: fields({ handle: { type: 'string' }, offset: { type: 'integer' } }),
 };
 
 /** A handle is the id of the event that holds the text. It works only within its own session. */

@@ -1,4 +1,4 @@
-import { OPEN } from '../../store/runs.ts';
+import { OPEN } from '../../workflows/contract.ts';
 import { command } from '../command.ts';
 import { warnIfNoWorker } from '../follow.ts';
 

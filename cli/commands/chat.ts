@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { PerdureError } from '../../agents/errors.ts';
+import { ignoring } from '../../agents/errors.ts';
 import { question } from '../../client/terminal/ask.ts';
 import { painterFor } from '../../client/terminal/screen.ts';
 import { commandLine, printable } from '../../client/terminal/text.ts';
@@ -32,9 +32,7 @@ export default command({
         const input = line.trim();
         if (input === '/exit') break;
         if (input === '/clear') {
-          await client.sessions.clear(session).catch((error: unknown) => {
-            if (!(error instanceof PerdureError && error.code === 'not_found')) throw error;
-          });
+          await client.sessions.clear(session).catch(ignoring('not_found'));
           console.error('Cleared.');
         } else if (input) {
           if (isLive) console.error();

@@ -1,15 +1,16 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { type Catalog, catalogOf } from '../../activities/catalog.ts';
-import { hasPrice, missingKey } from '../../activities/models/index.ts';
+import { missingKey } from '../../activities/models/index.ts';
 import { PromptFolder } from '../../activities/prompts/folder.ts';
 import { describeMistake, lineAt, type Mistake, tidy } from '../../activities/prompts/mistakes.ts';
 import { toolsOf } from '../../activities/prompts/tools.ts';
+import { lackingPrices } from '../../activities/runs/definition.ts';
 import { safeMessage } from '../../activities/secrets.ts';
-import { type AgentDefinition, everyModelOf, familyOf, idOf, type Turn } from '../../agents/agent.ts';
+import { type AgentDefinition, everyModelOf, familyOf, idOf, listedTurns } from '../../agents/agent.ts';
 import type { Config } from '../../agents/config.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { flawOf, type Schema } from '../../agents/schema.ts';
-import { isToolkit, type Tool, type Toolkit } from '../../agents/tool.ts';
+import { isToolkit, listedTools } from '../../agents/tool.ts';
 import { count } from '../../client/terminal/text.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
@@ -44,7 +45,7 @@ async function review(file: string, load: () => Promise<Config>) {
   for (const agent of inCode.values()) {
     for await (const problem of problemsOf(agent, catalog)) report(agent.id, `The agent "${agent.id}": ${problem}`);
   }
-  for (const { name, input } of listed([config, ...inCode.values()].flatMap(({ tools = [] }) => tools))) {
+  for (const { name, input } of listedTools([config, ...inCode.values()].flatMap(({ tools = [] }) => tools))) {
     for await (const problem of flaws({ input })) report(name, `The tool "${name}": ${problem}`);
   }
   return { agents: (await catalog.list()).map(({ id }) => id), mistakes: tidy(mistakes) };
@@ -73,12 +74,12 @@ async function* problemsOf(agent: AgentDefinition, catalog: Catalog): AsyncGener
     }
   }
   yield* keyProblems(everyModelOf(agent));
-  if (agent.limits?.cost !== undefined) yield* priceProblems(agent, catalog);
+  if (agent.limits?.cost !== undefined) yield* lackingPrices(catalog, agent, everyModelOf(agent));
   yield* flaws({ input: agent.input, output: agent.output });
 
   const canList = agent.tools?.every((item) => !isToolkit(item) || Array.isArray(item.tools)) ?? true;
-  const names = [...listed(agent.tools ?? []).map(({ name }) => name), ...(agent.agents ?? []).map(idOf)];
-  for (const { output, tools = [] } of turnsOf(agent)) {
+  const names = [...listedTools(agent.tools).map(({ name }) => name), ...(agent.agents ?? []).map(idOf)];
+  for (const { output, tools = [] } of listedTurns(agent)) {
     yield* flaws({ "turn's output": output });
     const unknown =
       canList && !agent.knowledge && !agent.userMemory ? tools.filter((name) => !names.includes(name)) : [];
@@ -93,30 +94,9 @@ function keyProblems(models: Model[]): string[] {
   });
 }
 
-/** A cost limit covers the subagents too. */
-async function* priceProblems(agent: AgentDefinition, catalog: Catalog): AsyncGenerator<string> {
-  const ids = new Set([agent.id]);
-  for (const id of ids) {
-    const member = await catalog.find(id);
-    for (const child of member?.agents ?? []) ids.add(idOf(child));
-    for (const model of member ? everyModelOf(member) : []) {
-      if (await hasPrice(model)) continue;
-      yield `limits.cost needs the price of ${modelName(model)}. Give it as price: { input, output } in its settings.`;
-    }
-  }
-}
-
 async function* flaws(schemas: Record<string, Schema | undefined>): AsyncGenerator<string> {
   for (const [what, schema] of Object.entries(schemas)) {
     const flaw = schema && (await flawOf(schema));
     if (flaw) yield `its ${what} schema is not valid: ${flaw}`;
   }
-}
-
-function turnsOf({ turns }: AgentDefinition): Turn[] {
-  return Array.isArray(turns) ? turns.filter((turn) => typeof turn === 'object') : [];
-}
-
-function listed(items: (Tool | Toolkit)[]): Tool[] {
-  return items.flatMap((item) => (isToolkit(item) ? (Array.isArray(item.tools) ? item.tools : []) : item));
 }

@@ -1,12 +1,10 @@
-import { hostname } from 'node:os';
-import { resolve } from 'node:path';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Metadata, SearchMode } from '../../agents/knowledge.ts';
-import { digest } from '../../store/hash.ts';
 import type { Progress } from '../../store/knowledge/tasks.ts';
-import { TASK_QUEUE } from '../../workflows/contract.ts';
 import type { LoadReport } from '../../workflows/knowledge.ts';
-import { command, type Invocation, UsageError } from '../command.ts';
+import { command, type Invocation } from '../command.ts';
+import { ownQueue } from '../host.ts';
+import { UsageError, wholeNumber } from '../usage.ts';
 
 const BAR = 30;
 
@@ -30,8 +28,8 @@ export default command({
 
 async function load({ config, flags, print }: Invocation<typeof options>, only?: string): Promise<number> {
   const project = await config();
-  // A worker of its own reads this folder's files and takes no runs. Started again, it goes on where it stopped.
-  const taskQueue = `${project.taskQueue ?? TASK_QUEUE}-load-${digest(hostname() + resolve(project.root ?? '.')).slice(0, 8)}`;
+  // A worker of its own reads this folder's files and takes no runs.
+  const taskQueue = ownQueue(project, 'load');
   const worker = await (await import('../../workers/worker.ts')).startWorker({ ...project, taskQueue });
   try {
     const { knowledge } = worker.client;
@@ -55,7 +53,7 @@ async function search(
   name: string,
   query: string,
 ): Promise<void> {
-  const limit = flags.limit === undefined ? undefined : Number(flags.limit);
+  const limit = wholeNumber('limit', flags.limit);
   const asked = { limit, mode: flags.mode as SearchMode | undefined, filter: filterOf(flags.filter) };
   const passages = await (await client()).knowledge.search(name, query, asked);
   const shown = passages.map(

@@ -1,6 +1,7 @@
 import { blame } from '../../agents/errors.ts';
 import { count } from '../../client/terminal/text.ts';
-import { command, UsageError } from '../command.ts';
+import { command } from '../command.ts';
+import { UsageError } from '../usage.ts';
 
 export default command({
   options: {

@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import { readInput } from '../../activities/runs/start.ts';
 import type { AgentDefinition } from '../../agents/agent.ts';
-import { blame, PerdureError } from '../../agents/errors.ts';
+import { blame, ignoring, PerdureError } from '../../agents/errors.ts';
 import { jsonSchemaOf, propertiesOf } from '../../agents/schema.ts';
 import type { DirectClient } from '../../client/direct/client.ts';
 import { isObject, type JsonObject } from '../../workflows/json.ts';
@@ -72,10 +72,8 @@ async function objectOf(
 }
 
 async function runOf(client: DirectClient, agent: AgentDefinition, id: string) {
-  const run = await client.get(id).catch((error: unknown) => {
-    if (!(error instanceof PerdureError && error.code === 'not_found')) throw error;
-  });
+  const run = await client.get(id).catch(ignoring('not_found'));
   const owner = (await run?.status())?.agent ?? agent.id;
   if (owner !== agent.id) throw new PerdureError('conflict', `Run ${id} belongs to the agent "${owner}".`);
-  return run ?? undefined;
+  return run;
 }

@@ -1,16 +1,14 @@
 import { describeCost } from '../../client/terminal/text.ts';
-import type { RunState } from '../../workflows/contract.ts';
+import { RUN_STATES } from '../../workflows/contract.ts';
 import { preview } from '../../workflows/json.ts';
 import { command } from '../command.ts';
 import { offerMore, PAGING, pagingOf, table, when } from '../table.ts';
 import { UsageError } from '../usage.ts';
 
-const STATES: RunState[] = ['queued', 'running', 'waiting', 'completed', 'failed', 'cancelled', 'terminated'];
-
 export default command({
   options: {
     agent: { type: 'string', value: 'ID', help: 'Only this agent' },
-    state: { type: 'string', value: 'STATE', help: `Only ${STATES.join(', ')}` },
+    state: { type: 'string', value: 'STATE', help: `Only ${RUN_STATES.join(', ')}` },
     session: { type: 'string', value: 'ID', help: 'Only this session' },
     user: { type: 'string', value: 'ID', help: 'Only this user' },
     pending: { type: 'boolean', help: 'Only runs that wait for someone' },
@@ -18,8 +16,8 @@ export default command({
   },
   async run({ flags, client, print }) {
     const { agent, session, user, pending } = flags;
-    const state = STATES.find((known) => known === flags.state?.toLowerCase());
-    if (flags.state !== undefined && !state) throw new UsageError(`--state takes one of: ${STATES.join(', ')}.`);
+    const state = RUN_STATES.find((known) => known === flags.state?.toLowerCase());
+    if (flags.state !== undefined && !state) throw new UsageError(`--state takes one of: ${RUN_STATES.join(', ')}.`);
     const filter = { agent, state, session, user, pending, ...pagingOf(flags) };
     const runs = await (await client()).list(filter);
     const rows = runs.map((run) => [

@@ -1,6 +1,6 @@
-import { blame } from '../../agents/errors.ts';
 import type { Schedule } from '../../client/direct/schedules.ts';
-import { command, UsageError } from '../command.ts';
+import { command } from '../command.ts';
+import { jsonFlag, UsageError } from '../usage.ts';
 
 const DONE = { pause: 'Paused', resume: 'Resumed', delete: 'Deleted' } as const;
 const USAGE =
@@ -32,8 +32,7 @@ export default command({
       case 'create': {
         const { id, cron, every, 'time-zone': timeZone, session, user, input: json } = flags;
         if (json !== undefined && text !== undefined) throw new UsageError('Give TEXT or --input, not both.');
-        const input =
-          json === undefined ? text : await blame('invalid_input', '--input', () => JSON.parse(json) as object);
+        const input = json === undefined ? text : (jsonFlag('input', json) as object);
         const overlap = flags.overlap as Schedule['overlap'];
         const options = { id, cron, every, timeZone, overlap, input, session, user };
         const created = await (await schedules()).create(name, options);

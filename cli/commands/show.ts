@@ -1,6 +1,6 @@
 import { render } from '../../client/terminal/print.ts';
 import { count, describeUsage, printable, visibleJson } from '../../client/terminal/text.ts';
-import { OPEN } from '../../store/runs.ts';
+import { OPEN } from '../../workflows/contract.ts';
 import { command } from '../command.ts';
 import { DEBUG, warnIfNoWorker } from '../follow.ts';
 import { promptPrinter } from '../messages.ts';

@@ -1,17 +1,17 @@
 import { Client } from '../client.ts';
 import type { Engine } from './engine.ts';
 import { type DirectBackend, directBackend } from './index.ts';
-import { knowledgeOf } from './knowledge.ts';
+import { libraryOf } from './knowledge.ts';
 import { schedulesOf } from './schedules.ts';
 
 /** The client, with what only direct access allows. */
 export class DirectClient extends Client<DirectBackend> {
-  readonly knowledge: ReturnType<typeof knowledgeOf>;
+  readonly knowledge: ReturnType<typeof libraryOf>;
   readonly schedules: ReturnType<typeof schedulesOf>;
 
   constructor(engine: Engine, close: () => Promise<void>) {
     super(directBackend(engine, close));
-    this.knowledge = knowledgeOf(engine);
+    this.knowledge = libraryOf(engine);
     this.schedules = schedulesOf(engine);
   }
 }

@@ -1,7 +1,7 @@
 import type { Client as TemporalClient } from '@temporalio/client';
 import type { Catalog } from '../../activities/catalog.ts';
-import { describeWorkflow } from '../../activities/runs/seal.ts';
 import { checkName, MAX_RUN_ID } from '../../activities/runs/start.ts';
+import { describeWorkflow } from '../../activities/runs/workflow.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';

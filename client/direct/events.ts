@@ -3,7 +3,7 @@ import { PerdureError } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import { type LiveItem, stepSource } from '../../store/live.ts';
 import { patiently } from '../../store/patience.ts';
-import { OPEN } from '../../store/runs.ts';
+import { OPEN } from '../../workflows/contract.ts';
 import { isEnding } from '../../workflows/events.ts';
 import type { EventOptions, StreamItem } from '../backend.ts';
 import { DeltaFilter, sourceOf } from './deltas.ts';

@@ -1,7 +1,7 @@
 import { defaultPayloadConverter, type Payload, type PayloadCodec } from '@temporalio/common';
 import { type History, historyToJSON } from '@temporalio/common/proto-utils';
 import { FORMAT, type RecordedRun, type Recording } from '../../activities/replay/recording.ts';
-import { isNotFound } from '../../activities/runs/seal.ts';
+import { unlessGone } from '../../activities/runs/workflow.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { RunArgs } from '../../workflows/contract.ts';
@@ -54,8 +54,7 @@ export async function historyOf(
   id: string,
   execution?: string,
 ): Promise<History | undefined> {
-  const fetched = temporal.workflow.getHandle(id, execution).fetchHistory();
-  const history = await fetched.catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
+  const history = await temporal.workflow.getHandle(id, execution).fetchHistory().catch(unlessGone);
   if (history && dataConverter?.payloadCodecs) await decode(history, dataConverter.payloadCodecs.toReversed());
   return history;
 }

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { Conversations } from '../../activities/conversation/cache.ts';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
 import type { RunRow } from '../../store/database.ts';
-import { OPEN } from '../../store/runs.ts';
+import { OPEN } from '../../workflows/contract.ts';
 import type { Backend } from '../backend.ts';
 import { describeAgent } from './agents.ts';
 import { type Engine, findRun } from './engine.ts';

@@ -7,7 +7,7 @@ import { hasWorker } from './workers.ts';
 
 const library = () => import('../../activities/knowledge/library.ts');
 
-export function knowledgeOf(engine: Engine) {
+export function libraryOf(engine: Engine) {
   const find = async (given: Knowledge | string) =>
     typeof given === 'string' ? findKnowledge(engine.catalog, given) : given;
   return {

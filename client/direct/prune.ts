@@ -1,13 +1,14 @@
 // Retention. A session goes as a whole or not at all, since each of its runs goes on from the one before.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeWorkflow, sealIfClosed } from '../../activities/runs/seal.ts';
+import { sealIfClosed } from '../../activities/runs/seal.ts';
+import { describeWorkflow } from '../../activities/runs/workflow.ts';
 import type { Config } from '../../agents/config.ts';
-import { messageOf, PerdureError } from '../../agents/errors.ts';
+import { ignoring, messageOf } from '../../agents/errors.ts';
 import type { Sql } from '../../store/database.ts';
 import { type Erasable, runsIn } from '../../store/erase.ts';
 import { dropScope, dropTombstones, ownerless } from '../../store/leftovers.ts';
 import { cursorOf, MAX_PAGE, olderThan } from '../../store/paging.ts';
-import { OPEN } from '../../store/runs.ts';
+import { OPEN } from '../../workflows/contract.ts';
 import { type Duration, milliseconds } from '../../workflows/duration.ts';
 import type { Engine } from './engine.ts';
 import { remove } from './sessions.ts';
@@ -122,11 +123,5 @@ async function removeIfIdle(engine: Engine, target: Candidate, dryRun: boolean):
   const roots = runs.filter(({ parent }) => parent === null);
   for (const { id } of roots) if (await isRunning(engine, id)) return undefined;
 
-  try {
-    if (!dryRun) await remove(engine, target);
-    return roots.length;
-  } catch (error) {
-    if (error instanceof PerdureError && error.code === 'conflict') return undefined;
-    throw error;
-  }
+  return dryRun ? roots.length : remove(engine, target).then(() => roots.length, ignoring('conflict'));
 }

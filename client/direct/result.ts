@@ -1,4 +1,5 @@
-import { failureIn, isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
+import { sealIfClosed } from '../../activities/runs/seal.ts';
+import { failureIn, isNotFound } from '../../activities/runs/workflow.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunResult } from '../../workflows/contract.ts';
 import { resultOf } from '../../workflows/status.ts';

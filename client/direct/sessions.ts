@@ -1,13 +1,13 @@
 import { emptyConversation, extend } from '../../activities/conversation/fold.ts';
-import { describeWorkflow, isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
+import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { checkName } from '../../activities/runs/start.ts';
+import { describeWorkflow, unlessGone } from '../../activities/runs/workflow.ts';
 import type { Message } from '../../agents/adapter.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import { type Erasable, erase, runsIn } from '../../store/erase.ts';
 import { cursorOf } from '../../store/paging.ts';
-import { OPEN } from '../../store/runs.ts';
 import type { SessionRow } from '../../store/sessions.ts';
-import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import { OPEN, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import type { Sessions, SessionSummary } from '../backend.ts';
 import type { Engine } from './engine.ts';
 import { unlessAbsent } from './listings.ts';
@@ -56,8 +56,7 @@ export async function remove({ store, temporal, namespace }: Engine, target: Era
   for (const { id, status } of runs) {
     if (!OPEN.includes(status) || (await sealIfClosed(store, temporal, id, true))) continue;
     if (!force) throw new PerdureError('conflict', `Run ${id} is still open. Cancel it first, or delete with force.`);
-    const terminated = temporal.workflow.getHandle(id).terminate('deleted');
-    await terminated.catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
+    await temporal.workflow.getHandle(id).terminate('deleted').catch(unlessGone);
   }
   for (const { id: workflowId, origin, writer, retired } of runs) {
     // A long run is many executions. The list of them lags, so those that the store knows are added.

@@ -1,7 +1,8 @@
 // Signals are durable without a worker, but have no answer. The answer is read from the log.
 import { isDeepStrictEqual } from 'node:util';
-import { isNotFound, sealIfClosed } from '../../activities/runs/seal.ts';
+import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { readInput } from '../../activities/runs/start.ts';
+import { isNotFound } from '../../activities/runs/workflow.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
 import { listedTools, wireName } from '../../agents/tool.ts';
@@ -42,7 +43,7 @@ export async function signal(engine: Engine, id: string, name: Name, given: Sign
         if (earlier) return earlier;
       }
     }
-    if (!pending) return run.stopping || (await wasGate(engine, run, payload.id)) ? 'stale' : 'unknown';
+    if (!pending) return run.stopping || (await store.log.started(run))?.gate === payload.id ? 'stale' : 'unknown';
     target = pending.run;
     if (name === 'approve' && payload.input !== undefined) await checkEdit(engine, pending, payload.input);
   }
@@ -84,11 +85,6 @@ function verdictOf(event: StreamItem, { name, target, payload, receipt }: Sent):
   return event.type === 'tool_finished' ? 'stale' : undefined;
 }
 
-async function wasGate({ store }: Engine, run: RunRow, id: string): Promise<boolean> {
-  const first = run.first ? await store.log.get(run.scope, run.first) : undefined;
-  return first?.type === 'run_started' && first.gate === id;
-}
-
 async function stashed({ store }: Engine, run: RunRow, payload: JsonObject): Promise<JsonObject> {
   const stash = new Stash();
   const kept = { ...payload };
@@ -112,8 +108,7 @@ async function checkEdit(engine: Engine, pending: Pending, input: Json): Promise
     return;
   }
 
-  const first = run.first ? await store.log.get(run.scope, run.first) : undefined;
-  const pinned = first?.type === 'run_started' ? first.definition.tools : [];
+  const pinned = (await store.log.started(run))?.definition.tools ?? [];
   const schema =
     [...listedTools(agent?.tools), ...pinned].find(({ name }) => wireName(name) === pending.tool)?.input ?? {};
   const { problem } = isObject(input) ? await check(schema, input) : { problem: 'it must be an object' };

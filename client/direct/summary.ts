@@ -2,7 +2,7 @@ import type { RunRow } from '../../store/database.ts';
 import { cursorOf } from '../../store/paging.ts';
 import { childId } from '../../workflows/calls.ts';
 import type { State } from '../../workflows/state.ts';
-import { isWaiting, pendingOf, statusOf, usageOf } from '../../workflows/status.ts';
+import { reportOf, statusOf } from '../../workflows/status.ts';
 import type { RunSummary } from '../backend.ts';
 import type { Engine } from './engine.ts';
 
@@ -36,9 +36,7 @@ export async function withSubagents(engine: Engine, state: State): Promise<State
   const calls = state.calls.map(async (call) => {
     const row = call.via === 'agent' && call.running ? await runs.get(childId(state, call)) : undefined;
     if (!row) return call;
-    const child = await withSubagents(engine, runs.stateOf(row));
-    const news = { pending: pendingOf(child), waiting: isWaiting(child), usage: usageOf(child) };
-    return { ...call, report: { call: call.id, version: child.version, ...news } };
+    return { ...call, report: reportOf(await withSubagents(engine, runs.stateOf(row)), call.id) };
   });
   return { ...state, calls: await Promise.all(calls) };
 }

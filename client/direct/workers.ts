@@ -2,11 +2,14 @@ import type { Engine } from './engine.ts';
 
 const WAIT_MS = 3000;
 /** Temporal lists a poller for minutes after it has gone, and a live one polls at least this often. */
-export const POLL_SECONDS = 70;
+const POLL_SECONDS = 70;
 
-export async function hasWorker({ temporal, namespace, taskQueue }: Engine): Promise<boolean> {
+/** With `buildId`, only a worker of that build counts. */
+export async function hasWorker({ temporal, namespace, taskQueue }: Engine, buildId?: string): Promise<boolean> {
   const { pollers } = await temporal.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });
-  return pollers.some(({ lastAccessTime }) => Number(lastAccessTime?.seconds) > Date.now() / 1000 - POLL_SECONDS);
+  return pollers
+    .filter(({ deploymentOptions }) => buildId === undefined || deploymentOptions?.buildId === buildId)
+    .some(({ lastAccessTime }) => Number(lastAccessTime?.seconds) > Date.now() / 1000 - POLL_SECONDS);
 }
 
 /** A run with no worker waits, as it should. This says why, once, so that it does not look like a hang. */

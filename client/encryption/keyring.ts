@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import type { Config } from '../../agents/config.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import { type Cipher, ENCRYPTED, missingKey } from '../../store/database.ts';
+import { type Cipher, ENCRYPTED, keyNotHeld } from '../../store/database.ts';
 
 const [SALT, NONCE, TAG] = [12, 12, 16];
 const ENCODING = 'binary/encrypted';
@@ -80,7 +80,7 @@ export class Keyring {
 
   #open(id: string, sealed: Buffer): Buffer {
     const key = this.#keys.get(id);
-    if (!key) throw missingKey(id);
+    if (!key) throw keyNotHeld(id);
     try {
       const [salt, nonce] = [sealed.subarray(0, SALT), sealed.subarray(SALT, SALT + NONCE)];
       const aes = createDecipheriv('aes-256-gcm', derive(key, salt), nonce, { authTagLength: TAG });

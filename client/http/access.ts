@@ -1,7 +1,7 @@
 // Every rule about who may see and do what. Routes reach the backend only through these views.
 import { hash } from 'node:crypto';
 import { checkName, MAX_RUN_ID } from '../../activities/runs/start.ts';
-import { PerdureError } from '../../agents/errors.ts';
+import { hasCode, PerdureError } from '../../agents/errors.ts';
 import { referencesIn } from '../../store/blobs.ts';
 import type { Backend, RunFilter, RunSummary, Sessions } from '../backend.ts';
 import type { Caller } from './wire.ts';
@@ -12,7 +12,6 @@ export type View = Omit<Backend, 'close'> & {
 };
 
 const forbidden = (message: string) => new PerdureError('forbidden', message);
-const isMissing = (error: unknown) => error instanceof PerdureError && error.code === 'not_found';
 
 const tagOf = (text = '') => hash('sha256', text).slice(0, 16);
 
@@ -173,7 +172,7 @@ function sessionNames(backend: Backend, user: string) {
 function ownSessions({ sessions }: Backend, names: SessionNames, self: (named?: string) => string): Sessions {
   async function within<T>(name: string, act: (stored: string) => Promise<T>): Promise<T> {
     return act(await names.stored(name)).catch((error: unknown) => {
-      throw isMissing(error) ? new PerdureError('not_found', `There is no session ${name}.`) : error;
+      throw hasCode(error, 'not_found') ? new PerdureError('not_found', `There is no session ${name}.`) : error;
     });
   }
   return {

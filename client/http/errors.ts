@@ -1,5 +1,5 @@
 import { isGrpcServiceError } from '@temporalio/client';
-import { type ErrorCode, PerdureError } from '../../agents/errors.ts';
+import { type ErrorCode, hasCode, PerdureError } from '../../agents/errors.ts';
 import type { ErrorBody } from './wire.ts';
 
 /** A refusal whose status does not follow from its code. */
@@ -45,7 +45,7 @@ export function explain(error: unknown, isAdmin: boolean, log: (error: unknown) 
   if (isTemporalAway(error)) {
     return { status: 503, body: { error: { code: 'unavailable', message: 'Temporal does not answer. Try again.' } } };
   }
-  const isPassing = error instanceof PerdureError && error.code === 'unavailable';
+  const isPassing = hasCode(error, 'unavailable');
   const message = "The server could not do this. The cause is in the server's log.";
   const said = isPassing ? { code: error.code, run: error.run } : { code: 'internal_error' as const };
   return { status: isPassing ? 503 : 500, body: { error: { ...said, message } } };

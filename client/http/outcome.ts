@@ -1,17 +1,15 @@
 // Waiting for a run, for as long as a request may stay open.
-import type { RunResult, RunState } from '../../workflows/contract.ts';
-import { OPEN } from '../../store/runs.ts';
+import { OPEN, type RunResult, type RunState } from '../../workflows/contract.ts';
+import { pendingIn } from '../../workflows/events.ts';
 import type { RunSummary, StreamItem } from '../backend.ts';
 import type { View } from './access.ts';
 import type { Context } from './route.ts';
-
-const asks = ({ type }: StreamItem) => type.endsWith('_requested') || type === 'memory_awaited';
 
 /** Tells, item by item, whether the run has come to where only someone outside can move it. */
 export function waitWatch(backend: View, run: RunSummary) {
   return async (item: StreamItem): Promise<RunSummary | undefined> => {
     if (!('seq' in item)) return undefined;
-    if (item.seq > run.seq && (run.pending.length > 0 || asks(item))) run = await backend.describe(run.id);
+    if (item.seq > run.seq && (run.pending.length > 0 || pendingIn(item))) run = await backend.describe(run.id);
     return run.state === 'waiting' && run.seq === item.seq ? run : undefined;
   };
 }

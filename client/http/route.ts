@@ -1,6 +1,6 @@
 // A route is data: the same schemas check its requests and describe it in the OpenAPI document.
 import { z } from 'zod';
-import { blame, PerdureError } from '../../agents/errors.ts';
+import { blame, hasCode, PerdureError } from '../../agents/errors.ts';
 import { isTooDeep, MAX_DEPTH } from '../../workflows/json.ts';
 import type { View } from './access.ts';
 import { HttpError } from './errors.ts';
@@ -70,7 +70,7 @@ export function route<Line extends string, Query extends z.ZodObject = z.ZodObje
 
 /** An agent that does not exist is a 404 where the path names it, and bad input where a body does. */
 async function blameAgent({ backend }: Context, agent: string | undefined, error: unknown): Promise<never> {
-  const isSuspect = agent !== undefined && error instanceof PerdureError && error.code === 'invalid_input';
+  const isSuspect = agent !== undefined && hasCode(error, 'invalid_input');
   const known = isSuspect ? (await backend.agents()).map(({ id }) => id) : [];
   if (known.length === 0 || known.includes(agent!)) throw error;
   throw new PerdureError('not_found', `There is no agent "${agent}". Known agents: ${known.join(', ')}.`);

@@ -1,7 +1,7 @@
 // The shapes on the wire. Those with an id are named in the OpenAPI document.
 import { z } from 'zod';
 import { MAX_PAGE } from '../../store/paging.ts';
-import type { RunResult } from '../../workflows/contract.ts';
+import { RUN_STATES, type RunResult } from '../../workflows/contract.ts';
 import type { Pending } from '../../workflows/events.ts';
 import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
 import type { LimitOptions } from '../../workflows/limits.ts';
@@ -47,7 +47,7 @@ export const limits = z
   .meta({ id: 'Limits' }) as z.ZodType<LimitOptions>;
 
 const times = { createdAt: z.number(), updatedAt: z.number() };
-export const state = z.enum(['queued', 'running', 'waiting', 'completed', 'failed', 'cancelled', 'terminated']);
+export const state = z.enum(RUN_STATES);
 
 const usage = z
   .object({ inputTokens: z.number(), outputTokens: z.number(), cachedTokens: z.number(), cost: z.number().nullable() })

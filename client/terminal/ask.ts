@@ -2,7 +2,7 @@
 import { userInfo } from 'node:os';
 import { createInterface } from 'node:readline';
 import { setImmediate as nextPoll, setTimeout as sleep } from 'node:timers/promises';
-import { PerdureError } from '../../agents/errors.ts';
+import { hasCode } from '../../agents/errors.ts';
 import type { Pending } from '../../workflows/events.ts';
 import type { Receipt } from '../backend.ts';
 import type { Run } from '../run.ts';
@@ -82,8 +82,7 @@ export async function decide(
       try {
         if (edited) return await run.approve(pending.id, { by, input: JSON.parse(edited) ?? {} });
       } catch (error) {
-        const isMistake =
-          error instanceof SyntaxError || (error instanceof PerdureError && error.code === 'invalid_input');
+        const isMistake = error instanceof SyntaxError || hasCode(error, 'invalid_input');
         if (!isMistake) throw error;
         screen.line(screen.paint('red', printable(error.message)), '  ');
       }

@@ -1,5 +1,5 @@
 import type { RunResult } from '../../workflows/contract.ts';
-import { isEnding, type Pending } from '../../workflows/events.ts';
+import { isEnding, type Pending, pendingIn } from '../../workflows/events.ts';
 import type { StreamItem } from '../backend.ts';
 import type { Run } from '../run.ts';
 import { decide, type Input, RECEIPTS, systemUser } from './ask.ts';
@@ -97,7 +97,7 @@ class Waits {
       ended.abort(stops ? 'stopped' : 'decided');
       this.#open.delete(id);
     }
-    const pending = 'approval' in item ? item.approval : 'request' in item ? item.request : undefined;
+    const pending = pendingIn(item);
     if (!pending) return undefined;
     const wait = { pending, ended: new AbortController() };
     this.#open.set(pending.id, wait);

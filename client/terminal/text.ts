@@ -1,5 +1,5 @@
 // Text on its way to and from a terminal.
-import type { Json } from '../../workflows/json.ts';
+import { escaped, type Json, parseJson } from '../../workflows/json.ts';
 import { totalTokens, type Usage } from '../../workflows/usage.ts';
 
 /** Text from users, tools and models must not drive the terminal, nor reorder what stands beside it. */
@@ -9,19 +9,14 @@ export function printable(text: string): string {
 
 /** JSON that hides nothing: a character that a terminal would obey, or would not show, is written as its escape. */
 export function visibleJson(value: unknown, indent = 2): string {
-  const escape = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
   const unseen = /[^\P{Cc}\n]|[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
-  return JSON.stringify(value ?? null, null, indent).replace(unseen, (found) => found.split('').map(escape).join(''));
+  return JSON.stringify(value ?? null, null, indent).replace(unseen, escaped);
 }
 
 /** What someone typed, as JSON if it is that. A number that would lose a digit stays text. */
 export function jsonOrText(text: string): Json {
-  try {
-    const value = JSON.parse(text) as Json;
-    return typeof value === 'number' && String(value) !== text.trim() ? text : value;
-  } catch {
-    return text;
-  }
+  const value = parseJson(text);
+  return value === undefined || (typeof value === 'number' && String(value) !== text.trim()) ? text : value;
 }
 
 /** A command that is safe to paste into a shell. */

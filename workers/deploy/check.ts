@@ -1,8 +1,8 @@
 // Whether the code in this process could carry on all that is live on its task queue.
 import type { Environment } from '../../activities/environment.ts';
 import { createEnvironment } from '../../activities/index.ts';
-import { describeWorkflow } from '../../activities/runs/seal.ts';
 import { readInput } from '../../activities/runs/start.ts';
+import { describeWorkflow } from '../../activities/runs/workflow.ts';
 import { checkInput, equipmentOf } from '../../activities/tools/equipment.ts';
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { messageOf } from '../../agents/errors.ts';
@@ -11,8 +11,7 @@ import { argsIn, historyOf } from '../../client/direct/export.ts';
 import { runningIds } from '../../client/direct/listings.ts';
 import { describeSchedules } from '../../client/direct/schedules.ts';
 import type { RunRow } from '../../store/database.ts';
-import { OPEN } from '../../store/runs.ts';
-import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import { OPEN, type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { isRef, type Json } from '../../workflows/json.ts';
 import { replayHistories } from '../replay.ts';
 import { closeToolkits } from '../toolkits.ts';
@@ -65,8 +64,7 @@ async function lacking(env: Environment, args: RunArgs, run?: RunRow): Promise<s
   if (run && !OPEN.includes(run.status)) return [];
 
   // An agent that was made from a file is made again from what its run has pinned.
-  const started = run?.first ? await store.log.get(run.scope, run.first) : undefined;
-  const agent = await catalog.find(args.agent, started?.type === 'run_started' ? started.definition.source : undefined);
+  const agent = await catalog.find(args.agent, run && (await store.log.started(run))?.definition.source);
   if (!agent) return [`The agent "${args.agent}" is gone.`];
   const input = await inputToCheck(env, agent, args, run);
   const refusal = input !== undefined && (await readInput(agent, input).then(() => '', messageOf));

@@ -4,7 +4,7 @@ import type { WorkerOptions } from '@temporalio/worker';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Engine } from '../../client/direct/engine.ts';
 import { unlessAbsent } from '../../client/direct/listings.ts';
-import { POLL_SECONDS } from '../../client/direct/workers.ts';
+import { hasWorker } from '../../client/direct/workers.ts';
 
 const QUEUE_TYPES = { workflow: 1, activity: 2 };
 
@@ -26,25 +26,21 @@ export async function currentBuild({ temporal, namespace, taskQueue }: Engine): 
 }
 
 export async function awaitWorkers(engine: Engine, buildId: string, patience: number): Promise<void> {
-  for (const deadline = Date.now() + patience; !(await hasWorkers(engine, buildId)); await sleep(250)) {
+  for (const deadline = Date.now() + patience; !(await isServed(engine, buildId)); await sleep(250)) {
     if (Date.now() < deadline) continue;
     const fix = 'Start its workers first. If the project has changed since `perdure build`, so has the id.';
     throw new PerdureError('unavailable', `No worker of build ${buildId} polls "${engine.taskQueue}". ${fix}`);
   }
 }
 
-async function hasWorkers({ temporal, namespace, taskQueue }: Engine, buildId: string): Promise<boolean> {
-  const { workflowService: service } = temporal;
+async function isServed(engine: Engine, buildId: string): Promise<boolean> {
+  const { temporal, namespace, taskQueue } = engine;
   const deploymentVersion = { deploymentName: deploymentOf(taskQueue), buildId };
-  const version = await service.describeWorkerDeploymentVersion({ namespace, deploymentVersion }).catch(unlessAbsent);
+  const version = await temporal.workflowService
+    .describeWorkerDeploymentVersion({ namespace, deploymentVersion })
+    .catch(unlessAbsent);
   const registered = version?.versionTaskQueues.map(({ type }) => Number(type)) ?? [];
-  if (!Object.values(QUEUE_TYPES).every((type) => registered.includes(type))) return false;
-
-  const { pollers } = await service.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });
-  return pollers.some(
-    ({ deploymentOptions, lastAccessTime }) =>
-      deploymentOptions?.buildId === buildId && Number(lastAccessTime?.seconds) > Date.now() / 1000 - POLL_SECONDS,
-  );
+  return Object.values(QUEUE_TYPES).every((type) => registered.includes(type)) && hasWorker(engine, buildId);
 }
 
 /** Resolves when the task queue routes to the build. */

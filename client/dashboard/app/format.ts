@@ -1,3 +1,4 @@
+import { OPEN } from '../../../workflows/contract.ts';
 import { isObject, isRef, type Json, preview } from '../../../workflows/json.ts';
 import type { RunSummary } from '../../backend.ts';
 
@@ -10,7 +11,7 @@ export const compact = (n: number) => short.format(n);
 
 export const plural = (n: number, noun: string) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 
-export const isOpen = ({ state }: RunSummary) => state === 'queued' || state === 'running' || state === 'waiting';
+export const isOpen = ({ state }: RunSummary) => OPEN.includes(state);
 
 /** A value in one line, without the punctuation of JSON. */
 export function gistOf(value: Json): string {

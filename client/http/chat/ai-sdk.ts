@@ -1,6 +1,6 @@
 // The AI SDK's UI message stream, as `useChat` reads it. A chat is a session, and an assistant message is a run.
 import { z } from 'zod';
-import { OPEN } from '../../../store/runs.ts';
+import { OPEN } from '../../../workflows/contract.ts';
 import type { Pending } from '../../../workflows/events.ts';
 import { asText } from '../../../workflows/json.ts';
 import { type Context, route } from '../route.ts';

@@ -1,8 +1,7 @@
 // Chat clients post their whole conversation each time. The session has the true one, so only what is new is taken.
 import { fileOf } from '../../../activities/files.ts';
 import { PerdureError } from '../../../agents/errors.ts';
-import { OPEN } from '../../../store/runs.ts';
-import type { Signals } from '../../../workflows/contract.ts';
+import { OPEN, type Signals } from '../../../workflows/contract.ts';
 import type { Pending } from '../../../workflows/events.ts';
 import { runIdFor } from '../access.ts';
 import type { Context } from '../route.ts';

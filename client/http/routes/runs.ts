@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PerdureError } from '../../../agents/errors.ts';
+import { hasCode, PerdureError } from '../../../agents/errors.ts';
 import type { Signals } from '../../../workflows/contract.ts';
 import { runIdFor } from '../access.ts';
 import { outcome } from '../outcome.ts';
@@ -157,7 +157,7 @@ export const runRoutes = [
       backend
         .load(params.run, { $blob: parse('The id', name, params.blob), bytes: 0, preview: '' })
         .catch((error: unknown) => {
-          const isMissing = error instanceof PerdureError && error.code === 'store_behind';
+          const isMissing = hasCode(error, 'store_behind');
           throw isMissing ? new PerdureError('not_found', `Run ${params.run} has no value ${params.blob}.`) : error;
         }),
   ),

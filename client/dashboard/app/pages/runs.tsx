@@ -1,4 +1,4 @@
-import type { RunState } from '../../../../workflows/contract.ts';
+import { RUN_STATES, type RunState } from '../../../../workflows/contract.ts';
 import { totalTokens } from '../../../../workflows/usage.ts';
 import type { RunSummary } from '../../../backend.ts';
 import { useAccess } from '../access.ts';
@@ -6,7 +6,7 @@ import { compact, count, dollars, titleOf } from '../format.ts';
 import { useQuery } from '../hooks.ts';
 import { link, type Query } from '../route.ts';
 import { Filter } from '../ui/filter.tsx';
-import { StateBadge, STATES, Time } from '../ui/labels.tsx';
+import { StateBadge, Time } from '../ui/labels.tsx';
 import { Await, Empty, Page, PAGE_SIZE, Pager } from '../ui/page.tsx';
 import { useAgents } from './agents.tsx';
 
@@ -21,7 +21,7 @@ export function RunsPage({ query }: { query: Query }) {
     <Page title="Runs">
       <div class="filters">
         <Filter {...place} name="agent" choices={agents} />
-        <Filter {...place} name="state" choices={STATES} />
+        <Filter {...place} name="state" choices={RUN_STATES} />
         <Filter {...place} name="session" />
         {me.admin && <Filter {...place} name="user" />}
       </div>

@@ -1,7 +1,7 @@
 import { go, type Query } from '../route.ts';
 
 /** Without `choices` it is a text box. */
-type Props = { section: string; query: Query; name: string; choices?: string[] };
+type Props = { section: string; query: Query; name: string; choices?: readonly string[] };
 
 /** One part of the address's query, so that a filtered list can be linked to and survives a reload. */
 export function Filter({ section, query, name, choices }: Props) {

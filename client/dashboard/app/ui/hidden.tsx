@@ -1,4 +1,6 @@
 // Characters that show as nothing, pass for a space, or reorder the text around them.
+import { escaped } from '../../../../workflows/json.ts';
+
 const HIDDEN = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
 
 export const hasHidden = (text: string) => HIDDEN.test(text);
@@ -13,6 +15,5 @@ export function Revealed({ text }: { text: string }) {
 
 /** JSON with each such character as an escape, for a text box, which can mark nothing. */
 export function revealedJson(value: unknown): string {
-  const escape = (found: string) => found.replace(/[^]/g, (unit) => `\\u${hex(unit.charCodeAt(0))}`);
-  return JSON.stringify(value, null, 2).replace(new RegExp(HIDDEN, 'gu'), escape);
+  return JSON.stringify(value, null, 2).replace(new RegExp(HIDDEN, 'gu'), escaped);
 }

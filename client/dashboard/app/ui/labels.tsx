@@ -14,8 +14,6 @@ const TONES: Record<RunState, Tone> = {
   terminated: 'bad',
 };
 
-export const STATES = Object.keys(TONES) as RunState[];
-
 export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }) {
   return <span class={`badge ${tone}`}>{children}</span>;
 }
