@@ -39,8 +39,8 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
   );
   const memoriesOf = (user: string | undefined) => new UserMemories(sql, user).list();
 
-  async function save(wanted: Changes, { user, idempotencyKey }: ToolContext) {
-    const written = await new UserMemories(sql, user).change(wanted, idempotencyKey);
+  async function save(wanted: Changes, { user, run, idempotencyKey: call }: ToolContext) {
+    const written = await new UserMemories(sql, user).change(wanted, { run, call });
     return {
       done: true,
       ...(written.length > 0 && { saved: written.map(brief) }),

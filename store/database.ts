@@ -55,6 +55,8 @@ export interface Tables {
   events: { root: string; seq: number; id: string; parent: string | null; run: string; data: Encoded };
   blobs: { scope: string; id: string; data: Encoded; created_at: number };
   claims: { call: string; root: string; outcome: Encoded | null; late: Encoded | null };
+  /** The calls that have changed a user's memories. */
+  memory_writes: { run: string; call: string };
   snapshots: { key: string; scope: string; data: Encoded };
   tombstones: { run: string; created_at: number };
 }

@@ -25,6 +25,7 @@ export async function erase(sql: Sql, target: Erasable): Promise<void> {
     await tombstones.onConflict((same) => same.doNothing()).execute();
 
     for (const table of ['events', 'claims'] as const) await tx.deleteFrom(table).where('root', 'in', ids).execute();
+    await tx.deleteFrom('memory_writes').where('run', 'in', ids).execute();
     for (const table of ['blobs', 'snapshots', 'sessions'] as const) {
       await tx.deleteFrom(table).where('scope', '=', target.scope).execute();
     }

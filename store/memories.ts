@@ -4,8 +4,6 @@ import type { Db, Encoded, Sql } from './database.ts';
 
 type Tables = {
   memories: { user: string; id: string; data: Encoded; created_at: number; updated_at: number };
-  /** The keys of the changes that have been made. */
-  memory_writes: { user: string; key: string };
 };
 
 export type UserMemory = { id: string; user: string; text: string; createdAt: number; updatedAt: number };
@@ -37,14 +35,14 @@ export class UserMemories {
     });
   }
 
-  /** Returns the memories that were updated or added. Changes whose `key` has been seen are not made again. */
-  change(changes: Changes, key?: string): Promise<UserMemory[]> {
+  /** Returns the memories that were updated or added. A tool call that is repeated changes nothing. */
+  change(changes: Changes, by?: { run: string; call: string }): Promise<UserMemory[]> {
     const user = this.#user;
     return this.#sql.write(async (db) => {
       const tx = own(db);
       if (this.#sql.kind === 'postgres') await sql`select pg_advisory_xact_lock(1, hashtext(${user}))`.execute(tx);
-      if (key !== undefined) {
-        const note = tx.insertInto('memory_writes').values({ user, key });
+      if (by) {
+        const note = db.insertInto('memory_writes').values(by);
         if (!(await note.onConflict((seen) => seen.doNothing()).executeTakeFirst()).numInsertedOrUpdatedRows) return [];
       }
       const before = await this.list(db);

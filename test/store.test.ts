@@ -6,6 +6,7 @@ import { Stash } from '../store/blobs.ts';
 import { erase } from '../store/erase.ts';
 import { copyPrefix } from '../store/fork.ts';
 import { openStore } from '../store/index.ts';
+import { UserMemories } from '../store/memories.ts';
 import { cursorOf } from '../store/paging.ts';
 import { DEFAULT_LIMITS } from '../workflows/limits.ts';
 import { NO_USAGE } from '../workflows/usage.ts';
@@ -291,6 +292,7 @@ for (const [name, locate] of Object.entries(DATABASES)) {
           await store.blobs.save(run.scope, stash);
           await claim(child, run.id);
           await store.snapshots.put(run.scope, run.id, {});
+          await new UserMemories(store.sql, 'user').change({}, { run: run.id, call: 'call' });
           store.live.publish(run.id, run.id, text('a'));
           await store.live.flush();
           return run;
@@ -298,7 +300,8 @@ for (const [name, locate] of Object.entries(DATABASES)) {
         const sizes = async ({ id, scope }) => {
           const byRoot = ['runs', 'events', 'claims'].map((table) => rowsOf(table, 'root', id));
           const byScope = ['sessions', 'blobs', 'snapshots'].map((table) => rowsOf(table, 'scope', scope));
-          return (await Promise.all([...byRoot, ...byScope, store.live.read(id, 0)])).map((rows) => rows.length);
+          const others = [store.live.read(id, 0), rowsOf('memory_writes', 'run', id)];
+          return (await Promise.all([...byRoot, ...byScope, ...others])).map((rows) => rows.length);
         };
         const [gone, kept] = [await fill(), await fill()];
         await erase(store.sql, { session: gone.session, scope: gone.scope });
@@ -309,8 +312,8 @@ for (const [name, locate] of Object.entries(DATABASES)) {
         await assert.rejects(append(gone, null, [started]), { code: 'terminated' });
         await assert.rejects(childOf(gone), { code: 'terminated' });
         await assert.rejects(enqueue({ session: gone.session }, gone.id), /was deleted/);
-        assert.deepEqual(await sizes(gone), [0, 0, 0, 0, 0, 0, 0]);
-        assert.deepEqual(await sizes(kept), [2, 2, 1, 1, 1, 1, 1]);
+        assert.deepEqual(await sizes(gone), [0, 0, 0, 0, 0, 0, 0, 0]);
+        assert.deepEqual(await sizes(kept), [2, 2, 1, 1, 1, 1, 1, 1]);
       });
 
       it('neither deadlocks with appends nor leaves what they wrote', async () => {

@@ -130,11 +130,11 @@ for (const [kind, location] of Object.entries({
     });
 
     it('make a change once, however late it is repeated', async () => {
-      await Promise.all([1, 2, 3].map(() => mine.change({ add: ['One.'] }, 'add')));
-      await mine.change({ clear: true }, 'clear');
+      await Promise.all([1, 2, 3].map(() => mine.change({ add: ['One.'] }, { run: 'r', call: 'add' })));
+      await mine.change({ clear: true }, { run: 'r', call: 'clear' });
       await mine.change({ add: ['Two \0.'] });
-      await mine.change({ clear: true }, 'clear');
-      await mine.change({ add: ['One.'] }, 'add');
+      await mine.change({ clear: true }, { run: 'r', call: 'clear' });
+      await mine.change({ add: ['One.'] }, { run: 'r', call: 'add' });
       assert.deepEqual(texts(await mine.list()), ['Two \0.']);
     });
 

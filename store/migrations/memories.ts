@@ -9,6 +9,6 @@ export function memories(tx: Db): Promise<void> {
       "user" text not null, id text not null, created_at bigint not null, updated_at bigint not null,
       data text not null, primary key ("user", id)
     );
-    create table memory_writes ("user" text not null, key text not null, primary key ("user", key))`,
+    create table memory_writes (run text not null, call text not null, primary key (run, call))`,
   );
 }
