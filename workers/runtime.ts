@@ -44,7 +44,8 @@ function forward({ level, message, meta = {} }: LogEntry): void {
   const { error, workflowId: run, activityType: activity, attempt } = meta as Meta & Fields;
   // How a run ended is in its result.
   if (message === 'Workflow failed' || error?.nonRetryable) return;
-  const fields = { run, activity, attempt, error: error && safeMessage(error) };
+  // An error from the sandbox is not an instance of this realm's `Error`.
+  const fields = { run, activity, attempt, error: error && safeMessage(error.message || error) };
   // A person at a terminal needs to be told once, and not at every retry.
   if (!jsonLogs && error && lastRetried === (lastRetried = `${run} ${fields.error}`)) return;
   write(level.toLowerCase(), safeMessage(message), fields);

@@ -4,14 +4,14 @@ import { constants, type Context, createContext, Script } from 'node:vm';
 import { Worker } from '@temporalio/worker';
 import type { WorkflowBundleWithSourceMapAndFilename as Bundle } from '@temporalio/worker/internal';
 import type { CompiledWorkerOptions } from '@temporalio/worker/lib/worker-options';
-import type { WorkflowCreateOptions, WorkflowCreator } from '@temporalio/worker/lib/workflow/interface';
+import type { WorkflowCreator } from '@temporalio/worker/lib/workflow/interface';
 import { BaseVMWorkflow, injectGlobals, type WorkflowModule } from '@temporalio/worker/lib/workflow/vm-shared';
 
 type Activator = ConstructorParameters<typeof BaseVMWorkflow>[2];
-type Globals = Context & { __TEMPORAL__: { api: WorkflowModule }; __TEMPORAL_ACTIVATOR__: Activator };
+type Globals = Context & { __TEMPORAL__: { api: WorkflowModule }; __TEMPORAL_ACTIVATOR__?: Activator };
 
 /** A context runs its promises' callbacks only after a script. */
-const settle = new Script('');
+const runCallbacks = new Script('');
 
 export class LeanWorker extends Worker {
   protected static override async createWorkflowCreator(bundle: Bundle, { activities }: CompiledWorkerOptions) {
@@ -31,28 +31,28 @@ function sandboxFor({ code, filename, sourceMap }: Bundle, registeredActivityNam
   context.__webpack_module_cache__ = {};
   injectGlobals(context);
   new Script(code, { filename }).runInContext(context);
-  const { api } = context.__TEMPORAL__;
 
-  const apiFor = (activator: Activator) =>
-    new Proxy(api, {
+  /** The bundle's functions, acting for one workflow. Its activator is all of its state that the SDK keeps. */
+  const apiFor = (activator?: Activator) =>
+    new Proxy(context.__TEMPORAL__.api, {
       get:
-        (_, name) =>
+        (api, name: keyof WorkflowModule) =>
         (...args: unknown[]): unknown => {
           context.__TEMPORAL_ACTIVATOR__ = activator;
           try {
-            return Reflect.apply(Reflect.get(api, name), api, args);
+            return Reflect.apply(api[name], api, args);
           } finally {
-            // Even after a throw, or they would run as part of the next workflow.
-            settle.runInContext(context);
+            // Even after a throw, or the callbacks would run as part of the next workflow.
+            runCallbacks.runInContext(context);
           }
         },
     });
 
   return {
-    async createWorkflow(options: WorkflowCreateOptions) {
+    async createWorkflow(options) {
       const getTimeOfDay = () => BigInt(Date.now()) * 1_000_000n;
-      api.initRuntime({ ...options, sourceMap, registeredActivityNames, getTimeOfDay, stackTracesEnabled: false });
-      const activator = context.__TEMPORAL_ACTIVATOR__;
+      apiFor().initRuntime({ ...options, sourceMap, registeredActivityNames, getTimeOfDay, stackTracesEnabled: false });
+      const activator = context.__TEMPORAL_ACTIVATOR__!;
       return new Workflow(options.info.runId, context, activator, apiFor(activator));
     },
     destroy: async () => {},
