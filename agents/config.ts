@@ -1,3 +1,4 @@
+import { type Duration, milliseconds } from '../workflows/duration.ts';
 import { type AgentDefinition, familyOf } from './agent.ts';
 import { checkLists, checkOptions } from './errors.ts';
 import type { Model } from './model.ts';
@@ -75,6 +76,14 @@ export function defineConfig(config: Config): Config {
     if (!Number.isInteger(cap) || cap < 1)
       throw new TypeError(`concurrency.${provider} must be a whole number from 1.`);
   }
+  ageOf(config.retention);
   familyOf(config.agents ?? []);
   return config;
+}
+
+/** A bare number is refused: whoever writes 30 means days, and would lose all that is older than 30 milliseconds. */
+export function ageOf(retention: Duration | undefined): number | undefined {
+  if (retention === undefined) return undefined;
+  if (typeof retention === 'string') return milliseconds(retention, 'retention');
+  throw new TypeError(`retention must be a duration with its unit, such as '30d', not ${retention}`);
 }

@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
+import { orAbort } from '../activities/lifeline.ts';
 import { type Config, defineConfig } from '../agents/config.ts';
 import { messageOf, PerdureError } from '../agents/errors.ts';
 import { openStore, type Store } from '../store/index.ts';
@@ -11,6 +12,10 @@ import { TASK_QUEUE } from '../workflows/contract.ts';
 import { joinEmbedded } from './embedded/index.ts';
 import { type Keyring, keyringOf } from './encryption/keyring.ts';
 import { loadEnv } from './env.ts';
+import { shortenUncaught } from './uncaught.ts';
+
+/** A worker's connection would wait half a minute for an address that swallows what it is sent. */
+const CONNECT_MS = 10_000;
 
 type Server = {
   connection: ClientConnectConfig['connectionOptions'];
@@ -32,11 +37,14 @@ export type Site = Omit<Server, 'leave'> & {
 /** The project's `.perdure` folder, made if need be. */
 export function stateFolder(config: Config): string {
   const folder = resolve(config.root ?? '.', config.stateFolder ?? '.perdure');
-  if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, '.gitignore'), '*\n');
+  const isNew = mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined;
+  // A folder that the config names, and that was there already, may hold the user's own files.
+  if (isNew || config.stateFolder === undefined) writeFileSync(join(folder, '.gitignore'), '*\n');
   return folder;
 }
 
 export async function openSite(config: Config): Promise<Site> {
+  shortenUncaught();
   // A config given straight to `connect` or `startWorker` has not been checked, and its typo may be in `encryptionKey`.
   defineConfig(config);
   const root = resolve(config.root ?? '.');
@@ -85,7 +93,7 @@ async function findServer(config: Config): Promise<Server> {
 /** Connects with `connect`, or closes the site and says what to check. */
 export async function reach<Connection>(site: Site, connect: () => Promise<Connection>): Promise<Connection> {
   try {
-    return await connect();
+    return await orAbort(connect(), AbortSignal.timeout(CONNECT_MS));
   } catch (error) {
     await site.close();
     if (error instanceof PerdureError) throw error;

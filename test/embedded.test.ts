@@ -110,7 +110,6 @@ describe('the embedded server', () => {
     });
     assert.match(await (await fetch(server.uiUrl)).text(), /<html/);
     assert.equal(statSync(dir).mode & 0o777, 0o700);
-    assert.equal(readFileSync(join(dir, '.gitignore'), 'utf8'), '*\n');
   });
 
   it('listens on loopback only and is given no keys', async function () {

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { connect } from 'perdure/client';
 import { afterTest, pendingOf, tempFolder, until } from './support/engine.ts';
@@ -50,6 +51,36 @@ describe('a script', () => {
     const stdout = 'One. 1 none Two. 1 none\nStreamed. 1 none\nChatty. 3 added 4\ninvalid_input\n';
     assert.deepEqual(await start().exited, { code: 0, stdout, stderr: '' });
     assert.equal(server.requests[0].model, 'gpt-6-luna');
+  });
+
+  it('ends on a message with no stack when its key or its server is missing', async () => {
+    const failing = (env, before = '') => script(`${before} await agent('Help.').run('Hi');`, { env }).start().exited;
+    const keyless = await failing({});
+    assert.equal(keyless.code, 1);
+    assert.match(keyless.stderr, /^[^\n]*Set OPENAI_API_KEY[^\n]*\n$/);
+
+    const silent = createServer((socket) => socket.on('error', () => {}).resume()).listen(0, '127.0.0.1');
+    await once(silent, 'listening');
+    afterTest(() => void silent.close());
+    const unanswered = await failing({ TEMPORAL_ADDRESS: `127.0.0.1:${silent.address().port}` });
+    assert.match(unanswered.stderr, /^Temporal does not answer at [^\n]*\n$/);
+
+    const broken = { PERDURE_ENCRYPTION_KEY: 'short' };
+    const handled = await failing(broken, `process.on('uncaughtException', ({ code }) => console.log(code));`);
+    assert.deepEqual([handled.stdout, handled.stderr], ['invalid_config\n', '']);
+    assert.match((await failing({ ...broken, PERDURE_DEBUG: 1 })).stderr, /\n +at /);
+  });
+
+  it('keeps its state out of git, and leaves the .gitignore of a folder that the config names', async () => {
+    const { cwd, start } = script(
+      `import { startWorker } from ${ENTRY};
+      for (const config of [{}, { stateFolder: '.' }]) await (await startWorker(config)).stop();`,
+      { env: {} },
+    );
+    writeFileSync(join(cwd, '.gitignore'), 'mine\n');
+    assert.equal((await start().exited).code, 0);
+    assert.equal(readFileSync(join(cwd, '.perdure/.gitignore'), 'utf8'), '*\n');
+    assert.equal(readFileSync(join(cwd, '.gitignore'), 'utf8'), 'mine\n');
   });
 
   it("never takes another copy's tasks", async () => {

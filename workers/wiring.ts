@@ -7,7 +7,7 @@ import { preload } from '../activities/models/index.ts';
 import { modelsOf } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
 import { DirectClient } from '../client/direct/client.ts';
-import { ageOf, keepPruned } from '../client/direct/prune.ts';
+import { keepPruned } from '../client/direct/prune.ts';
 import { reach, type Site } from '../client/site.ts';
 import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
 import { workflowBundle } from './bundle.ts';
@@ -29,18 +29,17 @@ const TUNING: Partial<WorkerOptions> = {
   maxHeartbeatThrottleInterval: '3s',
 };
 
-/** Throws for settings that no worker can start with. */
-export function prepare(config: Config): void {
-  ageOf(config.retention);
-  installRuntime(config.telemetry);
-}
-
 export async function wire(site: Site, config: Config, options: StartWorkerOptions): Promise<RunningWorker> {
   const { store, namespace, taskQueue, dataConverter } = site;
   const { catalog = catalogOf(config), buildId } = options;
-  const connection = await reach(site, () =>
-    NativeConnection.connect({ ...site.connection, ...(site.embedded && { grpcCompression: { codec: 'none' } }) }),
-  );
+  const connection = await reach(site, () => {
+    // No sooner, since a runtime that no connection has used keeps the process alive.
+    installRuntime(config.telemetry);
+    return NativeConnection.connect({
+      ...site.connection,
+      ...(site.embedded && { grpcCompression: { codec: 'none' } }),
+    });
+  });
   const disconnect = () => connection.close().finally(() => site.close());
   const temporal = new TemporalClient({ connection, namespace, dataConverter });
 
@@ -53,13 +52,12 @@ export async function wire(site: Site, config: Config, options: StartWorkerOptio
     const bundle = await workflowBundle(dataConverter && 'encrypted');
     const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
     const version = buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) };
-    const creating = LeanWorker.create({ ...TUNING, ...wiring, ...version, ...options.temporal });
-    // The sandbox starts in a thread of its own, which leaves this one free for what the first step would load.
+    // What the first step would load can come while the server answers.
     void catalog
       .list()
       .then((agents) => Promise.all(agents.flatMap(modelsOf).map(preload)))
       .catch(() => {});
-    return { tracing, worker: await creating };
+    return { tracing, worker: await LeanWorker.create({ ...TUNING, ...wiring, ...version, ...options.temporal }) };
   };
   const { worker, tracing } = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
 

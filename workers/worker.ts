@@ -23,11 +23,6 @@ export interface StartWorkerOptions {
 
 export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
   // Loading the SDK takes as long as starting the embedded server, so the two go side by side.
-  const opening = openSite(config);
-  const loading = import('./wiring.ts').then((wiring) => (wiring.prepare(config), wiring));
-  const [site, { wire }] = await Promise.all([opening, loading]).catch(async (error: unknown) => {
-    await (await opening).close();
-    throw error;
-  });
+  const [site, { wire }] = await Promise.all([openSite(config), import('./wiring.ts')]);
   return wire(site, config, options);
 }

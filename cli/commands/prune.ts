@@ -1,3 +1,4 @@
+import { ageOf } from '../../agents/config.ts';
 import { blame } from '../../agents/errors.ts';
 import { count } from '../../client/terminal/text.ts';
 import { command } from '../command.ts';
@@ -11,7 +12,7 @@ export default command({
   async run({ flags, config, client, print }) {
     const age = flags['older-than'] ?? (await config()).retention;
     if (age === undefined) throw new UsageError('Give --older-than, such as 30d, or set retention in the config.');
-    const { ageOf, prune } = await import('../../client/direct/prune.ts');
+    const { prune } = await import('../../client/direct/prune.ts');
     await blame('invalid_input', 'Cannot prune', () => ageOf(age));
     const dryRun = flags['dry-run'];
     const pruned = await prune((await client()).backend.engine, { olderThan: age, dryRun });

@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { describeWorkflow } from '../../activities/runs/workflow.ts';
-import type { Config } from '../../agents/config.ts';
+import { ageOf, type Config } from '../../agents/config.ts';
 import { ignoring, messageOf } from '../../agents/errors.ts';
 import type { Sql } from '../../store/database.ts';
 import { type Erasable, runsIn } from '../../store/erase.ts';
 import { dropScope, dropTombstones, ownerless } from '../../store/leftovers.ts';
 import { cursorOf, MAX_PAGE, olderThan } from '../../store/paging.ts';
 import { OPEN } from '../../workflows/contract.ts';
-import { type Duration, milliseconds } from '../../workflows/duration.ts';
+import type { Duration } from '../../workflows/duration.ts';
 import type { Engine } from './engine.ts';
 import { remove } from './sessions.ts';
 
@@ -72,13 +72,6 @@ export function keepPruned(engine: Engine, { retention }: Config): () => void {
   }
   void loop();
   return () => stopping.abort();
-}
-
-/** A bare number is refused: whoever writes 30 means days, and would lose all that is older than 30 milliseconds. */
-export function ageOf(retention: Duration | undefined): number | undefined {
-  if (retention === undefined) return undefined;
-  if (typeof retention === 'string') return milliseconds(retention, 'retention');
-  throw new TypeError(`retention must be a duration with its unit, such as '30d', not ${retention}`);
 }
 
 async function isRunning({ temporal }: Engine, id: string): Promise<boolean> {

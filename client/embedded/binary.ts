@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
+import { PerdureError } from '../../agents/errors.ts';
 
 /** The path of the Temporal CLI: the one on PATH, else the one in the project's `.tools/bin`. */
 export function findTemporal(project: string): string {
@@ -7,7 +8,8 @@ export function findTemporal(project: string): string {
   const folders = [...(process.env.PATH ?? '').split(delimiter).filter(Boolean), resolve(project, '.tools/bin')];
   const binary = folders.map((folder) => resolve(folder, name)).find(existsSync);
   if (binary) return binary;
-  throw new Error(
+  throw new PerdureError(
+    'invalid_config',
     [
       'The embedded server needs the Temporal CLI, and `temporal` is not on PATH. Install it in one of these ways:',
       '  brew install temporal',

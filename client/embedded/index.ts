@@ -1,5 +1,5 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { mkdirSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hangUp, reachKeeper } from './link.ts';
 import { HOST, NAMESPACE } from './settings.ts';
@@ -23,7 +23,6 @@ export interface Embedded {
 export async function joinEmbedded(dir: string): Promise<Embedded> {
   dir = resolve(dir);
   mkdirSync(dir, { recursive: true, mode: 0o700 });
-  writeFileSync(join(dir, '.gitignore'), '*\n');
 
   let link = await reachKeeper(dir);
   const leaving = new AbortController();

@@ -6,6 +6,7 @@ import { dirname, extname } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { PerdureError } from '../../agents/errors.ts';
 import { findTemporal } from './binary.ts';
 import { tryLock } from './lock.ts';
 import { filesIn, readNotice, type Report, type Serving } from './protocol.ts';
@@ -31,7 +32,7 @@ export function hangUp({ socket, closed }: Link): Promise<unknown> {
 export async function reachKeeper(dir: string): Promise<Link> {
   const files = filesIn(dir);
   const failure = (cause: string) =>
-    new Error(`The embedded Temporal server did not start: ${cause}\nSee ${files.log}`);
+    new PerdureError('unavailable', `The embedded Temporal server did not start: ${cause}\nSee ${files.log}`);
   const deadline = AbortSignal.timeout(JOIN_TIMEOUT_MS);
   let ours: ChildProcess | undefined;
   let stale: number | undefined;
