@@ -18,7 +18,7 @@ function scriptIn(input) {
 function nextItems({ input }) {
   const script = scriptIn(input);
   if (!script) return { text: 'The gist.' };
-  const { steps = 0, size = 0, width = 1, tool, compacted, say } = script;
+  const { steps = 0, size = 0, width = 1, tool, query, compacted, say } = script;
   const since = input.findLastIndex(({ role }) => role === 'user');
   const results = input
     .slice(since)
@@ -28,10 +28,11 @@ function nextItems({ input }) {
   if (read < steps) {
     const call = (index) => ({
       name: tool ?? TOOL_NAMES[(read + index) % 8],
-      arguments: JSON.stringify({ page: read + 1, size }),
+      arguments: JSON.stringify(query ? { query } : { page: read + 1, size }),
     });
     return { calls: Array.from({ length: width }, (_, index) => call(index)) };
   }
+  if (query) return { script, text: JSON.parse(results[0])[0].source };
   const isWhole = (text, index) =>
     text.length === size && (compacted || text.startsWith(`page ${Math.floor(index / width) + 1}:`));
   return { script, text: say ?? (results.every(isWhole) ? answerTo({ steps, size }) : 'A page was wrong.') };

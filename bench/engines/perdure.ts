@@ -1,4 +1,4 @@
-import { agent, openai, startWorker, tool } from '../../dist/index.js';
+import { agent, knowledge, openai, startWorker, tool } from '../../dist/index.js';
 import { DESCRIPTION, INSTRUCTIONS, lookUp, MODEL, SCHEMA, TOOL_NAMES } from '../workload.ts';
 
 export function agentsFor({ quick = false }) {
@@ -15,6 +15,7 @@ export function agentsFor({ quick = false }) {
     agent({ ...base, id: 'parallel', parallel: true }),
     agent({ ...base, id: 'tools-20', tools: [...tools, ...more(20)] }),
     agent({ ...base, id: 'tools-200', tools: [...tools, ...more(200)] }),
+    ...['notes-500', 'notes-5000'].map((name) => agent({ id: name, knowledge: knowledge({ name, sources: [name] }) })),
     agent({ ...base, id: 'gated', tools: [lookup('refund', { approval: true }), lookup('stall', { run: stall })] }),
     agent({ ...base, id: 'delegating', tools: [], agents: [agent({ id: 'helper', input: SCHEMA })] }),
   ];

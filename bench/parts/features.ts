@@ -1,9 +1,11 @@
 // Each feature through each interface, at a usual size and at ten times that.
 import assert from 'node:assert/strict';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { connect } from '../../dist/client/http/remote.js';
 import { projectIn } from '../project.ts';
 import { median, ms, repeat, table, timed, until } from '../rig.ts';
-import { answerTo } from '../workload.ts';
+import { answerTo, lookUp } from '../workload.ts';
 import { freePort } from './stock.ts';
 
 export default async function features(rig) {
@@ -50,6 +52,19 @@ export default async function features(rig) {
       async (turns) => {
         const work = running('reader', { steps: 1, size: 1000 }, crypto.randomUUID());
         await repeat(turns, () => work(interfaces.Library));
+        return work;
+      },
+    ],
+    [
+      'A run that searches N documents',
+      500,
+      async (count) => {
+        const name = `notes-${count}`;
+        mkdirSync(join(project.config.root, name));
+        for (let page = 0; page < count; page++) project.write(`${name}/${page}.md`, lookUp({ page, size: 5000 }));
+        const task = { steps: 1, tool: `search_${name}`, query: 'page 321' };
+        const work = async (face) => assert.equal(await face.run(name, task), `${name}/321.md`);
+        await work(interfaces.Library);
         return work;
       },
     ],

@@ -1,9 +1,11 @@
 // Steps a second, history and memory, side by side on one server.
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { historySize, median, megabytes, table } from '../rig.ts';
 import { answerTo } from '../workload.ts';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
+const IDLE_MS = 30_000;
 const WORK = [
   { steps: 10, size: 2000, count: 20 },
   { steps: 40, size: 4000, count: 10 },
@@ -44,11 +46,19 @@ export default async function peers(rig) {
     }
   }
 
+  // So that every engine has been idle, and V8 has given back what it would.
+  await sleep(IDLE_MS);
   const client = await rig.client();
   const rows = [];
   for (const { label, rates, ids, call } of engines) {
     const history = ids[1] ? megabytes(await historySize(client, ids[1])) : '';
-    rows.push([label, ...rates.map((each) => median(each).toFixed(0)), history, megabytes((await call('memory')).now)]);
+    const { now, peak } = await call('memory');
+    rows.push([
+      label,
+      ...rates.map((each) => median(each).toFixed(0)),
+      history,
+      `${megabytes(now)}, ${megabytes(peak)}`,
+    ]);
   }
   const rateOf = (label, index) => median(engines.find((engine) => engine.label === label).rates[index]);
   const ratios = (own, others) =>
@@ -64,5 +74,9 @@ export default async function peers(rig) {
     '',
   ]);
   const columns = WORK.map(({ steps, count }) => `${steps} steps, ${count} at once`);
-  table(`Steps a second, median of ${ROUNDS} rounds`, ['Engine', ...columns, 'History of 40 steps', 'Memory'], rows);
+  table(
+    `Steps a second, median of ${ROUNDS} rounds`,
+    ['Engine', ...columns, 'History of 40 steps', 'Memory afterwards, and its peak'],
+    rows,
+  );
 }
