@@ -91,10 +91,16 @@ async function findServer(config: Config): Promise<Server> {
 }
 
 /** Connects with `connect`, or closes the site and says what to check. */
-export async function reach<Connection>(site: Site, connect: () => Promise<Connection>): Promise<Connection> {
+export async function reach<Connection extends { close(): Promise<void> }>(
+  site: Site,
+  connect: () => Promise<Connection>,
+): Promise<Connection> {
+  const connecting = Promise.resolve().then(connect);
   try {
-    return await orAbort(connect(), AbortSignal.timeout(CONNECT_MS));
+    return await orAbort(connecting, AbortSignal.timeout(CONNECT_MS));
   } catch (error) {
+    // One that comes late would keep the process alive.
+    connecting.then((late) => late.close()).catch(() => {});
     await site.close();
     if (error instanceof PerdureError) throw error;
     const fix = 'Check TEMPORAL_ADDRESS and the TLS settings, or unset it to use the embedded server.';

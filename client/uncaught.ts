@@ -1,4 +1,5 @@
 // A stack of Perdure's own frames says nothing about a missing key, or a server that is down.
+import { isMainThread } from 'node:worker_threads';
 import { type ErrorCode, hasCode } from '../agents/errors.ts';
 import { printable } from './terminal/text.ts';
 
@@ -6,6 +7,8 @@ const SETUP_ERRORS: ErrorCode[] = ['invalid_config', 'unavailable', 'model_error
 
 /** Has a process that is about to die of such an error print the message alone. */
 export function shortenUncaught(): void {
+  // A thread's error belongs to its parent.
+  if (!isMainThread) return;
   process.off('uncaughtExceptionMonitor', exitBriefly).on('uncaughtExceptionMonitor', exitBriefly);
 }
 

@@ -7,13 +7,14 @@ describe("a worker's sandbox", () => {
   it('fails only the task of a workflow that throws, or that it does not have', async () => {
     const { client, agent, run } = await stage(() => 'Fine.');
     const { temporal, taskQueue } = client.backend.engine;
-    const broken = { agentRun: [{ agent: agent.id, input: 'Go' }, { inbox: 5 }], unheardOf: [] };
-    for (const [type, args] of Object.entries(broken)) {
+    const carrying = (carried) => ['agentRun', { agent: agent.id, input: 'Go' }, carried];
+    for (const [type, ...args] of [carrying({ inbox: 5 }), carrying({ position: { state: {} } }), ['unheardOf']]) {
       const handle = await temporal.workflow.start(type, { workflowId: unique('broken'), taskQueue, args });
       afterTest(() => handle.terminate());
-      await until(async () =>
-        (await handle.fetchHistory()).events.some((event) => event.workflowTaskFailedEventAttributes),
-      );
+      await handle.cancel();
+      const failures = async () =>
+        (await handle.fetchHistory()).events.filter((event) => event.workflowTaskFailedEventAttributes).length;
+      await until(failures);
     }
     assert.equal((await run()).output, 'Fine.');
   });

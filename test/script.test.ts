@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { connect } from 'perdure/client';
@@ -63,7 +63,7 @@ describe('a script', () => {
     await once(silent, 'listening');
     afterTest(() => void silent.close());
     const unanswered = await failing({ TEMPORAL_ADDRESS: `127.0.0.1:${silent.address().port}` });
-    assert.match(unanswered.stderr, /^Temporal does not answer at [^\n]*\n$/);
+    assert.match(unanswered.stderr, /^Temporal does not answer at [^\n]*aborted due to timeout\)\n$/);
 
     const broken = { PERDURE_ENCRYPTION_KEY: 'short' };
     const handled = await failing(broken, `process.on('uncaughtException', ({ code }) => console.log(code));`);
@@ -77,6 +77,7 @@ describe('a script', () => {
       for (const config of [{}, { stateFolder: '.' }]) await (await startWorker(config)).stop();`,
       { env: {} },
     );
+    mkdirSync(join(cwd, '.perdure'));
     writeFileSync(join(cwd, '.gitignore'), 'mine\n');
     assert.equal((await start().exited).code, 0);
     assert.equal(readFileSync(join(cwd, '.perdure/.gitignore'), 'utf8'), '*\n');

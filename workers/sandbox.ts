@@ -1,5 +1,6 @@
 // Where workflows run. The SDK's own sandbox guards against unknown code, with a thread, a watchdog for each call and a
 // hook on each promise. Together they cost a third of a worker's time, and no code but Perdure's ever runs here.
+import { basename } from 'node:path';
 import { constants, type Context, createContext, Script } from 'node:vm';
 import { Worker } from '@temporalio/worker';
 import type { WorkflowBundleWithSourceMapAndFilename as Bundle } from '@temporalio/worker/internal';
@@ -30,7 +31,7 @@ function sandboxFor({ code, filename, sourceMap }: Bundle, registeredActivityNam
   const context = createContext(constants.DONT_CONTEXTIFY, { microtaskMode: 'afterEvaluate' }) as Globals;
   context.__webpack_module_cache__ = {};
   injectGlobals(context);
-  new Script(code, { filename }).runInContext(context);
+  new Script(code, { filename: basename(filename) }).runInContext(context);
 
   /** The bundle's functions, acting for one workflow. Its activator is all of its state that the SDK keeps. */
   const apiFor = (activator?: Activator) =>
@@ -55,6 +56,6 @@ function sandboxFor({ code, filename, sourceMap }: Bundle, registeredActivityNam
       const activator = context.__TEMPORAL_ACTIVATOR__!;
       return new Workflow(options.info.runId, context, activator, apiFor(activator));
     },
-    destroy: async () => {},
+    destroy: async () => apiFor().destroy(),
   };
 }

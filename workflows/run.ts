@@ -20,7 +20,7 @@ const HISTORY_LENGTH = 2000;
 type Carried = { inbox: Signal[]; position?: Position };
 
 export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunResult> {
-  const inbox = carried?.inbox ?? [];
+  const inbox = [...(carried?.inbox ?? [])];
   const unopened = initialState(temporal.workflowInfo().workflowId);
   let journal = carried?.position && new Journal(carried.position);
   listen(inbox);

@@ -1,5 +1,5 @@
 // What a run pins when it opens.
-import { type AgentDefinition, idOf, modelsOf } from '../../agents/agent.ts';
+import { type AgentDefinition, idOf } from '../../agents/agent.ts';
 import { blame } from '../../agents/errors.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { answerSchemaOf, jsonSchemaOf } from '../../agents/schema.ts';
@@ -70,12 +70,16 @@ export function limitsOf(agent: AgentDefinition, { limits, parent }: RunArgs): L
 }
 
 /** A cost limit can be kept only if every model that the run may use has a price, its subagents' too. */
-export async function* lackingPrices(catalog: Catalog, agent: AgentDefinition, models: Model[]) {
+export async function* lackingPrices(
+  catalog: Catalog,
+  agent: AgentDefinition,
+  usedBy: (member: AgentDefinition) => Model[],
+) {
   const family = new Map([[agent.id, agent]]);
   for (const member of family.values()) {
     for (const child of await subagentsOf(catalog, member)) if (!family.has(child.id)) family.set(child.id, child);
   }
-  for (const model of [...models, ...[...family.values()].slice(1).flatMap(modelsOf)]) {
+  for (const model of [...family.values()].flatMap(usedBy)) {
     const fix = "Give it in the model's settings, as price: { input, output } in dollars per million tokens.";
     if (!(await hasPrice(model))) yield `limits.cost needs the price of ${modelName(model)}. ${fix}`;
   }

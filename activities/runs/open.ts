@@ -1,6 +1,6 @@
 // Opens a run. It runs as a local activity, so all that it writes can be written again without harm.
 import { getClient } from '@temporalio/activity';
-import { type AgentDefinition, historyWindowOf } from '../../agents/agent.ts';
+import { type AgentDefinition, historyWindowOf, modelsOf } from '../../agents/agent.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { needsApproval } from '../../agents/tool.ts';
 import { INLINE, Stash } from '../../store/blobs.ts';
@@ -113,7 +113,8 @@ async function pin({ env, args, run, agent, stash }: Opener, raw: Json, input: u
   const models = await blame('invalid_input', 'No model', () => modelsFor(agent, base));
   const limits = limitsOf(agent, args);
   if (limits.cost !== undefined) {
-    for await (const lack of lackingPrices(env.catalog, agent, models)) throw new PerdureError('invalid_input', lack);
+    const usedBy = (member: AgentDefinition) => (member === agent ? models : modelsOf(member));
+    for await (const lack of lackingPrices(env.catalog, agent, usedBy)) throw new PerdureError('invalid_input', lack);
   }
 
   const files = [];

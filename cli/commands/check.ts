@@ -74,7 +74,7 @@ async function* problemsOf(agent: AgentDefinition, catalog: Catalog): AsyncGener
     }
   }
   yield* keyProblems(everyModelOf(agent));
-  if (agent.limits?.cost !== undefined) yield* lackingPrices(catalog, agent, everyModelOf(agent));
+  if (agent.limits?.cost !== undefined) yield* lackingPrices(catalog, agent, everyModelOf);
   yield* flaws({ input: agent.input, output: agent.output });
 
   const canList = agent.tools?.every((item) => !isToolkit(item) || Array.isArray(item.tools)) ?? true;
