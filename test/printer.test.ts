@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import { z } from 'zod';
@@ -262,6 +263,21 @@ Sources
     await printing;
     assert.deepEqual(paid, []);
     assert.match(options.model.requests.at(-1).messages.at(-1).results[0].text, /ann rejected it: too much/);
+  });
+
+  it('asks beside a readline interface that the caller keeps open, and leaves it working', async () => {
+    const { paid, ...options } = refunding();
+    const shown = terminal();
+    const own = createInterface(shown.streams);
+    afterTest(() => own.close());
+    const heard = [];
+    own.on('line', (line) => heard.push(line));
+    const printing = print(await start(options), shown.streams);
+    await shown.answer('Approve?', 'y');
+    await printing;
+    shown.streams.input.write('next\r');
+    await until(() => heard.length > 0);
+    assert.deepEqual([paid, heard], [[900], ['next']]);
   });
 
   it('asks again until an edit fits the tool', async () => {

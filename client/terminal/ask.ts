@@ -2,6 +2,7 @@
 import { userInfo } from 'node:os';
 import { createInterface } from 'node:readline';
 import { setImmediate as nextPoll, setTimeout as sleep } from 'node:timers/promises';
+import type { ReadStream } from 'node:tty';
 import { hasCode } from '../../agents/errors.ts';
 import type { Pending } from '../../workflows/events.ts';
 import type { Receipt } from '../backend.ts';
@@ -9,7 +10,8 @@ import type { Run } from '../run.ts';
 import type { Output, Screen } from './screen.ts';
 import { jsonOrText, printable, visibleJson } from './text.ts';
 
-export type Input = NodeJS.ReadableStream & { isTTY?: boolean };
+export type Input = NodeJS.ReadableStream &
+  Partial<Pick<ReadStream, 'isTTY' | 'isRaw' | 'setRawMode' | 'readableFlowing'>>;
 type Asking = { input: Input; output: Output; signal?: AbortSignal };
 
 export const RECEIPTS: Record<Exclude<Receipt, 'accepted'>, string> = {
@@ -55,6 +57,18 @@ async function dropTypeAhead(input: Input): Promise<void> {
   await sleep(50);
   await nextPoll();
   reader.close();
+}
+
+/** Takes the keys from a readline interface that the caller has open, until the function that it returns is called. */
+export function borrow(input: Input): () => void {
+  const { isRaw, readableFlowing } = input;
+  const listeners = input.listeners('keypress') as (() => void)[];
+  input.removeAllListeners('keypress');
+  return () => {
+    for (const listener of listeners) input.on('keypress', listener);
+    if (isRaw) input.setRawMode?.(true);
+    if (readableFlowing && listeners.length > 0) input.resume();
+  };
 }
 
 /** Asks until there is a decision, and sends it. Resolves with nothing if the person gave none. */

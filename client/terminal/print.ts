@@ -2,7 +2,7 @@ import type { RunResult } from '../../workflows/contract.ts';
 import { isEnding, type Pending, pendingIn } from '../../workflows/events.ts';
 import type { StreamItem } from '../backend.ts';
 import type { Run } from '../run.ts';
-import { decide, type Input, RECEIPTS, systemUser } from './ask.ts';
+import { borrow, decide, type Input, RECEIPTS, systemUser } from './ask.ts';
 import { type Output, screenFor } from './screen.ts';
 import { Story } from './story.ts';
 import { commandLine, printable } from './text.ts';
@@ -50,7 +50,8 @@ export async function render(run: Run<unknown>, options: PrintOptions & { follow
     if (ended.aborted || !(await run.status()).pending.some(({ id }) => id === pending.id)) return;
     const asking = { screen, input, by, signal: AbortSignal.any([signal, ended]) };
     const asks = ask && pending.kind !== 'memory';
-    const receipt = asks ? await decide(run, pending, asking) : undefined;
+    const giveBack = asks ? borrow(input) : undefined;
+    const receipt = asks ? await decide(run, pending, asking).finally(giveBack) : undefined;
     if (receipt === 'accepted' || signal.aborted || ended.reason === 'stopped') return;
     if (receipt) screen.line(RECEIPTS[receipt], '  ');
     else if (!ended.aborted) for (const hint of hints(run.id, pending, options.config)) screen.line(`  ${hint}`);
