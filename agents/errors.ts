@@ -61,6 +61,8 @@ export function checkLists<Options>(what: string, options: Options, ...names: (k
     if (!Array.isArray(list)) throw new TypeError(`${what}: ${name} must be a list, in square brackets.`);
     const gap = list.findIndex((item) => !item);
     if (gap >= 0) throw new TypeError(`${what}: ${name}[${gap}] is ${String(list[gap])}. Check its import.`);
+    const inner = list.findIndex(Array.isArray);
+    if (inner >= 0) throw new TypeError(`${what}: ${name}[${inner}] is a list. Spread it, with three dots.`);
   }
 }
 

@@ -49,8 +49,7 @@ export async function warnIfNoWorker({ backend: { engine } }: DirectClient, id: 
   const { taskQueue } = described;
   const isOurs = taskQueue === engine.taskQueue;
   if ((isOurs && engine.eager) || (await hasWorker({ ...engine, taskQueue }))) return;
-  const fix = isOurs
-    ? 'Start one with perdure dev or perdure worker.'
-    : 'Run the command or script that started it again.';
+  const again = `Run what started it again: a script with { id: ${JSON.stringify(id)} }, or a command with --id.`;
+  const fix = isOurs ? 'Start one with perdure dev or perdure worker.' : again;
   console.error(printable(`No worker polls the task queue "${taskQueue}", so the run waits. ${fix}`));
 }

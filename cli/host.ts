@@ -54,7 +54,7 @@ export function ownQueue({ taskQueue = TASK_QUEUE, root = '.' }: Config, purpose
 }
 
 /** What to tell the user if the agent, or one of its subagents, has no model that it could call. */
-export function lackOfKey(agent: AgentDefinition): string | undefined {
+function lackOfKey(agent: AgentDefinition): string | undefined {
   for (const member of familyOf([agent]).values()) {
     // Turns can each choose a model, and never use the default.
     const missing = member.turns && !member.model ? [] : modelsOf(member).map(missingKey);
@@ -62,6 +62,11 @@ export function lackOfKey(agent: AgentDefinition): string | undefined {
     return `The agent "${member.id}" needs ${[...new Set(missing)].join(' or ')}. Set it in .env or in the environment.`;
   }
   return undefined;
+}
+
+/** For a command that serves all agents, and goes on without those that cannot run. */
+export async function lacksOfKeys(config: Config): Promise<string[]> {
+  return [...new Set((await catalogOf(config).list()).flatMap((agent) => lackOfKey(agent) ?? []))];
 }
 
 export async function hosting<T>({ config, agent }: Target, work: (client: DirectClient) => Promise<T>): Promise<T> {

@@ -12,7 +12,7 @@ import { TASK_QUEUE } from '../workflows/contract.ts';
 import { joinEmbedded } from './embedded/index.ts';
 import { type Keyring, keyringOf } from './encryption/keyring.ts';
 import { loadEnv } from './env.ts';
-import { shortenUncaught } from './uncaught.ts';
+import { checking, shortenUncaught } from './uncaught.ts';
 
 /** A worker's connection would wait half a minute for an address that swallows what it is sent. */
 const CONNECT_MS = 10_000;
@@ -46,7 +46,7 @@ export function stateFolder(config: Config): string {
 export async function openSite(config: Config): Promise<Site> {
   shortenUncaught();
   // A config given straight to `connect` or `startWorker` has not been checked, and its typo may be in `encryptionKey`.
-  defineConfig(config);
+  checking(() => defineConfig(config));
   const root = resolve(config.root ?? '.');
   loadEnv(root);
   const keyring = keyringOf(config);

@@ -25,7 +25,7 @@ describe("the dashboard's inbox", () => {
     await see('characters that are invisible');
     assert.deepEqual(await page.locator('mark').allInnerTexts(), ['U+202E', 'U+000D', 'U+E0041']);
     await press('Edit');
-    assert.equal(await page.getByLabel('to', { exact: true }).inputValue(), '"invoice\\u202Efdp.exe"');
+    assert.equal(await page.getByLabel('to', { exact: true }).inputValue(), '"invoice\\u202efdp.exe"');
     await page.getByLabel('copies').fill('2');
     await press('Edit as JSON');
     await press('Approve with changes');

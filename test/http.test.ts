@@ -200,10 +200,17 @@ describe('connect({ url })', () => {
   it('says what is wrong with the address, the key or an id', async () => {
     const { url, close, as } = await api();
     await assert.rejects(connect({ url: undefined, apiKey: KEY }), { code: 'invalid_config' });
-    await assert.rejects(connect({ url, apiKey: 'wrong' }), { code: 'forbidden' });
+    await assert.rejects(connect({ url, apiKey: 'wrong' }), { code: 'forbidden', message: /PERDURE_API_KEY/ });
     await assert.rejects((await as()).memories.delete('u1', '..'), { code: 'invalid_input' });
     await close();
-    await assert.rejects(connect({ url, apiKey: KEY }), { code: 'unavailable' });
+    await assert.rejects(connect({ url, apiKey: KEY }), { code: 'unavailable', message: /perdure serve/ });
+  });
+
+  it('gives up on a server that never answers', async () => {
+    const silent = createServer((socket) => socket.on('error', () => {}).resume()).listen(0, '127.0.0.1');
+    await once(silent, 'listening');
+    afterTest(() => void silent.close());
+    await assert.rejects(connect({ url: `http://127.0.0.1:${silent.address().port}` }), /does not answer.*timeout/);
   });
 
   it('bundles for a browser, with nothing of Node or Temporal', async () => {

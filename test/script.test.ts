@@ -71,6 +71,16 @@ describe('a script', () => {
     assert.match((await failing({ ...broken, PERDURE_DEBUG: 1 })).stderr, /\n +at /);
   });
 
+  it('ends on the line of a mistake in an agent, and on the stack of a bug', async () => {
+    const stderrOf = async (source) => (await script(source, { env: {} }).start().exited).stderr;
+    assert.match(
+      await stderrOf(`agent({ instruction: 'x' });`),
+      /^main\.mjs:2: [^\n]*no option "instruction"[^\n]*\n$/,
+    );
+    assert.match(await stderrOf(`agent('x').chat().addTools([tool({ name: 'a' })]);`), /tools\[0] is a list/);
+    assert.match(await stderrOf(`try { tool({}); } catch {} null.bug;`), /TypeError[^]*\n +at /);
+  });
+
   it('keeps its state out of git, and leaves the .gitignore of a folder that the config names', async () => {
     const { cwd, start } = script(
       `import { startWorker } from ${ENTRY};

@@ -115,6 +115,17 @@ describe('perdure worker', () => {
     assert.equal(readFileSync(join(cwd, 'paid'), 'utf8'), 'x');
   });
 
+  it('says which key an agent lacks, and what to do about a busy port', async () => {
+    const config = `import { agent } from 'perdure'; export default { taskQueue: '${unique('queue')}', agents: [agent('Help.')] };`;
+    const place = await projectFolder({ 'temporal.config.ts': config });
+    const [, port] = await perdure(['worker', '--health-port', '0'], place).said(
+      /needs OPENAI_API_KEY[^]*on port (\d+)/,
+    );
+    const second = await perdure(['worker', '--health-port', port], place);
+    assert.equal(second.code, 1);
+    assert.match(second.stderr, /Choose another with --health-port/);
+  });
+
   it('stops at once on a second signal', async () => {
     const { client, start, has } = await site();
     const running = start();

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { orAbort } from '../activities/lifeline.ts';
+import { blame } from '../agents/errors.ts';
 import type { Engine } from '../client/direct/engine.ts';
 
 const CHECK_MS = 2000;
@@ -21,7 +22,8 @@ export async function serveHealth(port: number, phase: () => Phase): Promise<{ p
     else if (path === '/ready') void obstacle(phase()).then((why) => answer(why ? 503 : 200, why || 'ok'));
     else answer(404, 'There are /live and /ready.');
   });
-  await once(server.listen(port), 'listening');
+  const problem = `Cannot serve health checks on port ${port}. Choose another with --health-port`;
+  await blame('invalid_config', problem, () => once(server.listen(port), 'listening'));
   return { port: (server.address() as AddressInfo).port, close: () => server.close().closeAllConnections() };
 }
 

@@ -1,7 +1,7 @@
 import { catalogOf } from '../../activities/catalog.ts';
 import { commandLine } from '../../client/terminal/text.ts';
 import { command } from '../command.ts';
-import { lackOfKey, requireProject, sameFlags } from '../host.ts';
+import { lacksOfKeys, requireProject, sameFlags } from '../host.ts';
 import { stopRequested } from '../process.ts';
 import { wholeNumber } from '../usage.ts';
 
@@ -11,7 +11,7 @@ export default command({
     const port = wholeNumber('port', flags.port, 65_535);
     const config = requireProject(await load());
     const agents = await catalogOf(config).list();
-    for (const lack of new Set(agents.map(lackOfKey))) if (lack) console.error(lack);
+    for (const lack of await lacksOfKeys(config)) console.error(lack);
 
     const [{ startWorker }, { listen }] = await Promise.all([
       import('../../workers/worker.ts'),

@@ -3,6 +3,7 @@ import { DEFAULT_PORT, listen } from '../../client/http/server.ts';
 import { builtId } from '../../workers/deploy/build.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
+import { lacksOfKeys } from '../host.ts';
 import { stopRequested } from '../process.ts';
 import { wholeNumber } from '../usage.ts';
 
@@ -17,6 +18,7 @@ export default command({
     const own = await config();
     requireKey(own);
 
+    if (!flags['no-worker']) for (const lack of await lacksOfKeys(own)) console.error(lack);
     const buildId = builtId(flags.config ?? CONFIG_FILE);
     const worker = flags['no-worker']
       ? undefined

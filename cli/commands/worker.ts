@@ -6,6 +6,7 @@ import { installRuntime, notice } from '../../workers/runtime.ts';
 import { startWorker } from '../../workers/worker.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
+import { lacksOfKeys } from '../host.ts';
 import { stopRequested } from '../process.ts';
 import { wholeNumber } from '../usage.ts';
 
@@ -26,6 +27,7 @@ export default command({
     let phase: Phase = 'starting';
     const health = healthPort === undefined ? undefined : await serveHealth(healthPort, () => phase);
     try {
+      for (const lack of await lacksOfKeys(own)) notice(lack);
       const buildId = builtId(flags.config ?? CONFIG_FILE);
       const worker = await startWorker({ ...own, telemetry }, { buildId });
       const { engine } = worker.client.backend;

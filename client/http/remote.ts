@@ -1,11 +1,12 @@
 // The client over HTTP. It needs only fetch, so it runs in browsers and on edge runtimes too.
+import { type ErrorCode, PerdureError } from '../../agents/errors.ts';
 import type { RunResult } from '../../workflows/contract.ts';
 import type { Backend, EventOptions, Receipt, StreamItem } from '../backend.ts';
 import { Client } from '../client.ts';
 import { anyOf, at, type RemoteOptions, type Sending, SILENCE_MS, Transport } from './transport.ts';
 import type { Caller } from './wire.ts';
 
-export { PerdureError } from '../../agents/errors.ts';
+export { PerdureError };
 export type { Pending, RunEvent } from '../../workflows/events.ts';
 export type * from '../backend.ts';
 export type { Run } from '../run.ts';
@@ -16,12 +17,22 @@ export type RemoteClient = Client<RemoteBackend>;
 
 /** Short enough for any proxy on the way. */
 const POLL_SECONDS = 25;
+const CONNECT_MS = 10_000;
+
+const FIXES: Partial<Record<ErrorCode, string>> = {
+  unavailable: ' Check the url, and that `perdure serve` or `perdure dev` runs.',
+  forbidden: " Give the server's PERDURE_API_KEY as apiKey.",
+};
 
 /** Throws `unavailable` if nothing answers at `url`, and `forbidden` if the key is refused. */
 export async function connect(options: RemoteOptions): Promise<RemoteClient> {
-  const backend = remoteBackend(new Transport(options));
-  await backend.me();
-  return new Client(backend);
+  const http = new Transport(options);
+  await http.json('GET', '/me', { signal: AbortSignal.timeout(CONNECT_MS) }).catch((error: unknown) => {
+    throw error instanceof PerdureError
+      ? new PerdureError(error.code, `${error.message}${FIXES[error.code] ?? ''}`)
+      : error;
+  });
+  return new Client(remoteBackend(http));
 }
 
 function remoteBackend(http: Transport): RemoteBackend {

@@ -2,10 +2,9 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { callModel, ModelError } from '../../../activities/models/index.ts';
-import { parseJson } from '../../../activities/models/transcript.ts';
 import type { ModelReply, ModelRequest } from '../../../agents/adapter.ts';
 import { type Model, modelName } from '../../../agents/model.ts';
-import { isObject } from '../../../workflows/json.ts';
+import { isObject, parseJson } from '../../../workflows/json.ts';
 import { type ModelServer, modelServer, type Script } from '../models.ts';
 
 export const LOOKUP = {
