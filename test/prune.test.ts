@@ -3,6 +3,7 @@ import { agent, tool } from 'perdure';
 import { connect } from 'perdure/client';
 import { scriptedModel } from 'perdure/testing';
 import { describeWorkflow } from '../activities/runs/workflow.ts';
+import { terminatedIds } from '../client/direct/listings.ts';
 import { keepPruned, prune } from '../client/direct/prune.ts';
 import { Stash } from '../store/blobs.ts';
 import { perdure } from './support/cli.ts';
@@ -136,6 +137,22 @@ describe('pruning', () => {
     await assert.rejects(client.start(waiting, { id: run.id, input: 'Go' }), /was deleted/);
     assert.deepEqual(await after(20), { ...NOTHING, tombstones: 1 });
   });
+
+  it('deletes a terminated run that Temporal forgets before the retention is over', async () => {
+    const { client } = await worker(await project({ agents }));
+    const { engine } = client.backend;
+    const { temporal, namespace, store } = engine;
+    const run = await client.start(waiting, { input: 'Go' });
+    await until(async () => (await store.runs.get(run.id)).status === 'waiting');
+    await handleOf(client, run).terminate();
+    await until(async () => (await terminatedIds(engine)).includes(run.id));
+    assert.deepEqual(await prune(engine, { olderThan: '30d' }), NOTHING);
+
+    await temporal.workflowService.deleteWorkflowExecution({ namespace, workflowExecution: { workflowId: run.id } });
+    await until(async () => !(await describeWorkflow(temporal, run.id)));
+    await age(engine, 31);
+    assert.deepEqual(await prune(engine, { olderThan: '30d' }), { ...NOTHING, runs: 1 });
+  }).timeout(120_000);
 
   it('spares a run that has ended in the store while Temporal has a workflow running under its id', async () => {
     const { client } = await worker(await project({ agents }));

@@ -11,11 +11,19 @@ export function unlessAbsent(error: { code?: number }): undefined {
 }
 
 /** Like all of Temporal's lists, this lags a little. */
-export async function runningIds({ temporal, taskQueue }: Engine): Promise<string[]> {
-  const query = `TaskQueue = ${JSON.stringify(taskQueue)} AND ExecutionStatus = "Running"`;
+async function idsWhere({ temporal }: Engine, query: string): Promise<string[]> {
   const ids = [];
   for await (const { workflowId } of temporal.workflow.list({ query })) ids.push(workflowId);
   return ids;
+}
+
+export function runningIds(engine: Engine): Promise<string[]> {
+  return idsWhere(engine, `TaskQueue = ${JSON.stringify(engine.taskQueue)} AND ExecutionStatus = "Running"`);
+}
+
+/** Runs in the whole namespace that ended with no chance to write their last event. */
+export function terminatedIds(engine: Engine): Promise<string[]> {
+  return idsWhere(engine, `WorkflowType = "${WORKFLOW_TYPE}" AND ExecutionStatus IN ("Terminated", "TimedOut")`);
 }
 
 export type RawSchedule = { id: string; taskQueue: string; args: Payload[] };

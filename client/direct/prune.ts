@@ -11,6 +11,7 @@ import { cursorOf, MAX_PAGE, olderThan } from '../../store/paging.ts';
 import { OPEN } from '../../workflows/contract.ts';
 import type { Duration } from '../../workflows/duration.ts';
 import type { Engine } from './engine.ts';
+import { terminatedIds } from './listings.ts';
 import { remove } from './sessions.ts';
 
 const MINUTE = 60_000;
@@ -30,7 +31,7 @@ export interface PruneOptions {
 export type Pruned = { runs: number; sessions: number; blobs: number; tombstones: number };
 
 export async function prune(engine: Engine, options: PruneOptions = {}): Promise<Pruned> {
-  const { store } = engine;
+  const { store, temporal } = engine;
   const { dryRun = false, signal } = options;
   const age = ageOf(options.olderThan);
   const now = Date.now();
@@ -44,6 +45,8 @@ export async function prune(engine: Engine, options: PruneOptions = {}): Promise
   }
   if (dryRun) return pruned;
 
+  // Temporal may forget them before they are old enough to be candidates, and they would stay open for ever.
+  for (const id of await terminatedIds(engine)) await sealIfClosed(store, temporal, id);
   for (const { scope, run } of await ownerless(store.sql)) {
     // A client can die between starting a run and listing it, and the run can wait long for a worker.
     const isComing = run !== undefined && (await isRunning(engine, run));
