@@ -268,6 +268,20 @@ describe('the calls of one reply', () => {
     assert.equal((await eventsNamed(run, 'tool_finished')).length, 3);
   });
 
+  it('keep a result of some size out of the history when they are quick', async () => {
+    const page = 'x'.repeat(4000);
+    const look = spy('look', { idempotent: true, quick: true, run: () => page });
+    const { start, client } = await stage([calling('look'), 'Done'], { tools: [look] });
+    const run = await start();
+    await run.result();
+    const { events } = await handleOf(client, run).fetchHistory();
+    const marked = events.flatMap((event) => event.markerRecordedEventAttributes?.details.result?.payloads ?? []);
+    const results = marked.map(({ data }) => Buffer.from(data).toString()).filter((text) => /tool_finished/.test(text));
+    assert.equal(results.length, 1);
+    assert.ok(!results[0].includes(page));
+    assert.equal((await eventsNamed(run, 'tool_finished'))[0].output, page);
+  });
+
   it('may be hundreds, with more results than fit in one payload', async () => {
     const look = spy('look', { idempotent: true, quick: true, run: () => 'x'.repeat(20_000) });
     const { run, lastResults } = await stage([calling(...Array(210).fill('look')), 'Done'], {

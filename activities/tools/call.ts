@@ -14,8 +14,6 @@ import type { Ran } from './result.ts';
 
 /** Bytes of a result that can go back through Temporal alone. */
 const MAX_UNSTORED = 300_000;
-/** The same for a quick tool, many of whose results share one message to Temporal. */
-const MAX_QUICK = 8192;
 
 export async function tool(env: Environment, batch: Batch, call: Call): Promise<Done> {
   // All that can fail comes before the claim: once a call is claimed, a retry cannot tell that it never began.
@@ -70,7 +68,7 @@ export async function quickTool(env: Environment, batch: Batch, call: Call): Pro
   const { run } = prepared.scene;
   return untilStopped(env, run, async (stopped) => {
     const job = { ...prepared, stopped };
-    const { facts, stash } = await report(job, await execute(job), MAX_QUICK);
+    const { facts, stash } = await report(job, await execute(job), INLINE.internal);
     await env.store.blobs.save(run.scope, stash);
     return facts;
   });
