@@ -45,8 +45,6 @@ export async function prune(engine: Engine, options: PruneOptions = {}): Promise
   }
   if (dryRun) return pruned;
 
-  // Temporal may forget them before they are old enough to be candidates, and they would stay open for ever.
-  for (const id of await terminatedIds(engine)) await sealIfClosed(store, temporal, id);
   for (const { scope, run } of await ownerless(store.sql)) {
     // A client can die between starting a run and listing it, and the run can wait long for a worker.
     const isComing = run !== undefined && (await isRunning(engine, run));
@@ -54,6 +52,12 @@ export async function prune(engine: Engine, options: PruneOptions = {}): Promise
   }
   if (age) pruned.tombstones = await dropTombstones(store.sql, now - Math.max(age, TOMBSTONE_MS));
   await store.live.sweep();
+
+  // Temporal may forget them before they are old enough to be candidates, and they would stay open for ever.
+  for (const id of await terminatedIds(engine)) {
+    signal?.throwIfAborted();
+    await sealIfClosed(store, temporal, id);
+  }
   return pruned;
 }
 
