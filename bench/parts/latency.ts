@@ -60,14 +60,18 @@ export default async function latency(rig) {
   engine = await rig.engine('perdure', { config });
   const recovered = await Promise.all(afterKill);
 
-  const working = await client.start('reader', { input: { steps: 100, size: 10 } });
-  await until(async () => (await working.status()).steps > 10);
-  process.kill(rig.server.pid, 'SIGKILL');
-  const stepsSoFar = async () =>
-    client.backend.engine.store.runs.stateOf(await client.backend.engine.store.runs.get(working.id)).steps;
-  const steps = await stepsSoFar();
-  const resumed = await timed(() => until(async () => (await stepsSoFar()) > steps + 2));
-  await working.result();
+  // Much depends on whether the kill catches a task on its way, so one kill says little.
+  const resumed = await repeat(9, async () => {
+    const working = await client.start('reader', { input: { steps: 100, size: 10 } });
+    const { runs } = client.backend.engine.store;
+    const stepsSoFar = async () => runs.stateOf(await runs.get(working.id)).steps;
+    await until(async () => (await working.status()).steps > 10);
+    process.kill(rig.server.pid, 'SIGKILL');
+    const steps = await stepsSoFar();
+    const time = await timed(() => until(async () => (await stepsSoFar()) > steps + 2));
+    await working.result();
+    return time;
+  });
 
   table(
     'Latency',
@@ -84,7 +88,10 @@ export default async function latency(rig) {
         '`kill -9` of the worker to moving again: in a model call, in a tool, while waiting',
         recovered.map(ms).join(', '),
       ],
-      ['`kill -9` of the Temporal server to moving again', ms(resumed)],
+      [
+        '`kill -9` of the Temporal server to moving again: best, median and worst of 9',
+        [0, 0.5, 1].map((share) => ms(percentile(resumed, share))).join(', '),
+      ],
     ],
   );
 }
