@@ -31,8 +31,7 @@ const postgres = {
 
 provide([node, temporal], join(root, '.tools'));
 if (forTests) {
-  // A prefix of its own, so that its libraries need not agree with Node's.
-  provide([postgres], join(root, '.tools/postgres'));
+  provide([postgres], postgresPrefix());
   provideChromium();
 }
 providePackages();
@@ -54,6 +53,13 @@ function provide(programs, prefix) {
   const verb = existsSync(join(prefix, 'conda-meta')) ? 'install' : 'create';
   say(`installing ${packages.join(', ')} from conda-forge into ${prefix}`);
   run('micromamba', verb, '-qy', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages);
+}
+
+/** A prefix of its own, so that its libraries need not agree with Node's. */
+function postgresPrefix() {
+  // Root's tests run Postgres as nobody, who cannot reach a checkout in a private folder such as /root.
+  const isOutOfReach = process.getuid?.() === 0 && spawnSync('test', ['-x', root], { uid: 65534, gid: 65534 }).status;
+  return isOutOfReach ? '/opt/perdure-postgres' : join(root, '.tools/postgres');
 }
 
 function provideChromium() {
