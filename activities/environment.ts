@@ -17,7 +17,7 @@ import type { callModel } from './models/index.ts';
 export interface Environment {
   store: Store;
   catalog: Catalog;
-  traits: Pick<Traits, 'indexed' | 'discreet'>;
+  traits: Pick<Traits, 'indexed' | 'discreet' | 'unattended'>;
   callModel: typeof callModel;
   conversations: Conversations;
   stops: Stops;

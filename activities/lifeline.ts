@@ -5,7 +5,7 @@ import type { Store } from '../store/index.ts';
 import type { Environment } from './environment.ts';
 import { sealIfClosed } from './runs/seal.ts';
 
-const HEARTBEAT_MS = 1500;
+const HEARTBEAT_MS = 3000;
 const STOP_POLL_MS = 200;
 
 /** The reason that a signal aborts with when the run is stopping. */

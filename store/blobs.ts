@@ -15,6 +15,12 @@ const FRESH_MS = 600_000;
 /** Large values that have been swapped for references, and are yet to be saved. */
 export class Stash {
   readonly blobs = new Map<string, string>();
+  readonly #digest: typeof digest;
+
+  /** One that will be saved comes from `Blobs.stash`, which names values as its store does. */
+  constructor(name = digest) {
+    this.#digest = name;
+  }
 
   /** `what` names the value in the error for one that is too large. */
   keep<T extends Json>(value: T, limit: number, what = 'The value'): T | Ref {
@@ -26,7 +32,7 @@ export class Stash {
     }
     // A value that only looks like a reference is safe inside a blob, where nothing is looked up.
     if (bytes <= limit && !text.includes('"$blob"')) return value;
-    const id = digest(text);
+    const id = this.#digest(text);
     this.blobs.set(id, text);
     return { $blob: id, bytes, preview: preview(typeof value === 'string' ? value : text, 200) };
   }
@@ -37,6 +43,10 @@ export class Blobs {
 
   constructor(sql: Sql) {
     this.#sql = sql;
+  }
+
+  stash(): Stash {
+    return new Stash(this.#sql.codec.digest);
   }
 
   async save(scope: string, stash: Stash, tx?: Db): Promise<void> {

@@ -10,7 +10,7 @@ export class Claims {
   readonly #sql: Sql;
   readonly #blobs: Blobs;
 
-  constructor(sql: Sql, blobs: Blobs) {
+  constructor(sql: Sql, blobs: Blobs, _location: string) {
     this.#sql = sql;
     this.#blobs = blobs;
   }

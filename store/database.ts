@@ -1,9 +1,8 @@
 import type { Generated, Kysely, Selectable } from 'kysely';
-import { PerdureError } from '../agents/errors.ts';
 import type { RunState } from '../workflows/contract.ts';
+import type { Codec, Encoded } from './codec.ts';
 
-/** Content, as `Codec` wrote it. */
-export type Encoded = string;
+export type { Encoded };
 
 /** A root run with no session is its own scope, named by this and its id. */
 export const RUN_SCOPE = 'run:';
@@ -54,7 +53,17 @@ export interface Tables {
   };
   events: { root: string; seq: number; id: string; parent: string | null; run: string; data: Encoded };
   blobs: { scope: string; id: string; data: Encoded; created_at: number };
-  claims: { call: string; root: string; outcome: Encoded | null; late: Encoded | null };
+  claims: {
+    call: string;
+    root: string;
+    outcome: Encoded | null;
+    late: Encoded | null;
+    /** The worker that started the call last, and how often it has been started. */
+    worker: string | null;
+    starts: Generated<number>;
+  };
+  /** The tools that a person has to look at before they run again in this scope. */
+  doubts: { scope: string; tool: string; data: Encoded };
   /** The calls that have changed a user's memories. */
   memory_writes: { run: string; call: string };
   snapshots: { key: string; scope: string; data: Encoded };
@@ -63,6 +72,8 @@ export interface Tables {
 
 export interface LiveTables {
   deltas: { id: Generated<number>; root: string; source: string; data: Encoded; created_at: number };
+  /** When each worker that holds claims last said that it lives, by the database's clock. */
+  workers: { id: string; seen_at: number };
 }
 
 export type Db = Kysely<Tables>;
@@ -87,45 +98,6 @@ export interface Database {
 /** The database, and the way that content gets in and out of it. */
 export interface Sql extends Database {
   codec: Codec;
-}
-
-/** Encrypted text starts like this, with the id of its key. No JSON does. */
-export const ENCRYPTED = /^aes:([0-9a-f]{8}):/;
-
-export function keyNotHeld(id: string): PerdureError {
-  const advice = 'Add it to PERDURE_ENCRYPTION_KEY or encryptionKey. Nothing is lost.';
-  return new PerdureError('unavailable', `Data is encrypted with a key that this process lacks (id ${id}). ${advice}`);
-}
-
-const CLEAR: Cipher = {
-  encrypt: (text) => text,
-  decrypt(text) {
-    const key = ENCRYPTED.exec(text)?.[1];
-    if (key) throw keyNotHeld(key);
-    return text;
-  },
-};
-
-export interface Cipher {
-  encrypt(text: string): string;
-  decrypt(text: string): string;
-}
-
-/** Content is kept as JSON text, which holds a NUL or half an emoji as an escape and keeps the order of keys. */
-export class Codec {
-  readonly cipher: Cipher;
-
-  constructor(cipher = CLEAR) {
-    this.cipher = cipher;
-  }
-
-  encode(value: unknown): Encoded {
-    return this.cipher.encrypt(JSON.stringify(value));
-  }
-
-  decode<T>(data: Encoded): T {
-    return JSON.parse(this.cipher.decrypt(data)) as T;
-  }
 }
 
 /** Lists short enough for one statement's parameters. */

@@ -26,7 +26,7 @@ export async function erase(sql: Sql, target: Erasable): Promise<void> {
 
     for (const table of ['events', 'claims'] as const) await tx.deleteFrom(table).where('root', 'in', ids).execute();
     await tx.deleteFrom('memory_writes').where('run', 'in', ids).execute();
-    for (const table of ['blobs', 'snapshots', 'sessions'] as const) {
+    for (const table of ['blobs', 'snapshots', 'doubts', 'sessions'] as const) {
       await tx.deleteFrom(table).where('scope', '=', target.scope).execute();
     }
     await tx.deleteFrom('runs').where('id', 'in', ids).execute();

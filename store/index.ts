@@ -2,7 +2,9 @@ import { PerdureError } from '../agents/errors.ts';
 import { Blobs } from './blobs.ts';
 import { Changes } from './changes.ts';
 import { Claims } from './claims.ts';
-import { type Cipher, Codec, type Database, type Sql } from './database.ts';
+import { type Cipher, Codec } from './codec.ts';
+import type { Database, Sql } from './database.ts';
+import { Doubts } from './doubts.ts';
 import { Live } from './live.ts';
 import { Log } from './log.ts';
 import { migrate } from './migrations/index.ts';
@@ -34,7 +36,8 @@ export async function openStore(location: string, cipher?: Cipher) {
     changes,
     runs: new Runs(sql, sessions),
     log: new Log(sql, blobs),
-    claims: new Claims(sql, blobs),
+    claims: new Claims(sql, blobs, location),
+    doubts: new Doubts(sql),
     snapshots: new Snapshots(sql),
     async close(): Promise<void> {
       changes.close();

@@ -2,7 +2,8 @@
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import { OPEN } from '../workflows/contract.ts';
-import { keyNotHeld, type Sql } from './database.ts';
+import { keyNotHeld } from './codec.ts';
+import type { Sql } from './database.ts';
 
 /** A key's row in `meta` holds this, or the time by which the key had stopped encrypting. */
 const IN_USE = 'in use';
@@ -15,6 +16,7 @@ const CONTENT: Record<string, [key: string[], columns: string[]]> = {
   events: [['id'], ['data']],
   blobs: [['scope', 'id'], ['data']],
   claims: [['call'], ['outcome', 'late']],
+  doubts: [['scope', 'tool'], ['data']],
   snapshots: [['key'], ['data']],
   memories: [['user', 'id'], ['data']],
   knowledge_documents: [['id'], ['data']],

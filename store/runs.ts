@@ -3,6 +3,7 @@ import { PerdureError } from '../agents/errors.ts';
 import type { RunArgs, RunState } from '../workflows/contract.ts';
 import { isObject, preview } from '../workflows/json.ts';
 import { initialState, type State } from '../workflows/state.ts';
+import { upgradeState } from '../workflows/upgrade.ts';
 import { type Db, RUN_SCOPE, type RunRow, type Sql } from './database.ts';
 import { digest } from './hash.ts';
 import { lockRun } from './lock.ts';
@@ -19,10 +20,10 @@ export type RunFilter = Paging & {
 };
 
 /** Two starts are the same if this is. */
-export function fingerprintOf({ agent, input = null, session, user, files, fork }: RunArgs): string {
+export function fingerprintOf({ agent, input = null, session, user, files, fork, retry }: RunArgs): string {
   const inOrder = (_: string, value: unknown) =>
     isObject(value) ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value;
-  return digest(JSON.stringify([agent, input, session, user, files, fork], inOrder));
+  return digest(JSON.stringify([agent, input, session, user, files, fork ?? retry], inOrder));
 }
 
 export class Runs {
@@ -39,7 +40,12 @@ export class Runs {
   }
 
   stateOf(run: RunRow): State {
-    return this.#sql.codec.decode(run.state);
+    return upgradeState(this.#sql.codec.decode(run.state));
+  }
+
+  /** Whether `args` are what the run was started with. */
+  wasStartedWith(run: RunRow, args: RunArgs): boolean {
+    return run.fingerprint === fingerprintOf(args);
   }
 
   /** A root run and all its subagents. */

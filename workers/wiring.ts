@@ -26,7 +26,7 @@ const TUNING: Partial<WorkerOptions> = {
   maxCachedWorkflows: 1000,
   // With the heartbeat timeout, this is how long a run stands still after its worker dies.
   stickyQueueScheduleToStartTimeout: '2s',
-  maxHeartbeatThrottleInterval: '3s',
+  maxHeartbeatThrottleInterval: '1s',
 };
 
 export async function wire(site: Site, config: Config, options: StartWorkerOptions): Promise<RunningWorker> {

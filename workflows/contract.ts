@@ -18,6 +18,8 @@ export type RunArgs = {
   /** The store that the client wrote to. A worker with another one refuses the run. */
   store?: string;
   fork?: { run: string; step: number; model?: string };
+  /** The failed run that this one goes on from. */
+  retry?: { run: string };
   /** Set for a subagent. `caps` can only lower its own limits. */
   parent?: { run: string; call: string; caps: Budget & Pick<Limits, 'depth' | 'wait'> };
 };

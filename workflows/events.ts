@@ -50,6 +50,8 @@ export type Traits = {
   indexed?: boolean;
   /** Summaries are not encrypted, so they must hold no content. */
   discreet?: boolean;
+  /** Nobody watches the run, so it does not wait for a person unless its code asks for one. */
+  unattended?: boolean;
 };
 
 /** An image or a PDF. `data` is base64. */

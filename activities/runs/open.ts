@@ -1,13 +1,11 @@
 // Opens a run. It runs as a local activity, so all that it writes can be written again without harm.
-import { getClient } from '@temporalio/activity';
 import { type AgentDefinition, historyWindowOf, modelsOf } from '../../agents/agent.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { needsApproval } from '../../agents/tool.ts';
-import { INLINE, Stash } from '../../store/blobs.ts';
+import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { copyPrefix } from '../../store/fork.ts';
 import type { Store } from '../../store/index.ts';
-import { fingerprintOf } from '../../store/runs.ts';
 import { OPEN, type Opening, type RunArgs } from '../../workflows/contract.ts';
 import type { Fact, FailureCode, Of } from '../../workflows/events.ts';
 import { asText, isObject, type Json } from '../../workflows/json.ts';
@@ -21,7 +19,8 @@ import { modelsFor } from '../steps/ask.ts';
 import { newCallId } from '../steps/judge.ts';
 import { takesObject } from '../tools/equipment.ts';
 import { definitionOf, lackingPrices, limitsOf } from './definition.ts';
-import { seal, sealIfClosed } from './seal.ts';
+import { runsAhead } from './queue.ts';
+import { seal } from './seal.ts';
 import { conflict, readArgs, readInput } from './start.ts';
 import { nextTurn } from './turn.ts';
 
@@ -39,7 +38,7 @@ export async function open(env: Environment, raw: RunArgs, execution: string): P
   let agent: AgentDefinition | undefined;
   try {
     agent = await requireAgent(env.catalog, args.agent);
-    const opener = { env, args, run, agent, stash: new Stash() };
+    const opener = { env, args, run, agent, stash: store.blobs.stash() };
     const opened = args.fork ? await openFork(opener, args.fork) : await openFresh(opener);
     await store.blobs.save(run.scope, opener.stash);
     return { state: opened ? 'open' : 'queued', store: store.id, head: null, facts: [], ...opened };
@@ -53,7 +52,7 @@ export async function open(env: Environment, raw: RunArgs, execution: string): P
 
 /** Temporal lets a closed workflow's id be used again. The run that had it is still the answer. */
 async function repeat(store: Store, run: RunRow, args: RunArgs): Promise<Opening> {
-  if (run.fingerprint !== fingerprintOf(args)) throw conflict(run.id);
+  if (!store.runs.wasStartedWith(run, args)) throw conflict(run.id);
   const terminated = { code: 'terminated', message: 'The run was terminated.' } as const;
   if (OPEN.includes(run.status)) await seal(store, run, run.writer, terminated);
   const state = store.runs.stateOf(run);
@@ -68,7 +67,7 @@ async function openFresh(opener: Opener): Promise<Opened | undefined> {
   const given = await env.store.blobs.load(run.scope, args.input ?? null);
   const raw = args.parent && isObject(given) && !takesObject(agent) ? (given.task ?? null) : given;
   const input = await readInput(agent, raw);
-  if (!(await hasTurn(env.store, run))) return undefined;
+  if ((await runsAhead(env.store, run)) > 0) return undefined;
 
   const { started, base } = await pin(opener, raw, input);
   const { head, since } = await placeInSession(env.store, run, agent);
@@ -133,15 +132,6 @@ async function pin({ env, args, run, agent, stash }: Opener, raw: Json, input: u
     path: [...(parent ? env.store.runs.stateOf(parent).path : []), agent.id],
   };
   return { started, base };
-}
-
-async function hasTurn(store: Store, run: RunRow): Promise<boolean> {
-  if (run.session === null || run.turn === null) return true;
-  for (;;) {
-    const current = await store.sessions.current(run.session);
-    if (!current || current.turn! >= run.turn) return true;
-    if (!(await sealIfClosed(store, getClient(), current.id, true))) return false;
-  }
 }
 
 async function placeInSession(store: Store, { session, turn }: RunRow, agent: AgentDefinition) {

@@ -5,7 +5,7 @@ import { blame, PerdureError } from '../../agents/errors.ts';
 import { type Model, modelName, SAMPLING, samplingOf, toModel } from '../../agents/model.ts';
 import { answerSchemaOf } from '../../agents/schema.ts';
 import { wireName } from '../../agents/tool.ts';
-import { INLINE, Stash } from '../../store/blobs.ts';
+import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Batch, Done } from '../../workflows/contract.ts';
 import type { Definition, Fact } from '../../workflows/events.ts';
@@ -23,7 +23,7 @@ type Cast = { env: Environment; agent: AgentDefinition; run: RunRow };
 
 export async function turn(env: Environment, batch: Batch): Promise<Done> {
   const { head, run, agent, conversation } = await arrive(env, batch);
-  const stash = new Stash();
+  const stash = env.store.blobs.stash();
   const fact = await nextTurn({ env, agent, run }, await conversation(), stash);
   await env.store.blobs.save(run.scope, stash);
   return { head, facts: [fact] };

@@ -1,7 +1,7 @@
 import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from '@temporalio/activity';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { type Model, modelName } from '../../agents/model.ts';
-import { INLINE, Stash } from '../../store/blobs.ts';
+import { INLINE, type Stash } from '../../store/blobs.ts';
 import { stepSource } from '../../store/live.ts';
 import { patiently } from '../../store/patience.ts';
 import type { Batch, Done } from '../../workflows/contract.ts';
@@ -23,7 +23,7 @@ export async function model(env: Environment, batch: Batch): Promise<Done> {
   const { head, ...scene } = await arrive(env, batch);
   const conversation = await scene.conversation();
   const models = await blame('model_error', 'No model', () => modelsFor(scene.agent, conversation.definition));
-  const stash = new Stash();
+  const stash = env.store.blobs.stash();
 
   const facts = await untilStopped(env, scene.run, async (stopped) => {
     // Unlike a tool, a model call can be given up when the worker stops: another worker makes it again.

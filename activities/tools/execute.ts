@@ -78,9 +78,15 @@ function inDoubt(tool: Tool | undefined, why: string, effects: Effects): Ran {
 }
 
 /** The events for a call that has run, even if what it returned is of no use. */
-export async function report({ scene: { agent }, call, tool }: Job, ran: Ran, inline: number) {
-  return factsOf(agent, call, ran, inline).catch((error: unknown) => {
+export async function report({ env, scene: { agent }, call, tool }: Job, ran: Ran, inline: number) {
+  return factsOf(agent, call, ran, inline, env.store.blobs.stash()).catch((error: unknown) => {
     const why = `The tool ran, but its result cannot be kept. ${safeMessage(error, agent)}`;
-    return factsOf(agent, call, inDoubt(tool, why, { ...ran.effects, writes: new Map() }), inline);
+    return factsOf(
+      agent,
+      call,
+      inDoubt(tool, why, { ...ran.effects, writes: new Map() }),
+      inline,
+      env.store.blobs.stash(),
+    );
   });
 }

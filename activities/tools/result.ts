@@ -1,6 +1,6 @@
 // From what a tool did to the events that say so.
 import type { AgentDefinition } from '../../agents/agent.ts';
-import { Stash } from '../../store/blobs.ts';
+import type { Stash } from '../../store/blobs.ts';
 import { finish } from '../../workflows/calls.ts';
 import type { Call, Fact, Outcome } from '../../workflows/events.ts';
 import { type Json, toJson } from '../../workflows/json.ts';
@@ -11,8 +11,8 @@ import type { Effects } from './context.ts';
 export type Ran = { outcome: Outcome; value: unknown; effects: Effects };
 
 /** Values over `inline` bytes go to the stash. Throws if the result cannot be kept at all. */
-export async function factsOf(agent: AgentDefinition, call: Call, { outcome, value, effects }: Ran, inline: number) {
-  const stash = new Stash();
+export async function factsOf(agent: AgentDefinition, call: Call, ran: Ran, inline: number, stash: Stash) {
+  const { outcome, value, effects } = ran;
   const scrubbed = <T extends Json>(json: T): T => {
     const text = JSON.stringify(json);
     const clean = scrub(text, agent);

@@ -6,7 +6,7 @@ import { isNotFound } from '../../activities/runs/workflow.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
 import { listedTools, wireName } from '../../agents/tool.ts';
-import { INLINE, Stash } from '../../store/blobs.ts';
+import { INLINE } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Signals } from '../../workflows/contract.ts';
 import { isEnding, type Pending } from '../../workflows/events.ts';
@@ -86,7 +86,7 @@ function verdictOf(event: StreamItem, { name, target, payload, receipt }: Sent):
 }
 
 async function stashed({ store }: Engine, run: RunRow, payload: JsonObject): Promise<JsonObject> {
-  const stash = new Stash();
+  const stash = store.blobs.stash();
   const kept = { ...payload };
   for (const field of ['input', 'output', 'text', 'value']) {
     if (payload[field] !== undefined) kept[field] = stash.keep(payload[field], INLINE.public, `The ${field}`);

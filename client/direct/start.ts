@@ -3,7 +3,7 @@ import { requireAgent } from '../../activities/catalog.ts';
 import { attach } from '../../activities/files.ts';
 import { checkName, conflict, readArgs, readInput } from '../../activities/runs/start.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
-import { INLINE, Stash } from '../../store/blobs.ts';
+import { INLINE, type Stash } from '../../store/blobs.ts';
 import { fingerprintOf } from '../../store/runs.ts';
 import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { inert, preview, toJson } from '../../workflows/json.ts';
@@ -21,7 +21,7 @@ export async function start(engine: Engine, agent: string, options: StartOptions
   await readInput(knowsAgents ? await requireAgent(engine.catalog, agent) : undefined, input);
   if (blobs.length > MAX_FILES) throw new PerdureError('invalid_input', `A run takes at most ${MAX_FILES} files.`);
 
-  const stash = new Stash();
+  const stash = engine.store.blobs.stash();
   const files = await Promise.all(blobs.map((blob) => attach(blob, stash)));
   const kept = stash.keep(input, INLINE.public, 'The input');
   return launch(engine, id, { ...args, input: kept, ...(files.length > 0 && { files }) }, stash);
@@ -34,13 +34,13 @@ export async function fork(engine: Engine, from: string, { id, step, message, mo
     throw new PerdureError('invalid_input', `Run ${from} can be forked at steps 0 to ${steps}, not at ${step}.`);
   }
   if (message !== undefined) await readInput(undefined, message);
-  const stash = new Stash();
+  const stash = engine.store.blobs.stash();
   const input = message === undefined ? undefined : stash.keep(message, INLINE.public, 'The message');
   const fork = { run: from, step: step ?? steps, model };
   return launch(engine, id, readArgs({ agent: source.agent, user: source.user, input, limits, fork }), stash);
 }
 
-async function launch(engine: Engine, wanted: string | undefined, args: RunArgs, stash: Stash): Promise<string> {
+export async function launch(engine: Engine, wanted: string | undefined, args: RunArgs, stash: Stash): Promise<string> {
   const { store, temporal } = engine;
   const id = wanted ?? crypto.randomUUID();
   const fingerprint = fingerprintOf(args);

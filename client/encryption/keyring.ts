@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import type { Config } from '../../agents/config.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import { type Cipher, ENCRYPTED, keyNotHeld } from '../../store/database.ts';
+import { type Cipher, ENCRYPTED, keyNotHeld } from '../../store/codec.ts';
 
 const [SALT, NONCE, TAG] = [12, 12, 16];
 const ENCODING = 'binary/encrypted';

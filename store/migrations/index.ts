@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Database, Db } from '../database.ts';
+import { doubts } from './doubts.ts';
 import { knowledge } from './knowledge.ts';
 import { log, live } from './log.ts';
 import { memories } from './memories.ts';
@@ -8,7 +9,7 @@ import { memories } from './memories.ts';
 export type Migration = (tx: Db, kind: Database['kind']) => Promise<void>;
 
 /** Only ever added to. A store's version is the number of these that it has had. */
-const MIGRATIONS: Migration[] = [log, memories, knowledge];
+const MIGRATIONS: Migration[] = [log, memories, knowledge, doubts];
 
 /** Brings the store up to date, and returns its identity. Safe when processes start together. */
 export async function migrate(database: Database, migrations = MIGRATIONS): Promise<string> {

@@ -3,6 +3,7 @@ import type { Database, Db, LiveTables } from '../database.ts';
 import { script } from './script.ts';
 
 const DELTAS = 'root text not null, source text not null, created_at bigint not null, data text not null';
+export const WORKERS = 'id text primary key, seen_at bigint not null';
 
 export async function log(tx: Db, kind: Database['kind']): Promise<void> {
   await script(
@@ -70,6 +71,7 @@ export async function live(tx: Kysely<LiveTables>, kind: Database['kind']): Prom
     tx,
     `
     create table if not exists deltas (id integer primary key autoincrement, ${DELTAS});
-    create index if not exists deltas_by_root on deltas (root, id)`,
+    create index if not exists deltas_by_root on deltas (root, id);
+    create table if not exists workers (${WORKERS})`,
   );
 }

@@ -1,0 +1,9 @@
+import type { Sql } from './database.ts';
+
+export class Doubts {
+  readonly sql: Sql;
+
+  constructor(sql: Sql) {
+    this.sql = sql;
+  }
+}

@@ -1,0 +1,5 @@
+import type { State } from './state.ts';
+
+export function upgradeState(stored: State): State {
+  return stored;
+}
