@@ -6,6 +6,7 @@ import { modelSecrets } from './models/index.ts';
 
 /** Anything shorter is likely a placeholder, or a word that honest text holds too. */
 export const MIN_SECRET = 12;
+const MAX_CAUSES = 6;
 
 /** Takes out the keys of the agent's models and toolkits. */
 export function scrub(text: string, agent?: AgentDefinition, more: (string | undefined)[] = []): string {
@@ -23,5 +24,18 @@ export function scrub(text: string, agent?: AgentDefinition, more: (string | und
 export function safeMessage(error: unknown, agent?: AgentDefinition): string {
   const fromEnvironment = Object.entries(process.env).filter(([name]) => /(KEY|TOKEN|SECRET|PASSWORD)$/.test(name));
   const secrets = fromEnvironment.map(([, value]) => value);
-  return head(scrub(messageOf(error), agent, secrets), 4000);
+  return head(scrub(withCauses(error), agent, secrets), 4000);
+}
+
+/** "fetch failed" says nothing without its cause. A cause that the message already quotes is left out. */
+function withCauses(error: unknown): string {
+  let text = messageOf(error);
+  const errors = [error];
+  for (let at = 0; at < Math.min(errors.length, MAX_CAUSES); at++) {
+    const next = errors[at];
+    if (!text.includes(messageOf(next))) text += ` (cause: ${messageOf(next)})`;
+    if (next instanceof Error && next.cause != null) errors.push(next.cause);
+    if (next instanceof AggregateError) errors.push(...(next.errors as unknown[]).slice(0, MAX_CAUSES));
+  }
+  return text;
 }

@@ -176,7 +176,7 @@ describe('a tool', () => {
     const { start, lastResults } = await stage([calling('odd', 'circular'), 'Done'], { tools });
     const [first] = await eventsNamed(await start(), 'tool_finished');
     assert.deepEqual(first.output, { big: '10', map: { a: 1 }, set: [1], $blob: 'not a reference' });
-    assert.match(lastResults()[1].text, /The tool ran, but its result cannot be kept/);
+    assert.equal(lastResults()[1].text, '{"self":"[circular]"}');
   });
 
   it('may return a NUL or half an emoji, and is never cut inside a whole one', async () => {

@@ -7,6 +7,7 @@ import type { Environment, Scene } from '../environment.ts';
 import { orAbort } from '../lifeline.ts';
 import { safeMessage } from '../secrets.ts';
 import { backoff } from '../steps/ask.ts';
+import { collect } from './collect.ts';
 import { contextFor, type Effects } from './context.ts';
 import { checkInput } from './equipment.ts';
 import { factsOf, type Ran } from './result.ts';
@@ -55,7 +56,8 @@ async function runOnce(job: Job, tool: Tool, input: unknown, effects: Effects): 
   const clock = setTimeout(expire, Math.min(timeout, 2 ** 31 - 1));
   const signal = AbortSignal.any([stopped, timer.signal]);
 
-  const running = (async () => tool.run?.(input, contextFor(env, scene, call.id, effects, signal)))();
+  const context = contextFor(env, scene, call.id, effects, signal);
+  const running = (async () => collect(tool.run?.(input, context), context))();
   try {
     return { outcome: 'ok', value: await orAbort(running, signal, GRACE_MS), effects };
   } catch (error) {

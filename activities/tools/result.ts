@@ -3,14 +3,15 @@ import type { AgentDefinition } from '../../agents/agent.ts';
 import type { Stash } from '../../store/blobs.ts';
 import { finish } from '../../workflows/calls.ts';
 import type { Call, Fact, Outcome } from '../../workflows/events.ts';
-import { type Json, toJson } from '../../workflows/json.ts';
-import { attach } from '../files.ts';
-import { scrub } from '../secrets.ts';
+import type { Json } from '../../workflows/json.ts';
+import { attach, contentOf, MAX_FILE_BYTES } from '../files.ts';
+import { safeMessage, scrub } from '../secrets.ts';
 import type { Effects } from './context.ts';
+import { plain, Unfit } from './plain.ts';
 
 export type Ran = { outcome: Outcome; value: unknown; effects: Effects };
 
-/** Values over `inline` bytes go to the stash. Throws if the result cannot be kept at all. */
+/** Values over `inline` bytes go to the stash. Throws only for a result that is too large or too deep. */
 export async function factsOf(agent: AgentDefinition, call: Call, ran: Ran, inline: number, stash: Stash) {
   const { outcome, value, effects } = ran;
   const scrubbed = <T extends Json>(json: T): T => {
@@ -20,8 +21,13 @@ export async function factsOf(agent: AgentDefinition, call: Call, ran: Ran, inli
   };
   const keep = (json: Json, what: string, limit = inline) => stash.keep(scrubbed(json), limit, what);
 
+  if (value instanceof Unfit) throw value;
   const blobs: Blob[] = [];
-  const output = toJson(value, (file) => `[file ${blobs.push(file)}]`);
+  // One file after another, so that they are numbered in the order of the result.
+  let last: Promise<unknown> = Promise.resolve();
+  const output = (await plain(value, (inner) =>
+    inner instanceof Blob ? (last = last.then(() => readFile(inner, blobs))) : undefined,
+  )) as Json;
   const files = await Promise.all(blobs.map((file) => attach(file, stash)));
   const { writes, sources, usage } = effects;
   const facts: Fact[] = [...writes]
@@ -33,9 +39,23 @@ export async function factsOf(agent: AgentDefinition, call: Call, ran: Ran, inli
     );
   facts.push({
     ...finish(call, outcome, keep(output, `The result of ${call.name}`)),
-    ...(files.length > 0 && { files }),
+    ...(files.length > 0 && { files: scrubbed(files) }),
     ...(sources.length > 0 && { sources: scrubbed(sources) }),
     ...(usage && { usage }),
   });
   return { facts, stash };
+}
+
+/** What stands for a file in the result. One that a model can look at is added to `attached`. */
+async function readFile(file: Blob, attached: Blob[]): Promise<Json> {
+  const name = file instanceof File ? file.name : undefined;
+  const content =
+    file.size > MAX_FILE_BYTES
+      ? `[${file.size} bytes, and the limit for a file is ${MAX_FILE_BYTES}]`
+      : await file.bytes().then(
+          (bytes) => contentOf(bytes, { type: file.type }),
+          (error: unknown) => `[unreadable: ${safeMessage(error)}]`,
+        );
+  if (content instanceof Blob) return `[file ${attached.push(name ? new File([content], name) : content)}]`;
+  return name ? { file: name, content } : content;
 }
