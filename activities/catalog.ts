@@ -11,6 +11,8 @@ export interface Catalog {
   /** With the `source` that a run has pinned, the agent as it was then. */
   find(id: string, source?: Json): Promise<AgentDefinition | undefined>;
   list(): Promise<AgentDefinition[]>;
+  /** Whether the config has the agent only inside another, and does not list it. */
+  isOnlySubagent?(id: string): boolean;
   /** Throws for a run that this process must leave alone. */
   checkRun?(run: Pick<RunRow, 'agent' | 'root' | 'session'>): void;
   /** What keeps the prompt file of that id from being an agent. */
@@ -19,7 +21,10 @@ export interface Catalog {
 
 export function catalogOf(config: Config): Catalog {
   const agents = familyOf(config.agents ?? []);
-  if (!config.prompts) return { find: async (id) => agents.get(id), list: async () => [...agents.values()] };
+  const listed = new Set(config.agents?.map(({ id }) => id));
+  const isOnlySubagent = (id: string) => agents.has(id) && !listed.has(id);
+  if (!config.prompts)
+    return { find: async (id) => agents.get(id), list: async () => [...agents.values()], isOnlySubagent };
 
   let loading: Promise<PromptFolder> | undefined;
   const files = () =>
@@ -34,6 +39,7 @@ export function catalogOf(config: Config): Catalog {
       const found = await Promise.all(folder.ids().map(async (id) => (agents.has(id) ? undefined : folder.find(id))));
       return [...agents.values(), ...found.filter((agent) => agent !== undefined)];
     },
+    isOnlySubagent,
     obstacles: async (id) => (await files()).obstacles(id),
   };
 }

@@ -45,6 +45,11 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
+export interface DeleteOptions {
+  /** Terminates runs that are still open. Without it, an open run is a `conflict`. */
+  force?: boolean;
+}
+
 export type RunSummary = RunStatus & {
   id: string;
   agent: string;
@@ -79,6 +84,8 @@ export type AgentSummary = {
   output?: JsonObject;
   tools: { name: string; description?: string; approval: boolean }[];
   agents: string[];
+  /** The config reaches it only through an agent with `approval`. Over HTTP, only an admin may start it. */
+  restricted?: boolean;
 };
 
 export type SessionSummary = {
@@ -98,7 +105,7 @@ export interface Sessions {
   /** The next run starts a new conversation. The runs so far stay readable. */
   clear(id: string): Promise<void>;
   /** Deletes its runs from the store and from Temporal. Refuses while one is open, unless `force` is set. */
-  delete(id: string, options?: { force?: boolean }): Promise<void>;
+  delete(id: string, options?: DeleteOptions): Promise<void>;
 }
 
 /** What agents remember about each user. */
@@ -117,6 +124,7 @@ export interface RunBackend {
   result(id: string, signal?: AbortSignal): Promise<RunResult>;
   signal<Name extends keyof Signals>(id: string, name: Name, payload: Signals[Name]): Promise<Receipt>;
   cancel(id: string): Promise<void>;
+  delete(id: string, options?: DeleteOptions): Promise<void>;
   fork(id: string, options: ForkOptions): Promise<string>;
   load(id: string, ref: Ref): Promise<Json>;
   prompt(id: string, step: number): Promise<ModelRequest>;
@@ -126,6 +134,7 @@ export interface Backend extends RunBackend {
   agents(): Promise<AgentSummary[]>;
   start(agent: string, options: StartOptions): Promise<string>;
   list(filter: RunFilter): Promise<RunSummary[]>;
+  forget(user: string): Promise<void>;
   sessions: Sessions;
   memories: Memories;
   close(): Promise<void>;

@@ -37,6 +37,11 @@ export class Client<Reach extends Backend = Backend> {
     return this.backend.agents();
   }
 
+  /** Ends the user's open runs, and erases their runs, sessions, memories and schedules. Safe to repeat. */
+  forget(user: string): Promise<void> {
+    return this.backend.forget(user);
+  }
+
   close(): Promise<void> {
     return this.backend.close();
   }

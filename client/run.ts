@@ -1,7 +1,15 @@
 import type { ModelRequest } from '../agents/adapter.ts';
 import type { RunResult } from '../workflows/contract.ts';
 import { isRef, type Json } from '../workflows/json.ts';
-import type { EventOptions, ForkOptions, Receipt, RunBackend, RunSummary, StreamItem } from './backend.ts';
+import type {
+  DeleteOptions,
+  EventOptions,
+  ForkOptions,
+  Receipt,
+  RunBackend,
+  RunSummary,
+  StreamItem,
+} from './backend.ts';
 
 /** A handle on one run. It holds no state, so any number of them, in any process, can serve the same run. */
 export class Run<Output = Json> implements AsyncIterable<StreamItem> {
@@ -63,6 +71,11 @@ export class Run<Output = Json> implements AsyncIterable<StreamItem> {
   /** Does nothing to a run that has ended. */
   cancel(): Promise<void> {
     return this.#backend.cancel(this.id);
+  }
+
+  /** Erases the run and its subagents. A session's run goes only with its session. */
+  delete(options: DeleteOptions = {}): Promise<void> {
+    return this.#backend.delete(this.id, options);
   }
 
   /** Starts a new run from a step of this one. No earlier tool runs again. */

@@ -64,6 +64,7 @@ export interface Tables {
   };
   /** The tools that a person has to look at before they run again in this scope. */
   doubts: { scope: string; tool: string; data: Encoded };
+  memories: { user: string; id: string; data: Encoded; created_at: number; updated_at: number };
   /** The calls that have changed a user's memories. */
   memory_writes: { run: string; call: string };
   snapshots: { key: string; scope: string; data: Encoded };

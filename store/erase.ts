@@ -1,7 +1,17 @@
+// What is stored for a run, a session or a user. A feature that stores more for one of them adds its table here.
 import { PerdureError } from '../agents/errors.ts';
 import { OPEN } from '../workflows/contract.ts';
-import { chunks, type Db, type Sql } from './database.ts';
+import { chunks, type Db, type RunRow, type Sql } from './database.ts';
 import { locked } from './lock.ts';
+import { lockUser } from './memories.ts';
+
+/** The tables that have such rows, by the column that says whose they are. */
+const TABLES_BY = {
+  root: ['events', 'claims'],
+  run: ['memory_writes'],
+  scope: ['blobs', 'snapshots', 'doubts', 'sessions'],
+  user: ['memories'],
+} as const;
 
 /** A session with all its runs, or a root run that has no session. */
 export type Erasable = ({ session: string } | { root: string }) & {
@@ -15,41 +25,61 @@ export function runsIn(sql: Sql, target: Erasable, db = sql.db) {
   return 'session' in target ? runs.where('session', '=', target.session) : runs.where('root', '=', target.root);
 }
 
-/** Deletes everything that is stored for the target, and leaves tombstones that refuse its runs' appends. */
-export async function erase(sql: Sql, target: Erasable): Promise<void> {
-  const roots = await sql.write(async (tx) => {
-    const held = await hold(sql, tx, target);
-    const ids = runsIn(sql, target, tx).select('id');
-    const graves = ids.select((row) => row.lit(Date.now()).as('created_at'));
-    const tombstones = tx.insertInto('tombstones').columns(['run', 'created_at']).expression(graves);
-    await tombstones.onConflict((same) => same.doNothing()).execute();
+/** A user's sessions, and their root runs outside a session, such as forks. */
+export async function ownedBy({ db }: Sql, user: string): Promise<Erasable[]> {
+  const sessions = db.selectFrom('sessions').select(['id as session', 'scope']).where('user', '=', user);
+  const runs = db.selectFrom('runs').select(['id as root', 'scope']).where('user', '=', user);
+  const roots = runs.where('parent', 'is', null).where('turn', 'is', null);
+  return [...(await sessions.execute()), ...(await roots.execute())];
+}
 
-    for (const table of ['events', 'claims'] as const) await tx.deleteFrom(table).where('root', 'in', ids).execute();
-    await tx.deleteFrom('memory_writes').where('run', 'in', ids).execute();
-    for (const table of ['blobs', 'snapshots', 'doubts', 'sessions'] as const) {
-      await tx.deleteFrom(table).where('scope', '=', target.scope).execute();
+/** Deletes everything that is stored for the target, and returns its runs as they were by then. */
+export async function erase(sql: Sql, target: Erasable): Promise<RunRow[]> {
+  const runs = await sql.write(async (tx) => {
+    await hold(sql, tx, target);
+    const held = await runsIn(sql, target, tx).selectAll().execute();
+    for (const ids of chunks(held.map(({ id }) => id))) {
+      await addTombstones(tx, ids);
+      for (const table of TABLES_BY.root) await tx.deleteFrom(table).where('root', 'in', ids).execute();
+      for (const table of TABLES_BY.run) await tx.deleteFrom(table).where('run', 'in', ids).execute();
+      await tx.deleteFrom('runs').where('id', 'in', ids).execute();
     }
-    await tx.deleteFrom('runs').where('id', 'in', ids).execute();
+    for (const table of TABLES_BY.scope) await tx.deleteFrom(table).where('scope', '=', target.scope).execute();
     return held;
   });
   await sql.writeLive(async (tx) => {
-    for (const some of chunks(roots)) await tx.deleteFrom('deltas').where('root', 'in', some).execute();
+    for (const ids of chunks(runs.map(({ id }) => id)))
+      await tx.deleteFrom('deltas').where('root', 'in', ids).execute();
+  });
+  return runs;
+}
+
+/** Deletes what is stored for a user outside their sessions and runs. */
+export function eraseUser(sql: Sql, user: string): Promise<void> {
+  return sql.write(async (tx) => {
+    await lockUser(sql, tx, user);
+    for (const table of TABLES_BY.user) await tx.deleteFrom(table).where('user', '=', user).execute();
   });
 }
 
-/** Keeps new runs from joining the target, and its runs from appending. Returns the ids of its root runs. */
-async function hold(sql: Sql, tx: Db, target: Erasable): Promise<string[]> {
+/** A tombstone refuses a deleted run's appends, and a repeat of its start. */
+export async function addTombstones(tx: Db, runs: string[]): Promise<void> {
+  const rows = runs.map((run) => ({ run, created_at: Date.now() }));
+  const insert = tx.insertInto('tombstones').values(rows);
+  await insert.onConflict((same) => same.doNothing()).execute();
+}
+
+/** Keeps new runs from joining the target, and its runs from appending. */
+async function hold(sql: Sql, tx: Db, target: Erasable): Promise<void> {
   const session = tx.selectFrom('sessions').select('updated_at').where('scope', '=', target.scope);
   const entered = await locked(sql, session).executeTakeFirst();
   const runs = runsIn(sql, target, tx).select('id');
-  const roots = await locked(sql, runs.where('parent', 'is', null).orderBy('id')).execute();
+  await locked(sql, runs.where('parent', 'is', null).orderBy('id')).execute();
 
   const { idleSince } = target;
-  if (idleSince !== undefined) {
-    const active = runs.where((run) => run.or([run('status', 'in', OPEN), run('updated_at', '>=', idleSince)]));
-    if ((entered?.updated_at ?? 0) >= idleSince || (await active.limit(1).executeTakeFirst())) {
-      throw new PerdureError('conflict', `${'session' in target ? target.session : target.root} is still in use.`);
-    }
+  if (idleSince === undefined) return;
+  const active = runs.where((run) => run.or([run('status', 'in', OPEN), run('updated_at', '>=', idleSince)]));
+  if ((entered?.updated_at ?? 0) >= idleSince || (await active.limit(1).executeTakeFirst())) {
+    throw new PerdureError('conflict', `${'session' in target ? target.session : target.root} is still in use.`);
   }
-  return roots.map(({ id }) => id);
 }

@@ -1,10 +1,7 @@
-import { type Kysely, sql } from 'kysely';
+import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
-import type { Db, Encoded, Sql } from './database.ts';
-
-type Tables = {
-  memories: { user: string; id: string; data: Encoded; created_at: number; updated_at: number };
-};
+import type { Db, Sql } from './database.ts';
+import { lockRun } from './lock.ts';
 
 export type UserMemory = { id: string; user: string; text: string; createdAt: number; updatedAt: number };
 
@@ -13,8 +10,6 @@ export type Changes = { delete?: string[]; clear?: boolean; update?: { id: strin
 
 export const MAX_MEMORIES = 1000;
 const MAX_MEMORY_LENGTH = 1000;
-
-const own = (db: Db) => db as unknown as Kysely<Tables>;
 
 /** What is remembered about one user. Nothing here can reach another's. */
 export class UserMemories {
@@ -29,7 +24,7 @@ export class UserMemories {
 
   /** Oldest first. */
   async list(db = this.#sql.db): Promise<UserMemory[]> {
-    const mine = own(db).selectFrom('memories').selectAll().where('user', '=', this.#user);
+    const mine = db.selectFrom('memories').selectAll().where('user', '=', this.#user);
     return (await mine.orderBy('created_at').execute()).map(({ id, user, data, created_at, updated_at }) => {
       return { id, user, text: this.#sql.codec.decode(data), createdAt: created_at, updatedAt: updated_at };
     });
@@ -38,14 +33,15 @@ export class UserMemories {
   /** Returns the memories that were updated or added. A tool call that is repeated changes nothing. */
   change(changes: Changes, by?: { run: string; call: string }): Promise<UserMemory[]> {
     const user = this.#user;
-    return this.#sql.write(async (db) => {
-      const tx = own(db);
-      if (this.#sql.kind === 'postgres') await sql`select pg_advisory_xact_lock(1, hashtext(${user}))`.execute(tx);
+    return this.#sql.write(async (tx) => {
+      // A run that has been deleted must not bring back a user who was forgotten.
+      if (by) await lockRun(this.#sql, tx, by.run);
+      await lockUser(this.#sql, tx, user);
       if (by) {
-        const note = db.insertInto('memory_writes').values(by);
+        const note = tx.insertInto('memory_writes').values(by);
         if (!(await note.onConflict((seen) => seen.doNothing()).executeTakeFirst()).numInsertedOrUpdatedRows) return [];
       }
-      const before = await this.list(db);
+      const before = await this.list(tx);
       const { after, written } = applied(user, before, changes);
       const stale = before.filter((memory) => after.get(memory.id) !== memory).map(({ id }) => id);
       if (stale.length > 0) await tx.deleteFrom('memories').where('user', '=', user).where('id', 'in', stale).execute();
@@ -56,6 +52,11 @@ export class UserMemories {
       return written;
     });
   }
+}
+
+/** Makes changes to what is stored for a user take turns, as SQLite's transactions do anyway. */
+export async function lockUser({ kind }: Sql, tx: Db, user: string): Promise<void> {
+  if (kind === 'postgres') await sql`select pg_advisory_xact_lock(1, hashtext(${user}))`.execute(tx);
 }
 
 function applied(user: string, before: UserMemory[], changes: Changes) {

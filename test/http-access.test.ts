@@ -4,7 +4,7 @@ import { get } from 'node:http';
 import { createHandler } from '../client/http/index.ts';
 import { ROUTES } from '../client/http/routes/index.ts';
 import { tool } from '../index.ts';
-import { eventsOf, pendingOf, serve, unique } from './support/engine.ts';
+import { eventsOf, pendingOf, project, serve, unique, worker } from './support/engine.ts';
 import { api, apiOver, caller, KEY, parrot, refunder } from './support/http.ts';
 
 const SECRET = 'the secret of the first user';
@@ -20,7 +20,7 @@ async function victim() {
   const memory = await server.client.memories.add(user, SECRET);
   const [{ id }] = await pendingOf(run);
   const blob = (await eventsOf(run, { follow: false }))[0].input.$blob;
-  const params = { agent: agent.id, run: run.id, session, memory: memory.id, blob, step: 1 };
+  const params = { agent: agent.id, run: run.id, session, memory: memory.id, blob, step: 1, user };
   const approved = {
     type: 'tool-refund',
     toolCallId: id,
@@ -314,5 +314,37 @@ describe('the guard', () => {
       assert.deepEqual([response.status, error.code, logged.length], [500, 'internal_error', 1]);
       assert.doesNotMatch(error.message, /5432|identity/);
     }
+  });
+});
+
+describe('a subagent behind an approval', () => {
+  it("is an admin's alone to see, start and fork, unless the config has another way to it", async () => {
+    const [deep, shared, listed] = ['deep', 'shared', 'listed'].map((id) => parrot({ id }));
+    const clerk = parrot({ id: 'clerk', agents: [deep] });
+    const calls = [{ name: 'clerk', input: { task: 'Refund' } }];
+    const desk = caller(calls, { id: 'desk', approval: true, agents: [clerk, shared, listed] });
+    const agents = [desk, listed, parrot({ id: 'open', agents: [shared] })];
+    const { client } = await worker(await project({ agents }));
+    const { as, send } = await apiOver(client);
+    const [user, admin] = [await as('user-1'), await as('admin-1')];
+
+    const seen = (await user.agents()).flatMap(({ id, agents }) => [id, ...agents]);
+    assert.deepEqual(new Set(seen), new Set(['desk', 'shared', 'listed', 'open']));
+    for (const id of ['clerk', 'deep']) await assert.rejects(user.start(id, { input: 'Go' }), FORBIDDEN);
+    const bodies = {
+      run: { task: 'Go' },
+      chat: { id: 's', messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Go' }] }] },
+      'ag-ui': { threadId: 's', runId: 'r', messages: [{ id: 'm', role: 'user', content: 'Go' }] },
+    };
+    for (const [path, body] of Object.entries(bodies)) {
+      assert.equal((await send(`POST /agents/clerk/${path}`, { key: 'user-1', body })).status, 403, path);
+    }
+    await (await user.start('shared', { input: 'Go' })).result();
+    await (await admin.start('clerk', { input: 'Go' })).result();
+
+    const run = await user.start('desk', { input: 'Go' });
+    await client.backend.signal(run.id, 'approve', { id: (await pendingOf(run))[0].id });
+    const { child } = (await eventsOf(run)).find(({ type }) => type === 'tool_started');
+    await assert.rejects((await user.get(child)).fork({ message: 'Refund more' }), FORBIDDEN);
   });
 });

@@ -121,15 +121,16 @@ for (const [kind, location] of Object.entries({
   Postgres: postgresUrl,
 })) {
   describe(`stored memories on ${kind}`, () => {
-    let sql, mine;
+    let store, sql, mine;
     beforeEach(async () => {
-      const store = await openStore(await location());
+      store = await openStore(await location());
       afterTest(() => store.close());
       sql = store.sql;
       mine = new UserMemories(sql, 'a');
     });
 
     it('make a change once, however late it is repeated', async () => {
+      await store.runs.enqueue('r', 'execution', { agent: 'a' });
       await Promise.all([1, 2, 3].map(() => mine.change({ add: ['One.'] }, { run: 'r', call: 'add' })));
       await mine.change({ clear: true }, { run: 'r', call: 'clear' });
       await mine.change({ add: ['Two \0.'] });

@@ -98,6 +98,7 @@ function stream<Output>(agent: AgentDefinition<Output>, input: unknown, given: R
     result: (run, abort) => call((direct) => direct.result(run, abort)),
     signal: (run, name, payload) => call((direct) => direct.signal(run, name, payload)),
     cancel: (run) => call((direct) => direct.cancel(run)),
+    delete: (run, options) => call((direct) => direct.delete(run, options)),
     load: (run, ref) => call((direct) => direct.load(run, ref)),
     prompt: (run, step) => call((direct) => direct.prompt(run, step)),
     fork: (run, { id: own = crypto.randomUUID(), ...fork }) =>

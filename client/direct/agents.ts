@@ -1,11 +1,24 @@
+import type { Catalog } from '../../activities/catalog.ts';
 import { type AgentDefinition, idOf, modelsOf } from '../../agents/agent.ts';
 import { modelName } from '../../agents/model.ts';
 import { jsonSchemaOf } from '../../agents/schema.ts';
 import { isToolkit, type Tool } from '../../agents/tool.ts';
 import type { AgentSummary } from '../backend.ts';
 
+export async function describeAgents(catalog: Catalog): Promise<AgentSummary[]> {
+  const agents = await catalog.list();
+  const restricted = new Map(agents.map((agent) => [agent.id, agent]));
+  function open(id: string): void {
+    const agent = restricted.get(id);
+    restricted.delete(id);
+    if (agent && !agent.approval) agent.agents?.map(idOf).forEach(open);
+  }
+  for (const { id } of agents) if (!catalog.isOnlySubagent?.(id)) open(id);
+  return agents.map((agent) => ({ ...describeAgent(agent), ...(restricted.has(agent.id) && { restricted: true }) }));
+}
+
 /** A toolkit that has to be asked for its tools is listed by its own name, since asking may start a server. */
-export function describeAgent(agent: AgentDefinition): AgentSummary {
+function describeAgent(agent: AgentDefinition): AgentSummary {
   const { id, name, description, input, output } = agent;
   const tools = (agent.tools ?? []).flatMap((item): Tool[] => {
     if (!isToolkit(item)) return [item];

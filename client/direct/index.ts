@@ -4,8 +4,9 @@ import { sealIfClosed } from '../../activities/runs/seal.ts';
 import type { RunRow } from '../../store/database.ts';
 import { OPEN } from '../../workflows/contract.ts';
 import type { Backend } from '../backend.ts';
-import { describeAgent } from './agents.ts';
+import { describeAgents } from './agents.ts';
 import { type Engine, findRun } from './engine.ts';
+import { deleteRun, forget } from './erase.ts';
 import { events } from './events.ts';
 import { memoriesOf } from './memories.ts';
 import { prompt } from './prompt.ts';
@@ -39,7 +40,7 @@ export function directBackend(engine: Engine, close: () => Promise<void>): Direc
   return {
     engine,
     close,
-    agents: async () => (await engine.catalog.list()).map(describeAgent),
+    agents: () => describeAgents(engine.catalog),
     start: (agent, options) => start(engine, agent, options).then(watchForWorker),
     fork: (id, options) => fork(engine, id, options),
     describe: async (id) => summarise(engine, await current(await findRun(engine, id))),
@@ -54,6 +55,8 @@ export function directBackend(engine: Engine, close: () => Promise<void>): Direc
     result: (id, abort) => result(engine, id, abort),
     signal: (id, name, payload) => signal(engine, id, name, payload),
     cancel: (id) => cancel(engine, id),
+    delete: (id, options) => deleteRun(engine, id, options),
+    forget: (user) => forget(engine, user),
     load: async (id, ref) => store.blobs.load((await findRun(engine, id)).scope, ref),
     prompt: (id, step) => prompt(engine, conversations, id, step),
     sessions: sessionsOf(engine),

@@ -11,7 +11,7 @@ export function unlessAbsent(error: { code?: number }): undefined {
 }
 
 /** Like all of Temporal's lists, this lags a little. */
-async function idsWhere({ temporal }: Engine, query: string): Promise<string[]> {
+export async function idsWhere({ temporal }: Engine, query: string): Promise<string[]> {
   const ids = [];
   for await (const { workflowId } of temporal.workflow.list({ query })) ids.push(workflowId);
   return ids;

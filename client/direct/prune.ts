@@ -11,8 +11,8 @@ import { cursorOf, MAX_PAGE, olderThan } from '../../store/paging.ts';
 import { OPEN } from '../../workflows/contract.ts';
 import type { Duration } from '../../workflows/duration.ts';
 import type { Engine } from './engine.ts';
+import { remove } from './erase.ts';
 import { terminatedIds } from './listings.ts';
-import { remove } from './sessions.ts';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;

@@ -1,16 +1,12 @@
 import { emptyConversation, extend } from '../../activities/conversation/fold.ts';
-import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { checkName } from '../../activities/runs/start.ts';
-import { describeWorkflow, unlessGone } from '../../activities/runs/workflow.ts';
 import type { Message } from '../../agents/adapter.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import { type Erasable, erase, runsIn } from '../../store/erase.ts';
 import { cursorOf } from '../../store/paging.ts';
 import type { SessionRow } from '../../store/sessions.ts';
-import { OPEN, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import type { Sessions, SessionSummary } from '../backend.ts';
 import type { Engine } from './engine.ts';
-import { unlessAbsent } from './listings.ts';
+import { remove } from './erase.ts';
 
 export function sessionsOf(engine: Engine): Sessions {
   const { store } = engine;
@@ -48,28 +44,4 @@ async function messagesOf({ store }: Engine, { id, scope }: SessionRow): Promise
   return (conversation.shelved ?? conversation.messages).map((entry) =>
     entry.role === 'assistant' ? { role: entry.role, text: entry.text, calls: entry.calls } : entry,
   );
-}
-
-/** Temporal's copies go first: if that fails half-way, the store still says which are left. */
-export async function remove({ store, temporal, namespace }: Engine, target: Erasable, force = false): Promise<void> {
-  const runs = await runsIn(store.sql, target).select(['id', 'status', 'origin', 'writer', 'retired']).execute();
-  for (const { id, status } of runs) {
-    if (!OPEN.includes(status) || (await sealIfClosed(store, temporal, id, true))) continue;
-    if (!force) throw new PerdureError('conflict', `Run ${id} is still open. Cancel it first, or delete with force.`);
-    await temporal.workflow.getHandle(id).terminate('deleted').catch(unlessGone);
-  }
-  for (const { id: workflowId, origin, writer, retired } of runs) {
-    // A long run is many executions. The list of them lags, so those that the store knows are added.
-    const executions = new Set([origin, writer, ...retired.split(' ').filter(Boolean)]);
-    const query = `WorkflowType = '${WORKFLOW_TYPE}' AND WorkflowId = ${JSON.stringify(workflowId)}`;
-    if (executions.size > 1) for await (const { runId } of temporal.workflow.list({ query })) executions.add(runId);
-    const latest = await describeWorkflow(temporal, workflowId);
-    if (latest?.type === WORKFLOW_TYPE) executions.add(latest.runId);
-    for (const runId of executions) {
-      await temporal.workflowService
-        .deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } })
-        .catch(unlessAbsent);
-    }
-  }
-  await erase(store.sql, target);
 }

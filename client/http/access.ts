@@ -4,6 +4,7 @@ import { checkName, MAX_RUN_ID } from '../../activities/runs/start.ts';
 import { hasCode, PerdureError } from '../../agents/errors.ts';
 import { referencesIn } from '../../store/blobs.ts';
 import type { Backend, RunFilter, RunSummary, Sessions } from '../backend.ts';
+import { partOfSession } from '../refusals.ts';
 import type { Caller } from './wire.ts';
 
 export type View = Omit<Backend, 'close'> & {
@@ -94,11 +95,23 @@ function confined(backend: Backend, user: string, approver: boolean): View {
     return { id: id === undefined || id.startsWith(`${tagOf(user)}-`) ? id : runIdFor(user, id) };
   }
 
+  /** Starting a subagent on its own would skip the approval of the agent above it. */
+  async function checkStartable(agent: string): Promise<void> {
+    if (!(await backend.agents()).some(({ id, restricted }) => id === agent && restricted)) return;
+    throw forbidden(`Only an admin may start "${agent}" on its own. It is a subagent of one that needs approval.`);
+  }
+
   return {
     open,
     describe,
-    agents: () => backend.agents(),
+    async agents() {
+      const all = await backend.agents();
+      const hidden = new Set(all.filter(({ restricted }) => restricted).map(({ id }) => id));
+      const isShown = (id: string) => !hidden.has(id);
+      return all.filter(({ id }) => isShown(id)).map((agent) => ({ ...agent, agents: agent.agents.filter(isShown) }));
+    },
     async start(agent, options) {
+      await checkStartable(agent);
       const own = { ...ownStart(options), user: self(options.user) };
       return backend.start(agent, {
         ...options,
@@ -108,6 +121,7 @@ function confined(backend: Backend, user: string, approver: boolean): View {
     },
     async fork(id, options) {
       const { agent } = await open(id);
+      await checkStartable(agent);
       const { model } = options;
       if (model && !(await backend.agents()).some((one) => one.id === agent && one.models.includes(model))) {
         throw forbidden("Only an admin may fork to a model that is not one of the agent's.");
@@ -125,6 +139,13 @@ function confined(backend: Backend, user: string, approver: boolean): View {
     },
     result: (id, signal) => open(id).then(() => backend.result(id, signal)),
     cancel: (id) => open(id).then(() => backend.cancel(id)),
+    async delete(id, options) {
+      const { session } = await open(id);
+      // The engine's own refusal would name the session as it is stored.
+      if (session !== undefined) throw partOfSession(id, session);
+      return backend.delete(id, options);
+    },
+    forget: async (named) => backend.forget(self(named)),
     prompt: (id, step) => open(id).then(() => backend.prompt(id, step)),
     async load(id, ref) {
       const { pending } = await describe(id);

@@ -51,6 +51,8 @@ function remoteBackend(http: Transport): RemoteBackend {
     result: (id, signal) => result(http, id, signal),
     signal: async (id, name, payload) => (await post<{ receipt: Receipt }>(at`/runs/${id}/${name}`, payload)).receipt,
     cancel: async (id) => post(at`/runs/${id}/cancel`),
+    delete: async (id, options) => remove(at`/runs/${id}`, { ...options }),
+    forget: async (user) => remove(at`/users/${user}`, {}),
     fork: async (id, options) => (await post<Started>(at`/runs/${id}/fork`, options)).id,
     load: async (id, ref) => get(at`/runs/${id}/values/${ref.$blob}`),
     prompt: async (id, step) => get(at`/runs/${id}/steps/${String(step)}/prompt`),
@@ -58,7 +60,7 @@ function remoteBackend(http: Transport): RemoteBackend {
       list: (filter) => get('/sessions', filter),
       get: async (id) => get(at`/sessions/${id}`),
       clear: async (id) => post(at`/sessions/${id}/clear`),
-      delete: async (id, options) => remove(at`/sessions/${id}`, options),
+      delete: async (id, options) => remove(at`/sessions/${id}`, { ...options }),
     },
     memories: {
       list: (user) => get('/memories', { user }),

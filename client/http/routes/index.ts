@@ -6,16 +6,21 @@ import { agent, caller } from '../schemas.ts';
 import { memoryRoutes } from './memories.ts';
 import { runRoutes } from './runs.ts';
 import { sessionRoutes } from './sessions.ts';
+import { userRoutes } from './users.ts';
+
+const restricted = z.boolean().optional().describe('Reached only through an agent that needs approval. For admins.');
+const agents = z.array(agent.extend({ restricted }).meta({ id: 'Agent' }));
 
 /** Every route that needs a key. */
 export const ROUTES: Route[] = [
   route('GET /me', { name: 'me', summary: 'Who the caller is', responses: { 200: caller } }, (call) => call.caller),
-  route('GET /agents', { name: 'listAgents', summary: 'List the agents', responses: { 200: z.array(agent) } }, (call) =>
+  route('GET /agents', { name: 'listAgents', summary: 'List the agents', responses: { 200: agents } }, (call) =>
     call.backend.agents(),
   ),
   ...runRoutes,
   ...sessionRoutes,
   ...memoryRoutes,
+  ...userRoutes,
   ...aiSdkRoutes,
   ...agUiRoutes,
 ];

@@ -91,6 +91,16 @@ export const runRoutes = [
     call.backend.describe(call.params.run),
   ),
   route(
+    'DELETE /runs/{run}',
+    {
+      name: 'deleteRun',
+      summary: 'Erase a run outside a session, with its subagents',
+      query: z.strictObject({ force: flag.optional().describe('Terminates the run if it is still open.') }),
+      responses: { 204: 'empty' },
+    },
+    ({ backend, params, query }) => backend.delete(params.run, query),
+  ),
+  route(
     'GET /runs/{run}/result',
     { name: 'getResult', summary: 'Wait for the end of a run', query: z.strictObject({ wait }), responses: ending },
     (call) => outcome(call, call.params.run, call.query.wait),
