@@ -36,6 +36,21 @@ describe('a schedule', () => {
     for (const due of next) assert.match(new Date(due).toUTCString(), /^(Mon|Tue|Wed|Thu|Fri).* 00:30:00/);
   });
 
+  it('may start as late as its longest gap after an outage, but not many runs at once', async () => {
+    const hour = 3_600_000;
+    for (const [options, window] of [
+      [{ every: '1d' }, 24 * hour],
+      [{ cron: '0 9 * * *' }, 366 * 24 * hour],
+      [{ cron: '0 9 * * MON-FRI', overlap: 'allow' }, 72 * hour],
+      [{ cron: '*/6 9-17 * * *', overlap: 'allow' }, hour],
+    ]) {
+      const { id } = await create(options);
+      const handle = client.backend.engine.temporal.schedule.getHandle(id);
+      await until(async () => (await handle.describe()).policies.catchupWindow === window, 10_000);
+      assert.partialDeepStrictEqual(await client.schedules.get(id), { ...options, input: 'sales' });
+    }
+  });
+
   it('is paused, triggered, resumed and deleted', async () => {
     const { id } = await create({ cron: '@yearly' });
     await client.schedules.pause(id);

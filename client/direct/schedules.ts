@@ -10,6 +10,7 @@ import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { type Duration, milliseconds } from '../../workflows/duration.ts';
 import { isRef, toJson } from '../../workflows/json.ts';
 import type { StartOptions } from '../backend.ts';
+import { catchUpWindow, narrowCatchUp } from './catch-up.ts';
 import type { Engine } from './engine.ts';
 import { rawSchedule, rawSchedules } from './listings.ts';
 
@@ -55,9 +56,15 @@ export function schedulesOf(engine: Engine) {
     get,
     async create(agent: AgentDefinition | string, options: ScheduleOptions): Promise<Schedule> {
       const schedule = await get(await create(engine, idOf(agent), options));
-      if (schedule.next.length > 0) return schedule;
-      await handle(schedule.id).delete();
-      throw new PerdureError('invalid_input', `The cron expression "${options.cron}" is never due.`);
+      try {
+        if (schedule.next.length === 0)
+          throw new PerdureError('invalid_input', `The cron expression "${options.cron}" is never due.`);
+        if (options.cron && options.overlap === 'allow') await narrowCatchUp(engine, schedule.id);
+        return schedule;
+      } catch (error) {
+        await handle(schedule.id).delete();
+        throw error;
+      }
     },
     /** Those of this task queue, by id. A new one may take a moment to be listed. */
     list: async (): Promise<Schedule[]> => (await describeSchedules(engine)).map(summarise),
@@ -94,8 +101,10 @@ async function create(engine: Engine, agent: string, options: ScheduleOptions): 
       scheduleId: id,
       spec,
       action: { type: 'startWorkflow', workflowType: WORKFLOW_TYPE, workflowId: id, taskQueue: engine.taskQueue, args },
-      // After an outage, only what was due lately is still worth starting.
-      policies: { overlap: OVERLAP[overlap], catchupWindow: '10 minutes' },
+      policies: {
+        overlap: OVERLAP[overlap],
+        catchupWindow: catchUpWindow(every === undefined ? every : milliseconds(every, 'every')),
+      },
       // Temporal keeps a cron expression only in its compiled form.
       memo: { timing },
     });
