@@ -3,11 +3,15 @@ import type { CompletionUsage } from 'openai/resources/completions';
 import type { ModelReply } from '../../agents/adapter.ts';
 import { asText, isObject, type Json, type JsonObject } from '../../workflows/json.ts';
 import { ModelError, unfinished } from './errors.ts';
-import type { Prose } from './reply.ts';
+import { type Prose, startedOver } from './reply.ts';
 
 /** An assistant message with every field that its server gave it. */
 export type ChatMessage = JsonObject & { tool_calls?: JsonObject[] };
-type Chunk = { choices?: { delta?: JsonObject; finish_reason?: string | null }[]; usage?: CompletionUsage | null };
+type Chunk = {
+  id?: string;
+  choices?: { delta?: JsonObject; finish_reason?: string | null }[];
+  usage?: CompletionUsage | null;
+};
 type Call = { index: Json | undefined; fields: JsonObject };
 
 /** Fields whose deltas are pieces of one text. Any other is sent whole, and perhaps again with every delta. */
@@ -24,8 +28,10 @@ export async function readChat(chunks: AsyncIterable<Chunk>, prose: Prose): Prom
   const calls: Call[] = [];
   let usage: Chunk['usage'];
   let reason: string | null | undefined;
+  const refuseSecondReply = watchForSecondReply();
 
   for await (const chunk of chunks) {
+    refuseSecondReply(chunk);
     usage = chunk.usage ?? usage;
     const choice = chunk.choices?.[0];
     reason = choice?.finish_reason || reason;
@@ -46,6 +52,26 @@ export async function readChat(chunks: AsyncIterable<Chunk>, prose: Prose): Prom
     ...common,
     calls: calls.map(({ fields }) => functionOf(fields)),
     native: { ...message, ...(calls.length > 0 && { tool_calls: calls.map(({ fields }) => fields) }) },
+  };
+}
+
+/**
+ * No event opens a reply here, and some servers put a role, or a new id, on every chunk. So a second reply shows by a
+ * role with a new id where the id had been steady, or by a role that comes alone after a call. Content has to follow.
+ */
+function watchForSecondReply(): (chunk: Chunk) => void {
+  let before = { id: undefined as string | undefined, hasRole: true };
+  let [isSteady, hasCalled, isReopened] = [false, false, false];
+  return ({ id, choices }) => {
+    const { role, content, tool_calls: calls } = choices?.[0]?.delta ?? {};
+    const hasCalls = objectsIn(calls).length > 0;
+    const hasContent = hasCalls || textIn(content) !== '';
+    const isSame = !!id && id === before.id;
+    if (role && !isSame) isReopened ||= (isSteady && !!id) || (hasCalled && !hasContent && !before.hasRole);
+    if (isReopened && hasContent) throw startedOver();
+    isSteady ||= isSame;
+    hasCalled ||= hasCalls;
+    before = { id: id || before.id, hasRole: !!role };
   };
 }
 

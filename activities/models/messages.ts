@@ -8,7 +8,7 @@ import type { Model } from '../../agents/model.ts';
 import { isObject, type Json, type JsonObject, parseJson } from '../../workflows/json.ts';
 import { clientCache } from './connection.ts';
 import { ModelError, unfinished } from './errors.ts';
-import { Prose, watched, type Wire } from './reply.ts';
+import { Openings, Prose, watched, type Wire } from './reply.ts';
 import { acceptable, fitsAnthropic, systemText, toolOf } from './schemas.ts';
 import type { AssistantTurn, Dialect, Turn } from './transcript.ts';
 import { isBlank, isImage, NO_REPLY, turnsOf } from './transcript.ts';
@@ -133,16 +133,20 @@ async function read(events: AsyncIterable<Anthropic.RawMessageStreamEvent>, pros
   const usage: Counts = {};
   let ending: Anthropic.RawMessageDeltaEvent.Delta | undefined;
   let finished = false;
+  const openings = new Openings();
 
   for await (const event of events) {
-    if (event.type === 'message_start') Object.assign(usage, event.message.usage);
-    else if (event.type === 'message_stop') finished = true;
+    if (event.type === 'message_start') {
+      openings.reply(event.message.id);
+      Object.assign(usage, event.message.usage);
+    } else if (event.type === 'message_stop') finished = true;
     else if (event.type === 'message_delta') {
       ending = event.delta;
       // The counts are cumulative, and null where they have not changed.
       Object.assign(usage, Object.fromEntries(Object.entries(event.usage ?? {}).filter(([, count]) => count !== null)));
     } else if (event.type === 'content_block_start') {
       const block = event.content_block;
+      openings.part(event.index);
       blocks.set(event.index, block);
       if (block.type === 'text') prose.add('text', block.text, `${event.index}`);
     } else if (event.type === 'content_block_delta') {

@@ -46,6 +46,32 @@ export class Prose {
   }
 }
 
+/**
+ * A proxy that loses its upstream may start the reply again in the same stream. The first one's text has gone to
+ * readers and its calls must not run, so the request is made again.
+ */
+export function startedOver(): ModelError {
+  return new ModelError('retry', 'the stream started a second reply inside the first');
+}
+
+/** Watches a stream of numbered parts for a second reply. Some gateways only repeat the opening event of one. */
+export class Openings {
+  readonly #parts = new Set<number>();
+  #id: string | undefined;
+  #isReopened = false;
+
+  reply(id: string | undefined): void {
+    this.#isReopened = this.#parts.size > 0;
+    if (this.#isReopened && (!id || id !== this.#id)) throw startedOver();
+    this.#id = id;
+  }
+
+  part(index: number): void {
+    if (this.#isReopened && this.#parts.has(index)) throw startedOver();
+    this.#parts.add(index);
+  }
+}
+
 /** Marks the call that a reply ended in. Some servers report such a reply as finished. */
 export function markCut(reply: ModelReply): ModelReply {
   const last = reply.calls.at(-1);

@@ -6,7 +6,7 @@ import type { Model } from '../../agents/model.ts';
 import type { Json } from '../../workflows/json.ts';
 import { unfinished } from './errors.ts';
 import { eventsOf, openaiClient } from './openai.ts';
-import { type DeltaKind, Prose, type Wire } from './reply.ts';
+import { type DeltaKind, Openings, Prose, type Wire } from './reply.ts';
 import { openaiFormat, systemText, toolOf } from './schemas.ts';
 import type { AssistantTurn, Dialect, Turn } from './transcript.ts';
 import { argumentsOf, dataUrl, isBlank, isImage, NO_REPLY, resultText, turnsOf } from './transcript.ts';
@@ -104,6 +104,7 @@ async function read(
 ): Promise<ModelReply> {
   const items = new Map<number, Item>();
   const streamed = new Map<number, string>();
+  const openings = new Openings();
   let response: API.Response | undefined;
 
   function say(index: number, text: string): void {
@@ -121,8 +122,11 @@ async function read(
   }
 
   for await (const event of events) {
-    if (event.type === 'response.output_item.added') items.set(event.output_index, event.item);
-    else if (event.type === 'response.output_item.done') finish(event.output_index, event.item);
+    if (event.type === 'response.created') openings.reply(event.response?.id);
+    else if (event.type === 'response.output_item.added') {
+      openings.part(event.output_index);
+      items.set(event.output_index, event.item);
+    } else if (event.type === 'response.output_item.done') finish(event.output_index, event.item);
     else if (event.type === 'response.output_text.delta' || event.type === 'response.refusal.delta') {
       say(event.output_index, event.delta);
     } else if (event.type === 'response.reasoning_summary_text.delta') {
