@@ -2,9 +2,9 @@ import type { Definition, Outcome } from '../workflows/events.ts';
 import type { Json } from '../workflows/json.ts';
 import { type LimitOptions, readLimits } from '../workflows/limits.ts';
 import type { Usage } from '../workflows/usage.ts';
-import { checkLists, checkOptions } from './errors.ts';
+import { checkLists, checkOptions, messageOf } from './errors.ts';
 import type { Knowledge } from './knowledge.ts';
-import { DEFAULT_MODEL, type Model, type ModelChoice, SAMPLING, toModel } from './model.ts';
+import { checkModel, checkSettings, DEFAULT_MODEL, type Model, type ModelChoice, SAMPLING, toModel } from './model.ts';
 import type { Schema } from './schema.ts';
 import { listedTools, type Predicate, type RunInfo, type Tool, tool, type Toolkit } from './tool.ts';
 import type { UserMemoryOptions } from './user-memory.ts';
@@ -107,7 +107,7 @@ export function defineAgent(options: AgentOptions): AgentDefinition {
   const agent = { ...options, id };
 
   readLimits(agent.limits);
-  if (modelsOf(agent).length === 0) throw new TypeError(`${what} has an empty list of models.`);
+  checkModels(agent);
   if (typeof agent.history === 'number' && !(Number.isInteger(agent.history) && agent.history >= 0)) {
     throw new TypeError(`${what}: history must be true, false or a number of runs.`);
   }
@@ -124,11 +124,23 @@ export function defineAgent(options: AgentOptions): AgentDefinition {
   return agent;
 }
 
+export function checkModels(agent: AgentDefinition): void {
+  const what = `The agent "${agent.id}"`;
+  if (modelsOf(agent).length === 0) throw new TypeError(`${what} has an empty list of models.`);
+  try {
+    everyModelOf(agent).forEach(checkModel);
+  } catch (error) {
+    throw new TypeError(`${what}: ${messageOf(error)}`);
+  }
+}
+
 export function toTurn(written: string | Turn, what: string): Turn {
   const turn = typeof written === 'string' ? { prompt: written } : written;
   if (typeof turn?.prompt !== 'string') throw new TypeError(`${what} must be text, or have a prompt.`);
   checkOptions(what, turn, 'prompt examples isolated instructions model settings tools output maxSteps');
   checkOptions(`${what}: settings`, turn.settings ?? {}, SAMPLING.join(' '));
+  checkSettings(`${what}: settings`, turn.settings ?? {});
+  if (turn.model) checkModel(turn.model);
   const { maxSteps = 1 } = turn;
   if (!Number.isInteger(maxSteps) || maxSteps < 1)
     throw new TypeError(`${what}: maxSteps must be a whole number from 1.`);
@@ -150,13 +162,13 @@ export function historyWindowOf({ history }: AgentOptions): number {
 
 /** The turns whose settings are known before a run. */
 export function listedTurns({ turns }: AgentOptions): Turn[] {
-  return Array.isArray(turns) ? turns.filter((turn) => typeof turn === 'object') : [];
+  return Array.isArray(turns) ? turns.filter((turn): turn is Turn => typeof turn === 'object' && turn !== null) : [];
 }
 
 /** Its own models, and those that its turns and forks may use. */
 export function everyModelOf(agent: AgentOptions): Model[] {
   const ofTurns = listedTurns(agent).flatMap(({ model }) => (model ? toModel(model) : []));
-  return [...modelsOf(agent), ...ofTurns, ...(agent.otherModels ?? [])];
+  return [...modelsOf(agent), ...ofTurns, ...(agent.otherModels ?? []).map(toModel)];
 }
 
 /** The agents, and every subagent that they hold, by id. */

@@ -1,5 +1,5 @@
 import { type Duration, milliseconds } from '../workflows/duration.ts';
-import { type AgentDefinition, familyOf } from './agent.ts';
+import { type AgentDefinition, checkModels, familyOf } from './agent.ts';
 import { checkLists, checkOptions } from './errors.ts';
 import type { Model } from './model.ts';
 import type { Tool, Toolkit } from './tool.ts';
@@ -77,7 +77,8 @@ export function defineConfig(config: Config): Config {
       throw new TypeError(`concurrency.${provider} must be a whole number from 1.`);
   }
   ageOf(config.retention);
-  familyOf(config.agents ?? []);
+  // An agent may be a copy that `agent()` never saw.
+  familyOf(config.agents ?? []).forEach(checkModels);
   return config;
 }
 

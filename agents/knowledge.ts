@@ -1,5 +1,5 @@
 import { checkOptions, checkRange } from './errors.ts';
-import { type Model, toModel } from './model.ts';
+import { checkModel, type Model } from './model.ts';
 import type { RunInfo } from './tool.ts';
 
 type Scalar = string | number | boolean;
@@ -81,10 +81,7 @@ export function defineKnowledge(options: KnowledgeOptions): Knowledge {
   checkRange(`${what}: chunk.overlap`, overlap, 0, Math.floor(size / 2));
 
   const choice = options.embedder ?? (search === 'keyword' ? undefined : DEFAULT_EMBEDDER);
-  const embedder = typeof choice === 'string' ? toModel(choice) : choice;
-  if (embedder && !('embed' in embedder) && !['openai', 'compatible'].includes(embedder.provider)) {
-    throw new TypeError(`${what}: an embedder is an OpenAI model, a compatible one, or { id, embed }.`);
-  }
+  const embedder = choice === undefined ? undefined : readEmbedder(what, choice);
   const read = sources.map((source) => readSource(what, source));
   const names = read.flatMap((source) => ('name' in source ? source.name : [])).sort();
   const twice = names.find((one, index) => one === names[index + 1]);
@@ -107,6 +104,17 @@ export function checkMetadata(what: string, metadata: Metadata): void {
     if ([value].flat().every((one) => ['string', 'number', 'boolean'].includes(typeof one))) continue;
     throw new TypeError(`${what} needs text, a number, a boolean or a list of them for "${key}".`);
   }
+}
+
+function readEmbedder(what: string, choice: string | Embedder): Embedder {
+  const isOwn = typeof choice === 'object' && 'embed' in choice;
+  const embedder = isOwn ? choice : checkModel(choice);
+  const isValid =
+    'embed' in embedder
+      ? typeof embedder.embed === 'function' && typeof embedder.id === 'string'
+      : ['openai', 'compatible'].includes(embedder.provider);
+  if (isValid) return embedder;
+  throw new TypeError(`${what}: an embedder is an OpenAI model, a compatible one, or { id, embed }.`);
 }
 
 function readSource(what: string, given: string | KnowledgeSource): KnowledgeSource {

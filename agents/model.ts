@@ -1,6 +1,8 @@
-import type { Duration } from '../workflows/duration.ts';
+import { type Duration, milliseconds } from '../workflows/duration.ts';
 import type { Definition } from '../workflows/events.ts';
+import { isObject } from '../workflows/json.ts';
 import type { Adapter } from './adapter.ts';
+import { checkOptions } from './errors.ts';
 
 export interface ModelSettings {
   temperature?: number;
@@ -12,7 +14,7 @@ export interface ModelSettings {
   apiKey?: string;
   baseURL?: string;
   headers?: Record<string, string>;
-  /** Requests for one step before the run fails. Default 5. */
+  /** Requests for one step before the run fails. By default, a passing failure is retried for as long as the run has. */
   attempts?: number;
   /** How long the server may stay silent before the attempt is given up. Default 5 minutes. */
   idleTimeout?: Duration;
@@ -36,25 +38,89 @@ export const DEFAULT_MODEL = 'openai/gpt-6-luna';
 
 /** A model on OpenAI's Responses API. */
 export function openai(id: string, settings: ModelSettings = {}): Model {
-  return { ...settings, provider: 'openai', id };
+  return modelOf('openai', id, settings);
 }
 
 /** A model on Anthropic's Messages API. */
 export function anthropic(id: string, settings: ModelSettings = {}): Model {
-  return { ...settings, provider: 'anthropic', id };
+  return modelOf('anthropic', id, settings);
 }
 
 /** A model on any server that speaks Chat Completions, such as Ollama, vLLM or OpenRouter. */
 export function compatible(id: string, settings: ModelSettings & { baseURL: string }): Model {
-  if (!settings?.baseURL) throw new TypeError(`compatible('${id}') needs a baseURL, such as http://localhost:11434/v1`);
-  return { ...settings, provider: 'compatible', id };
+  const model = modelOf('compatible', id, settings ?? {});
+  if (model.baseURL) return model;
+  throw new TypeError(`compatible('${id}') needs a baseURL, such as http://localhost:11434/v1`);
+}
+
+function modelOf(provider: Model['provider'], id: string, settings: ModelSettings): Model {
+  if (!isObject(settings)) throw new TypeError(`The settings of ${provider}() must be an object, such as { apiKey }.`);
+  return checkModel({ ...settings, provider, id });
+}
+
+const PROVIDERS = ['openai', 'anthropic', 'compatible', 'custom'];
+const HOW = "Write 'openai/ID', 'anthropic/ID' or compatible(ID, { baseURL }).";
+
+type Rule = [wanted: string, test: (value: unknown) => boolean];
+const TEXT: Rule = ['text', (value) => typeof value === 'string'];
+const NUMBER: Rule = ['a number', Number.isFinite];
+const COUNT: Rule = ['a number from 1', (value) => typeof value === 'number' && value >= 1];
+const isHeader = (value: unknown) => value == null || !['object', 'function'].includes(typeof value);
+const SETTINGS: Record<keyof ModelSettings | 'dimensions', Rule> = {
+  temperature: NUMBER,
+  topP: NUMBER,
+  maxTokens: COUNT,
+  effort: TEXT,
+  apiKey: TEXT,
+  baseURL: TEXT,
+  headers: [
+    'a plain object of texts',
+    (value) => isObject(value) && !(Symbol.iterator in value) && Object.values(value).every(isHeader),
+  ],
+  attempts: COUNT,
+  idleTimeout: ['a duration', (value) => typeof value === 'string' || typeof value === 'number'],
+  contextWindow: COUNT,
+  price: [
+    '{ input, output } in dollars',
+    (value) => isObject(value) && [value.input, value.output].every(Number.isFinite),
+  ],
+  dimensions: COUNT,
+};
+
+/** A misspelt `baseURL` would send requests past a proxy. No error quotes a value, since it may be a key. */
+export function checkSettings(what: string, settings: ModelSettings): void {
+  checkOptions(what, settings, Object.keys(SETTINGS).join(' '));
+  for (const [name, value] of Object.entries(settings)) {
+    const [wanted, test] = SETTINGS[name as keyof ModelSettings];
+    if (value != null && !test(value)) throw new TypeError(`${what}: ${name} must be ${wanted}.`);
+  }
+  if (settings.price) checkOptions(`${what}: price`, settings.price, 'input output cachedInput cacheWrite');
+  if (settings.idleTimeout != null) milliseconds(settings.idleTimeout, `${what}: idleTimeout`);
+}
+
+/** For a model that comes from code with no type check. */
+export function checkModel(choice: ModelChoice): Model {
+  const model = toModel(choice);
+  const { provider, id, adapter, ...rest } = Object(model) as Model;
+  if (!PROVIDERS.includes(provider)) {
+    throw new TypeError(
+      `A value of type ${model instanceof Promise ? 'promise' : typeof model} is not a model. ${HOW}`,
+    );
+  }
+  if (typeof id !== 'string' || !id) throw new TypeError(`A model of the provider "${provider}" needs an id, as text.`);
+  const what = `The model "${modelName(model)}"`;
+  const isCustom = provider === 'custom';
+  if (isCustom && typeof adapter !== 'function') throw new TypeError(`${what} has no adapter.`);
+  // A custom model may carry more for its adapter, as a scripted one does its requests.
+  checkSettings(what, Object.fromEntries(Object.entries(rest).filter(([name]) => !isCustom || name in SETTINGS)));
+  return model;
 }
 
 export function toModel(choice: ModelChoice): Model {
   if (typeof choice !== 'string') return choice;
   const [, provider, id] = /^(openai|anthropic)\/(.+)$/i.exec(choice) ?? [];
-  if (provider && id) return provider.toLowerCase() === 'openai' ? openai(id) : anthropic(id);
-  throw new TypeError(`"${choice}" is not a model. Write 'openai/ID', 'anthropic/ID' or compatible(ID, { baseURL }).`);
+  if (provider && id) return { provider: provider.toLowerCase() as Model['provider'], id };
+  throw new TypeError(`"${choice}" is not a model. ${HOW}`);
 }
 
 export function modelName(model: Model): string {

@@ -1,6 +1,6 @@
 import type { Json } from '../workflows/json.ts';
 import type { ModelRequest } from './adapter.ts';
-import type { Model, ModelSettings } from './model.ts';
+import { checkSettings, type Model, type ModelSettings } from './model.ts';
 
 /** Text, or text and tool calls. `output` is the answer of an agent that has an `output` schema. */
 export type ScriptedReply =
@@ -22,6 +22,7 @@ export function scriptedModel(
   script: Script | (ScriptedReply | Script)[],
   settings: ModelSettings = {},
 ): ScriptedModel {
+  checkSettings('scriptedModel()', settings);
   const requests: ModelRequest[] = [];
   function pick(request: ModelRequest): ScriptedReply | Script {
     if (!Array.isArray(script)) return script;

@@ -61,7 +61,7 @@ async function overHttp() {
 }
 
 /** A server that offers `tools`, and whose `fault` may answer a request in its place. */
-function mockServer(tools, fault = (..._): unknown => false) {
+function mockServer(tools, fault = (..._): unknown => false, inputSchema = { type: 'object' }) {
   return service((request, response) => {
     if (request.method !== 'POST') return void response.writeHead(405).end();
     const { id, method, params } = JSON.parse(request.body);
@@ -73,7 +73,7 @@ function mockServer(tools, fault = (..._): unknown => false) {
         capabilities: { tools: {} },
         serverInfo: { name: 'mock', version: '1' },
       },
-      'tools/list': { tools: tools.map((name) => ({ name, inputSchema: { type: 'object' } })) },
+      'tools/list': { tools: tools.map((name) => ({ name, inputSchema })) },
       'tools/call': { content: [{ type: 'text', text: params?.name }], isError: params?.name === 'fail' },
     };
     response.setHeader('content-type', 'application/json');
@@ -169,6 +169,14 @@ describe('MCP', () => {
     const names = (await run.prompt(1)).tools.map(({ name }) => name).filter((name) => name !== 'read_more');
     assert.equal(names.length, 3);
     for (const name of names) assert.match(name, /^[\w-]{1,64}$/);
+  });
+
+  it('shows a rule the default of an argument, and asks when the rule reads an amount that is left out', async () => {
+    const properties = { amount: { type: 'integer' }, live: { type: 'boolean', default: true } };
+    const { url } = await mockServer(['refund'], undefined, { type: 'object', properties });
+    const [{ approval }] = await toolkit({ url, approval: ({ input }) => input.live && input.amount > 50 }).tools();
+    const inputs = [{ amount: 10 }, { amount: 99 }, {}, { live: false }];
+    assert.deepEqual(await Promise.all(inputs.map((input) => approval(input, {}))), [false, true, true, false]);
   });
 
   it('resumes on a new connection whose server has lost the tool', async () => {

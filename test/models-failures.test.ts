@@ -5,7 +5,7 @@ import { inspect, promisify } from 'node:util';
 import { callModel, missingKey, modelSecrets } from '../activities/models/index.ts';
 import { PROTOCOLS } from './support/models.ts';
 import { ask, failureOf, requestOf, useServers, withEnv } from './support/models/harness.ts';
-import { sse } from './support/models/streams.ts';
+import { eventsOf, sse } from './support/models/streams.ts';
 
 const STATUSES = [
   [{ status: 500 }, 'retry'],
@@ -107,12 +107,36 @@ describe('model failures', () => {
         assert.doesNotMatch(inspect(error, { depth: null, showHidden: true }), /MARK/);
       });
 
+      it('asks again when the stream starts a second reply, so that no call of the first runs', async () => {
+        const pay = (to) => ({ name: 'lookup', input: { id: to } });
+        const written = async (reply, id) => {
+          const events = await Array.fromAsync(eventsOf({ protocol, index: 0 }, reply, 'signed', 1));
+          // Each protocol names its reply in a place of its own.
+          return events.map((event) =>
+            event.replace(
+              /"message":\{|\{(?="choices")|"response":\{"id":"resp_0",/,
+              (start) => `${start}"id":"${id}",`,
+            ),
+          );
+        };
+        const abandoned = await written({ calls: [pay('a'), pay('b')], fault: 'close' }, 'one');
+        const [opening, ...rest] = await written({ calls: [pay('c')] }, 'two');
+        const failing = await serve([{ raw: [...abandoned, opening, ...rest].join('') }]);
+        const error = await failureOf(failing.model(protocol));
+        assert.deepEqual([error.kind, /second reply/.test(error.message)], ['retry', true]);
+
+        const stuttering = await serve([{ raw: [opening, rest[0], opening, ...rest.slice(1)].join('') }]);
+        assert.deepEqual((await ask(stuttering.model(protocol))).calls, [{ name: 'lookup', arguments: '{"id":"c"}' }]);
+      });
+
       it('refuses unusable settings without a request', async () => {
         const server = await serve([]);
         for (const [settings, cause] of [
           [{ baseURL: server.url.replace('http://', '') }, /baseURL/],
           [{ apiKey: 'two\nlines' }, /apiKey/],
           [{ idleTimeout: 'soon' }, /idleTimeout/],
+          [{ apiKey: 12345 }, /apiKey must be text/],
+          [{ baseUrl: server.url }, /no option "baseUrl"/],
         ]) {
           const error = await failureOf(server.model(protocol, settings));
           assert.deepEqual([error.kind, cause.test(error.message)], ['fail', true]);

@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { duckDuckGo, google, pageReader, sendgrid, stripe, tavily, webSearch } from 'perdure/toolkits';
 import { isPublic } from '../activities/toolkits/fetch-page.ts';
 import { perdure, projectFolder } from './support/cli.ts';
-import { eventsOf, pendingOf, unique } from './support/engine.ts';
+import { eventsOf, pendingOf, unique, until } from './support/engine.ts';
 import { finishedOf, runCalls, service } from './support/toolkits.ts';
 
 const apiKey = 'marker-key-0123456789';
@@ -115,6 +115,17 @@ describe('Stripe and SendGrid', () => {
       confirm: 'true',
       off_session: 'true',
     });
+  });
+
+  it('do not let a refund of everything slip under a rule on the amount', async () => {
+    const { url: baseURL, requests } = await service(() => ({}));
+    const refunds = [{ payment: 'pi_1', amount: 100 }, { payment: 'pi_2' }].map((input) => ['stripe_refund', input]);
+    const run = await runCalls([stripe({ apiKey, baseURL, approval: ({ amount }) => amount > 5000 })], [refunds]);
+    assert.deepEqual(
+      (await pendingOf(run)).map(({ input }) => input),
+      [{ payment: 'pi_2' }],
+    );
+    await until(() => requests.length === 1);
   });
 
   it('look up, refund and send from code', async () => {

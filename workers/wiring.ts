@@ -4,6 +4,7 @@ import { NativeConnection, type WorkerOptions } from '@temporalio/worker';
 import { catalogOf } from '../activities/catalog.ts';
 import { createActivities, createEnvironment } from '../activities/index.ts';
 import { preload } from '../activities/models/index.ts';
+import { keepSecret } from '../activities/secrets.ts';
 import { modelsOf } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
 import { DirectClient } from '../client/direct/client.ts';
@@ -13,6 +14,7 @@ import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
 import { workflowBundle } from './bundle.ts';
 import { capped } from './concurrency.ts';
 import { versioning } from './deploy/versions.ts';
+import { ownKeys } from './keys.ts';
 import { installRuntime } from './runtime.ts';
 import { LeanWorker } from './sandbox.ts';
 import { closeToolkits } from './toolkits.ts';
@@ -32,6 +34,7 @@ const TUNING: Partial<WorkerOptions> = {
 export async function wire(site: Site, config: Config, options: StartWorkerOptions): Promise<RunningWorker> {
   const { store, namespace, taskQueue, dataConverter } = site;
   const { catalog = catalogOf(config), buildId } = options;
+  keepSecret(ownKeys(config, site));
   const connection = await reach(site, () => {
     // No sooner, since a runtime that no connection has used keeps the process alive.
     installRuntime(config.telemetry);

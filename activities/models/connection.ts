@@ -1,5 +1,6 @@
 // Where a model is, and the credentials that go there.
-import type { Model } from '../../agents/model.ts';
+import { checkModel, type Model } from '../../agents/model.ts';
+import { credentialsIn, credentialsInUrl, longestFirst, spellingsOf } from '../credentials.ts';
 
 export interface Connection {
   baseURL: string | undefined;
@@ -19,11 +20,14 @@ function connectionOf(model: Model): Connection {
   const env = (name: string) => (prefix && process.env[`${prefix}_${name}`]?.trim()) || undefined;
   const token = model.provider === 'anthropic' ? env('AUTH_TOKEN') : undefined;
   return {
-    baseURL: model.baseURL || env('BASE_URL'),
-    apiKey: model.apiKey?.trim() || env('API_KEY') || token,
+    baseURL: textOf(model.baseURL) || env('BASE_URL'),
+    apiKey: textOf(model.apiKey) || env('API_KEY') || token,
     headers: { ...parseHeaders(env('CUSTOM_HEADERS')), ...model.headers },
   };
 }
+
+/** Secrets are listed for the very error that refuses a setting of another type, so that must not throw. */
+const textOf = (setting: unknown) => (typeof setting === 'string' ? setting.trim() : undefined);
 
 /** Reads the `Name: value` lines of the SDKs' `*_CUSTOM_HEADERS` variables. */
 export function parseHeaders(lines = ''): Record<string, string> {
@@ -42,14 +46,13 @@ export function missingKey(model: Model): string | undefined {
 /** What must reach no error, event or log; longest first, the order in which to scrub them. */
 export function modelSecrets(model: Model): string[] {
   const { apiKey = '', headers, baseURL = '' } = connectionOf(model);
-  const url = URL.parse(baseURL);
-  const values = [apiKey, ...Object.values(headers), url?.password ?? '', ...(url?.searchParams.values() ?? [])];
-  const secrets = values.flatMap((value) => [String(value).trim(), String(value).replace(/^\s*(bearer|basic) +/i, '')]);
-  return [...new Set(secrets)].filter(({ length }) => length >= SHORTEST_SECRET).sort((a, b) => b.length - a.length);
+  const secrets = [apiKey, ...credentialsIn(Object.entries(headers)), ...credentialsInUrl(baseURL)];
+  return longestFirst(secrets.filter(({ length }) => length >= SHORTEST_SECRET).flatMap(spellingsOf));
 }
 
 /** Throws for settings with which no request can succeed. */
 export function checkConnection(model: Model): void {
+  checkModel(model);
   if (model.provider === 'custom') return;
   const variable = missingKey(model);
   if (variable) throw new Error(`has no API key. Set ${variable}, or give the model an apiKey.`);

@@ -1,5 +1,5 @@
 import type { Config } from '../../agents/config.ts';
-import { anthropic, DEFAULT_MODEL, type Model, modelName, openai, toModel } from '../../agents/model.ts';
+import { anthropic, checkModel, DEFAULT_MODEL, type Model, modelName, openai, toModel } from '../../agents/model.ts';
 import type { Settings } from './settings.ts';
 
 /** The models of one prompt file. */
@@ -38,6 +38,6 @@ export class Models {
     const make = this.#providers.findLast(([name]) => name.toLowerCase() === provider.toLowerCase())?.[1];
     if (!make) throw new Error(`There is no provider "${provider}". ${known} Add others to the config's providers.`);
     if (id === undefined) throw new Error(`The provider "${provider}" needs a model.`);
-    return make(id);
+    return checkModel(make(id));
   }
 }

@@ -2,7 +2,8 @@ import type { Tool as Listed } from '@modelcontextprotocol/client';
 import { checkOptions } from '../../agents/errors.ts';
 import { type RunInfo, type Tool, type Toolkit, wireName } from '../../agents/tool.ts';
 import type { Duration } from '../../workflows/duration.ts';
-import type { JsonObject } from '../../workflows/json.ts';
+import { isObject, type JsonObject } from '../../workflows/json.ts';
+import { credentialsIn } from '../credentials.ts';
 import type { McpConnection } from './mcp-connection.ts';
 
 /** A tool under the name that its server gives it. */
@@ -59,7 +60,9 @@ export function mcp(options: McpOptions): Toolkit {
         description: listed.description,
         input: listed.inputSchema as JsonObject,
         approval:
-          typeof approval === 'function' ? (input, run) => approval({ ...about, input }, run) : (approval ?? !readOnly),
+          typeof approval === 'function'
+            ? (given, run) => judge(listed, given, (input) => approval({ ...about, input }, run))
+            : (approval ?? !readOnly),
         idempotent: readOnly || idempotentHint,
         timeout,
         run: async (input, context) => (await connection()).call(listed, input, context),
@@ -75,16 +78,24 @@ export function mcp(options: McpOptions): Toolkit {
   };
 }
 
-/** A server may echo a token without its scheme. Other settings, such as paths, belong in honest results. */
-function secretsOf(server: McpServer): (string | undefined)[] {
-  const given =
-    'url' in server
-      ? [...Object.entries(server.headers ?? {}), ...new URL(server.url).searchParams]
-      : Object.entries(server.env ?? {});
-  const isSecret = (name: string) => /key|token|secret|pass|auth|credential|cookie/i.test(name);
-  return given.flatMap(([name, value]) =>
-    isSecret(name) || ('url' in server && /^x-/i.test(name))
-      ? [value, value?.split(' ').at(-1)]
-      : URL.parse(value ?? '')?.password,
-  );
+function secretsOf(server: McpServer): string[] {
+  return credentialsIn(Object.entries('url' in server ? { ...server.headers, url: server.url } : (server.env ?? {})));
+}
+
+/**
+ * Asks a rule about a call. An argument that is left out is up to the server, so the rule sees the schema's default
+ * for it. If the rule reads a number that has none, the call needs approval: no amount may well mean all of it.
+ */
+async function judge({ inputSchema, annotations }: Listed, given: JsonObject, rule: (input: JsonObject) => unknown) {
+  const input = { ...given };
+  let isBlind = false;
+  for (const [name, schema] of Object.entries(inputSchema.properties ?? {})) {
+    if (input[name] != null || !isObject(schema)) continue;
+    const value = input[name];
+    if (value === undefined && schema.default != null) input[name] = schema.default;
+    else if (/"(number|integer)"/.test(JSON.stringify([schema.type, schema.anyOf, schema.oneOf]))) {
+      Object.defineProperty(input, name, { get: () => ((isBlind = !annotations?.readOnlyHint), value) });
+    }
+  }
+  return Boolean(await rule(input)) || isBlind;
 }

@@ -20,7 +20,7 @@ export interface StripeOptions {
   /** Default: `STRIPE_API_KEY`. */
   apiKey?: string;
   baseURL?: string;
-  /** For charges and refunds. Default true. A refund without an amount is of the whole payment. */
+  /** For charges and refunds. Default true. A function is not asked about a refund without an amount, which always needs approval. */
   approval?: boolean | Predicate<Charge | Refund>;
 }
 
@@ -104,7 +104,9 @@ export function stripe(options: StripeOptions = {}): Stripe {
       name: 'stripe_refund',
       description: 'Refund a payment: all of it, unless you give an amount.',
       input: fields({ payment: text('pi_… or ch_…') }, { amount: AMOUNT }),
-      approval,
+      // No amount means the whole payment, which would slip under a rule such as `amount > 5000`.
+      approval:
+        typeof approval === 'function' ? (input, run) => input.amount === undefined || approval(input, run) : approval,
       run: refund,
     },
   ];

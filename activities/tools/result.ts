@@ -5,7 +5,7 @@ import { finish } from '../../workflows/calls.ts';
 import type { Call, Fact, Outcome } from '../../workflows/events.ts';
 import type { Json } from '../../workflows/json.ts';
 import { attach, contentOf, MAX_FILE_BYTES } from '../files.ts';
-import { safeMessage, scrub } from '../secrets.ts';
+import { safeMessage, scrubJson } from '../secrets.ts';
 import type { Effects } from './context.ts';
 import { plain, Unfit } from './plain.ts';
 
@@ -14,11 +14,7 @@ export type Ran = { outcome: Outcome; value: unknown; effects: Effects };
 /** Values over `inline` bytes go to the stash. Throws only for a result that is too large or too deep. */
 export async function factsOf(agent: AgentDefinition, call: Call, ran: Ran, inline: number, stash: Stash) {
   const { outcome, value, effects } = ran;
-  const scrubbed = <T extends Json>(json: T): T => {
-    const text = JSON.stringify(json);
-    const clean = scrub(text, agent);
-    return clean === text ? json : (JSON.parse(clean) as T);
-  };
+  const scrubbed = <T extends Json>(json: T): T => scrubJson(json, agent);
   const keep = (json: Json, what: string, limit = inline) => stash.keep(scrubbed(json), limit, what);
 
   if (value instanceof Unfit) throw value;

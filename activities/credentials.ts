@@ -1,0 +1,38 @@
+// Tells the credentials among headers and settings from the innocent ones, and knows how text may spell them.
+import { unescape } from 'node:querystring';
+
+const SECRET_NAME = /key|token|secret|pass|auth(?!or\b)|credential|cookie|signature|^sig$|jwt/i;
+const SCHEME = /^\s*(bearer|basic) +/i;
+/** A long run of letters and digits that holds both. Words, addresses, dates and UUIDs have none. */
+const RANDOM = /^[\w.=+-]*?(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}/i;
+
+/** The credentials among headers, query parameters or variables. A server may echo a token without its scheme. */
+export function credentialsIn(entries: Iterable<[name: string, value: unknown]>): string[] {
+  return [...entries].flatMap(([name, given]) => {
+    if (typeof given !== 'string') return [];
+    const value = given.trim();
+    const isSecret = SECRET_NAME.test(name) || SCHEME.test(value) || (RANDOM.test(value) && !/id$/i.test(name));
+    return [...(isSecret ? [value, value.replace(/^\w+ +/, '')] : []), ...credentialsInUrl(value)];
+  });
+}
+
+/** Its password, as written and as meant, and the credentials in its query. */
+export function credentialsInUrl(text: string | undefined): string[] {
+  const url = text?.includes('://') ? URL.parse(text) : null;
+  if (!url) return [];
+  const passwords = url.password ? [url.password, unescape(url.password)] : [];
+  return [...passwords, ...credentialsIn(url.searchParams)];
+}
+
+/** A secret as it is, inside JSON, inside JSON that is itself inside JSON, and inside a URL. */
+export function spellingsOf(secret: string): string[] {
+  const inJson = (text: string) => JSON.stringify(text).slice(1, -1);
+  const inQuery = new URLSearchParams({ q: secret }).toString().slice('q='.length);
+  const once = [secret, inJson(secret), inJson(secret).replaceAll('/', '\\/')];
+  return [...new Set([...once, ...once.map(inJson), encodeURIComponent(secret.toWellFormed()), inQuery])];
+}
+
+/** Longest first, or a secret that is part of another would leave the rest of that one behind. */
+export function longestFirst(secrets: Iterable<string>): string[] {
+  return [...new Set(secrets)].sort((a, b) => b.length - a.length);
+}

@@ -1,0 +1,17 @@
+import { credentialsInUrl } from '../activities/credentials.ts';
+import type { Config } from '../agents/config.ts';
+import type { Site } from '../client/site.ts';
+
+/** Perdure's own keys. Those in the environment count even where the config overrides them, since a tool can read them. */
+export function ownKeys({ encryptionKey = [], store }: Config, { connection }: Site): (string | undefined)[] {
+  const { env } = process;
+  return [
+    ...[encryptionKey, env.PERDURE_ENCRYPTION_KEY ?? []].flat(2).flatMap((keys) => String(keys).split(',')),
+    ...[store, env.PERDURE_STORE].flatMap(credentialsInUrl),
+    env.PGPASSWORD,
+    env.PERDURE_API_KEY,
+    env.TEMPORAL_API_KEY,
+    env.TEMPORAL_TLS_CLIENT_KEY_DATA,
+    typeof connection.apiKey === 'string' ? connection.apiKey : undefined,
+  ];
+}
