@@ -67,6 +67,8 @@ export interface Tables {
   memories: { user: string; id: string; data: Encoded; created_at: number; updated_at: number };
   /** The calls that have changed a user's memories. */
   memory_writes: { run: string; call: string };
+  /** The Temporal namespaces that this store's workers have served, by their UUIDs. */
+  namespaces: { id: string; first_used: number; last_used: number };
   snapshots: { key: string; scope: string; data: Encoded };
   tombstones: { run: string; created_at: number };
 }
@@ -93,6 +95,8 @@ export interface Database {
   writeLive(work: (tx: Kysely<LiveTables>) => Promise<unknown>): Promise<void>;
   /** Calls back soon after any process has written, until the function that it returns is called. */
   subscribe(changed: () => void): () => void;
+  /** Removes deleted text from the store's own files now. Without a call, that follows a second after a deletion. */
+  scrub(): Promise<void>;
   close(): Promise<void>;
 }
 

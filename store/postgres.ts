@@ -67,6 +67,8 @@ export async function openPostgres(url: string): Promise<Database> {
     // No transaction, so that the lock which orders deltas is never held while the server waits for this process.
     writeLive: (work) => notices.after(work(live)).then(ignore),
     subscribe: (changed) => notices.subscribe(changed),
+    // Its files are the server's.
+    scrub: async () => {},
     close: () => notices.close().then(() => (pool.ending ? undefined : pool.end())),
   };
 }

@@ -4,6 +4,7 @@ import { DatabaseSync, type SQLInputValue } from 'node:sqlite';
 import { Kysely, sql, type SqliteStatement, SqliteDialect } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Database, Db, LiveTables, Tables } from './database.ts';
+import { scrubbing } from './sqlite-scrubbing.ts';
 
 /** How often a process with live readers looks for other processes' writes. */
 const POLL_MS = 4;
@@ -14,13 +15,18 @@ export function openSqlite(file: string): Database {
   const live = connect<LiveTables>(`${file}-live`, 'OFF');
   const listeners = new Set<() => void>();
   const announce = () => listeners.forEach((listener) => listener());
+  const scrubs = scrubbing(main, live);
 
   return {
     kind: 'sqlite',
     db: main.db,
     live: live.db,
-    write: groupCommits(main.db, announce),
-    writeLive: (work) => live.db.transaction().execute(work).then(announce),
+    write: groupCommits(main.db, () => {
+      announce();
+      scrubs.afterWrite();
+    }),
+    writeLive: (work) => live.db.transaction().execute(work).then(announce).then(scrubs.afterLiveWrite),
+    scrub: scrubs.now,
     subscribe(changed) {
       const version = () => `${main.version()} ${live.version()}`;
       let seen = version();
@@ -32,6 +38,7 @@ export function openSqlite(file: string): Database {
       };
     },
     async close() {
+      await scrubs.beforeClose();
       await Promise.all([main.db.destroy(), live.db.destroy()]);
     },
   };
@@ -63,7 +70,7 @@ function connect<Schema>(file: string, synchronous: 'FULL' | 'OFF') {
   useWal(sqlite);
   sqlite.exec(`pragma synchronous = ${synchronous}; pragma secure_delete = on`);
   const dataVersion = sqlite.prepare('pragma data_version');
-  return { db: kyselyOver<Schema>(sqlite), version: () => Number(dataVersion.get()?.data_version) };
+  return { sqlite, db: kyselyOver<Schema>(sqlite), version: () => Number(dataVersion.get()?.data_version) };
 }
 
 /** Never opens a file that exists: closing it would free the locks of this process's other connections. */

@@ -37,6 +37,7 @@ async function age({ store: { sql } }, days) {
   await sql.write(async (tx) => {
     for (const table of ['runs', 'sessions'])
       await tx.updateTable(table).set(earlier('created_at', 'updated_at')).execute();
+    await tx.updateTable('namespaces').set(earlier('first_used', 'last_used')).execute();
     for (const table of ['blobs', 'tombstones']) await tx.updateTable(table).set(earlier('created_at')).execute();
   });
   await sql.writeLive((tx) => tx.updateTable('deltas').set(earlier('created_at')).execute());
@@ -153,6 +154,29 @@ describe('pruning', () => {
     await age(engine, 31);
     assert.deepEqual(await prune(engine, { olderThan: '30d' }), { ...NOTHING, runs: 1 });
   }).timeout(120_000);
+
+  it('ends a run that Temporal has forgotten, but not from a server that never had it', async () => {
+    const config = await project({ agents });
+    const { client } = await worker(config);
+    const { engine } = client.backend;
+    const { temporal, namespace, store } = engine;
+    const [forgotten, live] = await Promise.all([1, 2].map(() => client.start(waiting, { input: 'Go' })));
+    await Promise.all([forgotten, live].map((run) => pendingOf(run)));
+    const workflowExecution = { workflowId: forgotten.id };
+    await temporal.workflowService.deleteWorkflowExecution({ namespace, workflowExecution });
+    await until(async () => !(await describeWorkflow(temporal, forgotten.id)));
+    const states = () => Promise.all([forgotten, live].map(async ({ id }) => (await store.runs.get(id))?.status));
+    await age(engine, 2);
+
+    const elsewhere = await worker({ ...config, temporal: { embedded: true } });
+    await prune(elsewhere.client.backend.engine, { olderThan: '1d' });
+    assert.deepEqual(await states(), ['waiting', 'waiting']);
+
+    await prune(engine, { olderThan: '1d' });
+    await age(engine, 2);
+    await prune(engine, { olderThan: '1d' });
+    assert.deepEqual(await states(), [undefined, 'waiting']);
+  });
 
   it('spares a run that has ended in the store while Temporal has a workflow running under its id', async () => {
     const { client } = await worker(await project({ agents }));

@@ -20,6 +20,7 @@ export async function deleteRun(engine: Engine, id: string, options: DeleteOptio
   if (session !== null) throw partOfSession(id, session);
   if (root !== id) throw new PerdureError('invalid_input', `Run ${id} is a subagent. Delete its root run, ${root}.`);
   await remove(engine, { root, scope }, options.force);
+  await engine.store.sql.scrub();
 }
 
 /** What can make more of the user's data goes first: schedules start runs, and runs write memories. */
@@ -36,7 +37,7 @@ export async function forget(engine: Engine, user: string): Promise<void> {
     const targets = await ownedBy(sql, user);
     for (const target of targets) await remove(engine, target, true);
     await eraseUser(sql, user);
-    if (targets.length === 0) return;
+    if (targets.length === 0) return sql.scrub();
   }
   throw new PerdureError('conflict', 'Runs keep being started for this user. Stop that, and forget the user again.');
 }

@@ -3,6 +3,7 @@ import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { describeWorkflow, unlessGone } from '../../activities/runs/workflow.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { isObject } from '../../workflows/json.ts';
+import { scrubEmbedded } from '../embedded/index.ts';
 import type { Engine } from './engine.ts';
 import { idsWhere, rawSchedules, unlessAbsent } from './listings.ts';
 
@@ -74,10 +75,12 @@ async function addListed({ temporal }: Engine, id: string, kind: string, executi
   for await (const { runId } of temporal.workflow.list({ query })) executions.add(runId);
 }
 
-async function deleteExecutions({ temporal, namespace }: Engine, workflowId: string, executions: Set<string>) {
+async function deleteExecutions(engine: Engine, workflowId: string, executions: Set<string>): Promise<void> {
+  const { temporal, namespace, connection } = engine;
   for (const runId of executions) {
     await temporal.workflowService
       .deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } })
       .catch(unlessAbsent);
   }
+  scrubEmbedded(connection.address, [...executions]);
 }

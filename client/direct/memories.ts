@@ -1,5 +1,5 @@
 import { checkName } from '../../activities/runs/start.ts';
-import { UserMemories } from '../../store/memories.ts';
+import { type Changes, UserMemories, type UserMemory } from '../../store/memories.ts';
 import type { Memories } from '../backend.ts';
 import type { Engine } from './engine.ts';
 
@@ -8,15 +8,20 @@ export function memoriesOf({ store }: Engine): Memories {
     checkName('user', user);
     return new UserMemories(store.sql, user);
   }
+  async function erasing(user: string, changes: Changes): Promise<UserMemory[]> {
+    const written = await of(user).change(changes);
+    await store.sql.scrub();
+    return written;
+  }
   return {
     list: async (user) => of(user).list(),
     add: async (user, text) => (await of(user).change({ add: [text] }))[0]!,
-    update: async (user, id, text) => (await of(user).change({ update: [{ id, text }] }))[0]!,
+    update: async (user, id, text) => (await erasing(user, { update: [{ id, text }] }))[0]!,
     async delete(user, id) {
-      await of(user).change({ delete: [id] });
+      await erasing(user, { delete: [id] });
     },
     async clear(user) {
-      await of(user).change({ clear: true });
+      await erasing(user, { clear: true });
     },
   };
 }

@@ -7,6 +7,7 @@ import { ignoring, messageOf } from '../../agents/errors.ts';
 import type { Sql } from '../../store/database.ts';
 import { type Erasable, runsIn } from '../../store/erase.ts';
 import { dropScope, dropTombstones, ownerless } from '../../store/leftovers.ts';
+import { noteUse, wasOnlyOneAt } from '../../store/namespaces.ts';
 import { cursorOf, MAX_PAGE, olderThan } from '../../store/paging.ts';
 import { OPEN } from '../../workflows/contract.ts';
 import type { Duration } from '../../workflows/duration.ts';
@@ -52,8 +53,9 @@ export async function prune(engine: Engine, options: PruneOptions = {}): Promise
   }
   if (age) pruned.tombstones = await dropTombstones(store.sql, now - Math.max(age, TOMBSTONE_MS));
   await store.live.sweep();
+  await store.sql.scrub();
 
-  // Temporal may forget them before they are old enough to be candidates, and they would stay open for ever.
+  // Their retention starts when they are sealed, and Temporal can say why they ended only while it has them.
   for (const id of await terminatedIds(engine)) {
     signal?.throwIfAborted();
     await sealIfClosed(store, temporal, id);
@@ -67,10 +69,15 @@ export function keepPruned(engine: Engine, { retention }: Config): () => void {
   const stopping = new AbortController();
   const { signal } = stopping;
 
+  const startedAt = Date.now();
+  const noteNamespace = async () => noteUse(engine.store.sql, await namespaceId(engine), startedAt);
+
   async function loop(): Promise<void> {
+    await noteNamespace().catch(() => {});
     // Workers that start together should not prune together.
     let pause = Math.min(period, MINUTE) * (1 + Math.random());
     for (; await sleep(pause, true, { signal, ref: false }).catch(() => false); pause = period) {
+      await noteNamespace().catch(() => {});
       await prune(engine, { olderThan: retention, signal }).catch((error: unknown) => {
         if (!signal.aborted)
           process.stderr.write(`perdure: pruning failed, and will be tried again: ${messageOf(error)}\n`);
@@ -79,6 +86,11 @@ export function keepPruned(engine: Engine, { retention }: Config): () => void {
   }
   void loop();
   return () => stopping.abort();
+}
+
+/** Unlike its name, this differs from server to server. */
+async function namespaceId({ temporal, namespace }: Engine): Promise<string> {
+  return (await temporal.workflowService.describeNamespace({ namespace })).namespaceInfo!.id!;
 }
 
 async function isRunning({ temporal }: Engine, id: string): Promise<boolean> {
@@ -116,7 +128,12 @@ async function removeIfIdle(engine: Engine, target: Candidate, dryRun: boolean):
 
   // A run that was terminated while nobody looked is ended now, and its retention starts from here.
   const open = runs.filter(({ status }) => OPEN.includes(status));
-  if (!dryRun) for (const { id } of open) await sealIfClosed(store, temporal, id);
+  for (const { id, updated_at } of dryRun ? [] : open) {
+    if ((await sealIfClosed(store, temporal, id)) || (await describeWorkflow(temporal, id))) continue;
+    // Temporal has forgotten it, unless this process is connected to another server than the run was.
+    if (await wasOnlyOneAt(store.sql, await namespaceId(engine), updated_at))
+      await sealIfClosed(store, temporal, id, true);
+  }
   if (open.length > 0) return undefined;
 
   // Ended in the store, it may be running in Temporal: after a reset, or as another workflow that has taken the id.

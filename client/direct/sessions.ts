@@ -23,7 +23,10 @@ export function sessionsOf(engine: Engine): Sessions {
       return { ...summarise(session), messages: await messagesOf(engine, session) };
     },
     clear: async (id) => store.sessions.clear((await find(id)).id),
-    delete: async (id, { force = false } = {}) => remove(engine, { session: id, scope: (await find(id)).scope }, force),
+    async delete(id, { force = false } = {}) {
+      await remove(engine, { session: id, scope: (await find(id)).scope }, force);
+      await store.sql.scrub();
+    },
   };
 }
 

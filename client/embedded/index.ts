@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { noteErased } from './erased.ts';
 import { hangUp, reachKeeper } from './link.ts';
 import { HOST, NAMESPACE } from './settings.ts';
 
@@ -14,6 +15,15 @@ export interface Embedded {
   readonly pid: number;
   /** Gives up this membership. If it was the last, the server is gone when this resolves. */
   leave(): Promise<void>;
+}
+
+/** The servers that this process has joined, and their folders. */
+const folders = new Map<Embedded, string>();
+
+/** Has deleted executions removed from the files of the server at that address, if it is an embedded one. */
+export function scrubEmbedded(address: string | undefined, executions: string[]): void {
+  const dir = [...folders].find(([server]) => server.address === address)?.[1];
+  if (dir && executions.length > 0) noteErased(dir, executions);
 }
 
 /**
@@ -42,7 +52,7 @@ export async function joinEmbedded(dir: string): Promise<Embedded> {
   }
   const joined = stayJoined();
 
-  return {
+  const embedded: Embedded = {
     namespace: NAMESPACE,
     get address() {
       return `${HOST}:${link.server.ports.grpc}`;
@@ -54,8 +64,11 @@ export async function joinEmbedded(dir: string): Promise<Embedded> {
       return link.server.pid;
     },
     async leave() {
+      folders.delete(embedded);
       leaving.abort();
       await Promise.all([hangUp(link), joined]);
     },
   };
+  folders.set(embedded, dir);
+  return embedded;
 }

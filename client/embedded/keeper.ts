@@ -3,6 +3,7 @@
 import { rmSync, truncateSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { keepScrubbed } from './erased.ts';
 import { tryLock } from './lock.ts';
 import { ANY_PORTS, choosePorts, listen, USUAL_PORTS } from './ports.ts';
 import { filesIn, readNotice, type Report, writeNotice } from './protocol.ts';
@@ -17,6 +18,7 @@ const members = new Set<Socket>();
 let report: Report | undefined;
 let server: Server | undefined;
 let closing = false;
+let stopScrubbed = (kill: () => Promise<unknown>): Promise<unknown> => kill();
 
 const inherited = readNotice(files.notice)?.serverPorts;
 if (!inherited) truncateSync(files.log);
@@ -31,6 +33,7 @@ process.stdin.on('close', closeIfDeserted).resume();
 try {
   const ports = await firstStart();
   writeNotice(files.notice, { ...notice, serverPorts: ports });
+  if (!closing) stopScrubbed = keepScrubbed(dir);
   await restartForever(ports);
 } catch (error) {
   announce({ error: error instanceof Error ? error.message : String(error) });
@@ -83,5 +86,5 @@ function closeIfDeserted(): void {
   closing = true;
   door.close();
   rmSync(files.notice, { force: true });
-  void Promise.resolve(server?.kill()).then(() => process.exit(0));
+  void stopScrubbed(async () => server?.kill()).then(() => process.exit(0));
 }

@@ -6,6 +6,10 @@ import type { Ports } from './settings.ts';
 export const filesIn = (dir: string) => ({
   database: join(dir, 'temporal.db'),
   log: join(dir, 'temporal.log'),
+  /** Deleted executions: as members note them, as the keeper works on them, and until the database is rewritten. */
+  erased: join(dir, 'temporal.erased'),
+  erasing: join(dir, 'temporal.erasing'),
+  unscrubbed: join(dir, 'temporal.unscrubbed'),
   lock: join(dir, 'keeper.lock'),
   notice: join(dir, 'keeper.json'),
 });

@@ -29,6 +29,9 @@ const dynamicConfig = {
   'history.timerProcessorUpdateAckInterval': '250ms',
   'history.visibilityProcessorUpdateAckInterval': '250ms',
 
+  // A deletion would wait up to a minute for the execution's parent and children to be told of its end. They go with it.
+  'history.transferProcessorEnsureCloseBeforeDelete': false,
+
   // These limits keep a cluster's tenants from starving each other. Here there is one tenant.
   'frontend.rps': UNTHROTTLED,
   'frontend.namespaceRPS': UNTHROTTLED,
@@ -51,6 +54,8 @@ export function serverArguments(database: string, ports: Ports): string[] {
     '--sqlite-pragma=journal_mode=WAL',
     '--sqlite-pragma=synchronous=FULL',
     '--sqlite-pragma=cache_size=-64000',
+    '--sqlite-pragma=secure_delete=ON',
+    '--sqlite-pragma=busy_timeout=5000',
     '--search-attribute=PerdureAgent=Keyword',
     '--search-attribute=PerdureState=Keyword',
     ...Object.entries(dynamicConfig).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),

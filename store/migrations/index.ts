@@ -2,6 +2,7 @@ import { sql } from 'kysely';
 import { PerdureError } from '../../agents/errors.ts';
 import type { Database, Db } from '../database.ts';
 import { doubts } from './doubts.ts';
+import { erasure } from './erasure.ts';
 import { knowledge } from './knowledge.ts';
 import { log, live } from './log.ts';
 import { memories } from './memories.ts';
@@ -9,7 +10,7 @@ import { memories } from './memories.ts';
 export type Migration = (tx: Db, kind: Database['kind']) => Promise<void>;
 
 /** Only ever added to. A store's version is the number of these that it has had. */
-const MIGRATIONS: Migration[] = [log, memories, knowledge, doubts];
+const MIGRATIONS: Migration[] = [log, memories, knowledge, doubts, erasure];
 
 /** Brings the store up to date, and returns its identity. Safe when processes start together. */
 export async function migrate(database: Database, migrations = MIGRATIONS): Promise<string> {
