@@ -7,7 +7,6 @@ import { orAbort } from '../activities/lifeline.ts';
 import { type Config, defineConfig } from '../agents/config.ts';
 import { messageOf, PerdureError } from '../agents/errors.ts';
 import { openStore, type Store } from '../store/index.ts';
-import { checkKeys } from '../store/keys.ts';
 import { TASK_QUEUE } from '../workflows/contract.ts';
 import { joinEmbedded } from './embedded/index.ts';
 import { type Keyring, keyringOf } from './encryption/keyring.ts';
@@ -54,9 +53,6 @@ export async function openSite(config: Config): Promise<Site> {
   try {
     const location = config.store || process.env.PERDURE_STORE || join(stateFolder(config), 'store.db');
     const store = await openStore(location.includes('://') ? location : resolve(root, location), keyring?.cipher);
-    await checkKeys(store.sql, keyring?.ids ?? []).catch((error: unknown) =>
-      store.close().then(() => Promise.reject(error)),
-    );
     const encryption = keyring && { keyring, dataConverter: keyring.dataConverter };
     const close = () => store.close().finally(leave);
     return { ...server, ...encryption, store, taskQueue: config.taskQueue ?? TASK_QUEUE, close };

@@ -1,6 +1,7 @@
 // How content gets into the store and out of it.
 import { PerdureError } from '../agents/errors.ts';
 import { digest } from './hash.ts';
+import type { Secret } from './secret.ts';
 
 /** Content, as `Codec` wrote it. */
 export type Encoded = string;
@@ -14,6 +15,7 @@ export function keyNotHeld(id: string): PerdureError {
 }
 
 const CLEAR: Cipher = {
+  ids: [],
   encrypt: (text) => text,
   decrypt(text) {
     const key = ENCRYPTED.exec(text)?.[1];
@@ -23,6 +25,8 @@ const CLEAR: Cipher = {
 };
 
 export interface Cipher {
+  /** Of the keys that it can decrypt with. The first encrypts. */
+  ids: string[];
   encrypt(text: string): string;
   decrypt(text: string): string;
 }
@@ -30,13 +34,26 @@ export interface Cipher {
 /** Content is kept as JSON text, which holds a NUL or half an emoji as an escape and keeps the order of keys. */
 export class Codec {
   readonly cipher: Cipher;
+  /** Set only where there is a key. */
+  readonly secret: Secret | undefined;
 
-  constructor(cipher = CLEAR) {
+  constructor(cipher = CLEAR, secret?: Secret) {
     this.cipher = cipher;
+    this.secret = secret;
   }
 
-  /** A name for content, the same each time. */
-  readonly digest = (text: string): string => digest(text);
+  /** A name for content, the same each time. With a key, no guess at the content can be checked against it. */
+  readonly digest = (text: string): string => this.conceal(digest(text));
+
+  /** A plain hash, as it is stored. */
+  conceal(hash: string): string {
+    return this.secret?.conceal(hash) ?? hash;
+  }
+
+  /** The plain hash, whether it was stored with a key or without. */
+  reveal(hash: string): string {
+    return this.secret?.reveal(hash) ?? hash;
+  }
 
   encode(value: unknown): Encoded {
     return this.cipher.encrypt(JSON.stringify(value));

@@ -2,9 +2,10 @@ import { PerdureError } from '../agents/errors.ts';
 import { Blobs } from './blobs.ts';
 import { Changes } from './changes.ts';
 import { Claims } from './claims.ts';
-import { type Cipher, Codec } from './codec.ts';
+import type { Cipher } from './codec.ts';
 import type { Database, Sql } from './database.ts';
 import { Doubts } from './doubts.ts';
+import { openCodec } from './keys.ts';
 import { Live } from './live.ts';
 import { Log } from './log.ts';
 import { migrate } from './migrations/index.ts';
@@ -17,11 +18,11 @@ export type Store = Awaited<ReturnType<typeof openStore>>;
 /** `location` is the path of a SQLite file, or a `postgres://` URL. */
 export async function openStore(location: string, cipher?: Cipher) {
   const database = await openDatabase(location);
-  const id = await migrate(database).catch(async (error: unknown) => {
+  const { id, codec } = await prepare(database, cipher).catch(async (error: unknown) => {
     await database.close();
     throw error;
   });
-  const sql: Sql = { ...database, codec: new Codec(cipher) };
+  const sql: Sql = { ...database, codec };
   const blobs = new Blobs(sql);
   const sessions = new Sessions(sql);
   const live = new Live(sql);
@@ -45,6 +46,12 @@ export async function openStore(location: string, cipher?: Cipher) {
       await database.close();
     },
   };
+}
+
+async function prepare(database: Database, cipher?: Cipher) {
+  const id = await migrate(database);
+  if (database.kind === 'postgres') await (await import('./knowledge/pgvector.ts')).sharePgvector(database);
+  return { id, codec: await openCodec(database, cipher) };
 }
 
 async function openDatabase(location: string): Promise<Database> {

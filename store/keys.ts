@@ -1,12 +1,16 @@
 // The store knows the ids of the keys that it depends on, so that a process which lacks one never starts.
+import { randomBytes } from 'node:crypto';
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import { OPEN } from '../workflows/contract.ts';
-import { keyNotHeld } from './codec.ts';
-import type { Sql } from './database.ts';
+import { type Cipher, Codec, keyNotHeld } from './codec.ts';
+import type { Database, Db, Sql } from './database.ts';
+import { CONCEALED, Secret } from './secret.ts';
 
 /** A key's row in `meta` holds this, or the time by which the key had stopped encrypting. */
 const IN_USE = 'in use';
+/** The row in `meta` that holds the store's secret, encrypted. */
+const SECRET = 'secret';
 const PAGE = 200;
 const MAX_PASSES = 3;
 
@@ -24,12 +28,26 @@ const CONTENT: Record<string, [key: string[], columns: string[]]> = {
   knowledge_tasks: [['load', 'position'], ['data']],
 };
 
-/** Throws unless `ids` has every key that the store needs, and notes that the first is about to be used. */
-export async function checkKeys(database: Sql, ids: string[]): Promise<void> {
-  const needed = await neededKeys(database);
+/** Throws unless `cipher` has every key that the store needs. Notes its first key, and makes the secret if it is new. */
+export async function openCodec(database: Database, cipher?: Cipher): Promise<Codec> {
+  if (!cipher) return checkKeys(database.db, []).then(() => new Codec());
+  // Processes that start together take turns, so they agree on the secret, and one that is refused leaves no trace.
+  return database.write(async (tx) => {
+    if (database.kind === 'postgres') await sql`select pg_advisory_xact_lock(hashtext('perdure'))`.execute(tx);
+    const [current] = cipher.ids;
+    if ((await checkKeys(tx, cipher.ids)).get(current!) !== IN_USE) await note(tx, `key:${current}`, IN_USE);
+    const stored = await storedSecret(tx);
+    const secret = stored ? Buffer.from(cipher.decrypt(stored), 'base64') : randomBytes(32);
+    if (!stored) await note(tx, SECRET, cipher.encrypt(secret.toString('base64')));
+    return new Codec(cipher, new Secret(secret));
+  });
+}
+
+async function checkKeys(db: Db, ids: string[]): Promise<Map<string, string>> {
+  const needed = await neededKeys(db);
   const lacking = [...needed.keys()].find((id) => !ids.includes(id));
   if (lacking) throw keyNotHeld(lacking);
-  if (ids[0] && needed.get(ids[0]) !== IN_USE) await note(database, ids[0], IN_USE);
+  return needed;
 }
 
 /** Encrypts everything with the current key, whose id is `id`. Returns how many values needed it. */
@@ -47,11 +65,19 @@ export async function rekeyStore(database: Sql, id: string): Promise<number> {
     const advice = `Make the key ${id} the first in every worker and client, and try again.`;
     throw new PerdureError('conflict', `Some process still writes with another key, or with none. ${advice}`);
   }
+  await rewrapSecret(database, prefix);
+  await concealFingerprints(database);
   await database.writeLive((tx) => tx.deleteFrom('deltas').where('data', 'not like', `${prefix}%`).execute());
   if (database.kind === 'sqlite') {
     // The write-ahead logs still hold the old values.
-    await sql`pragma wal_checkpoint(truncate)`.execute(database.db);
-    await sql`pragma wal_checkpoint(truncate)`.execute(database.live);
+    const checkpoint = sql<{ busy: number }>`pragma wal_checkpoint(truncate)`;
+    const results = [await checkpoint.execute(database.db), await checkpoint.execute(database.live)];
+    if (results.some(({ rows }) => rows[0]?.busy)) {
+      throw new PerdureError(
+        'unavailable',
+        "Another process keeps old values in the store's write-ahead log. Try again.",
+      );
+    }
   }
   return values;
 }
@@ -59,13 +85,14 @@ export async function rekeyStore(database: Sql, id: string): Promise<number> {
 /** After `rekeyStore`, lets go of each older key that no open run's history may hold. Returns the runs in the way. */
 export async function releaseKeys(database: Sql, id: string, { keep = false } = {}): Promise<string[]> {
   const waitingFor = new Set<string>();
-  for (const [old, state] of await neededKeys(database)) {
+  for (const [old, state] of await neededKeys(database.db)) {
     if (old === id) continue;
     const retiredAt = state === IN_USE ? Date.now() : Number(state);
     const open = database.db.selectFrom('runs').select('id').where('parent', 'is', null).where('status', 'in', OPEN);
     const runs = await open.where('created_at', '<=', retiredAt).execute();
     for (const run of runs) waitingFor.add(run.id);
-    if (keep || runs.length > 0) await note(database, old, keep ? IN_USE : String(retiredAt));
+    if (keep || runs.length > 0)
+      await database.write((tx) => note(tx, `key:${old}`, keep ? IN_USE : String(retiredAt)));
     else await database.write((tx) => tx.deleteFrom('meta').where('key', '=', `key:${old}`).execute());
   }
   return [...waitingFor];
@@ -103,14 +130,38 @@ async function rekeyColumn(database: Sql, place: Column, prefix: string): Promis
   }
 }
 
-async function neededKeys({ db }: Sql): Promise<Map<string, string>> {
+function rewrapSecret(database: Sql, prefix: string): Promise<void> {
+  const { cipher } = database.codec;
+  return database.write(async (tx) => {
+    const stored = await storedSecret(tx);
+    if (stored && !stored.startsWith(prefix)) await note(tx, SECRET, cipher.encrypt(cipher.decrypt(stored)));
+  });
+}
+
+/** Keys the fingerprints of the runs that were started without a key, or by an earlier release. */
+async function concealFingerprints(database: Sql): Promise<void> {
+  const runs = database.db.selectFrom('runs').select(['id', 'fingerprint']).orderBy('id').limit(PAGE);
+  const conceal = ({ id, fingerprint }: { id: string; fingerprint: string }) =>
+    database.write((tx) => {
+      const update = tx.updateTable('runs').set({ fingerprint: database.codec.conceal(fingerprint) });
+      return update.where('id', '=', id).where('fingerprint', '=', fingerprint).execute();
+    });
+  for (let page = await runs.execute(); page.length > 0;) {
+    await Promise.all(page.filter(({ fingerprint }) => fingerprint.length !== CONCEALED).map(conceal));
+    page = await runs.where('id', '>', page.at(-1)!.id).execute();
+  }
+}
+
+async function storedSecret(db: Db): Promise<string | undefined> {
+  return (await db.selectFrom('meta').select('value').where('key', '=', SECRET).executeTakeFirst())?.value;
+}
+
+async function neededKeys(db: Db): Promise<Map<string, string>> {
   const rows = await db.selectFrom('meta').selectAll().where('key', 'like', 'key:%').execute();
   return new Map(rows.map(({ key, value }) => [key.slice('key:'.length), value]));
 }
 
-async function note(database: Sql, id: string, value: string): Promise<void> {
-  await database.write((tx) => {
-    const insert = tx.insertInto('meta').values({ key: `key:${id}`, value });
-    return insert.onConflict((same) => same.column('key').doUpdateSet({ value })).execute();
-  });
+async function note(tx: Db, key: string, value: string): Promise<void> {
+  const insert = tx.insertInto('meta').values({ key, value });
+  await insert.onConflict((same) => same.column('key').doUpdateSet({ value })).execute();
 }

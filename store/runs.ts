@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import type { RunArgs, RunState } from '../workflows/contract.ts';
-import { isObject, preview } from '../workflows/json.ts';
+import { isObject, isRef, preview } from '../workflows/json.ts';
 import { initialState, type State } from '../workflows/state.ts';
 import { upgradeState } from '../workflows/upgrade.ts';
 import { type Db, RUN_SCOPE, type RunRow, type Sql } from './database.ts';
@@ -18,13 +18,6 @@ export type RunFilter = Paging & {
   /** Only runs that wait for something, even if other work in them goes on. */
   pending?: boolean;
 };
-
-/** Two starts are the same if this is. */
-export function fingerprintOf({ agent, input = null, session, user, files, fork, retry }: RunArgs): string {
-  const inOrder = (_: string, value: unknown) =>
-    isObject(value) ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value;
-  return digest(JSON.stringify([agent, input, session, user, files, fork ?? retry], inOrder));
-}
 
 export class Runs {
   readonly #sql: Sql;
@@ -45,7 +38,20 @@ export class Runs {
 
   /** Whether `args` are what the run was started with. */
   wasStartedWith(run: RunRow, args: RunArgs): boolean {
-    return run.fingerprint === fingerprintOf(args);
+    const { codec } = this.#sql;
+    if (codec.reveal(run.fingerprint) === this.fingerprintOf(args)) return true;
+    // A process that lacks the key cannot tell. This throws then, and says so.
+    codec.decode(run.title);
+    return false;
+  }
+
+  /** Two starts are the same if this is, whether or not the store had a key for either. It is a plain hash. */
+  fingerprintOf({ agent, input = null, session, user, files, fork, retry }: RunArgs): string {
+    const inOrder = (_: string, given: unknown) => {
+      const value = isRef(given) ? { ...given, $blob: this.#sql.codec.reveal(given.$blob) } : given;
+      return isObject(value) ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value;
+    };
+    return digest(JSON.stringify([agent, input, session, user, files, fork ?? retry], inOrder));
   }
 
   /** A root run and all its subagents. */
@@ -110,7 +116,7 @@ export class Runs {
       session: args.session ?? null,
       turn: session ? session.turns + 1 : null,
       scope: parent?.scope ?? session?.scope ?? RUN_SCOPE + id,
-      fingerprint: fingerprintOf(args),
+      fingerprint: this.#sql.codec.conceal(this.fingerprintOf(args)),
       title: this.#sql.codec.encode(preview(args.input ?? '')),
       status: 'queued',
       stopping: 0,

@@ -1,14 +1,12 @@
 import assert from 'node:assert/strict';
-import { readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { renameSync, rmSync, symlinkSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { sql } from 'kysely';
 import { contentOf } from '../activities/knowledge/sources.ts';
 import { connect } from '../client/index.ts';
 import { agent, knowledge } from '../index.ts';
-import { Documents, findBase } from '../store/knowledge/documents.ts';
-import { search } from '../store/knowledge/search.ts';
-import { openStore } from '../store/index.ts';
 import { scriptedModel } from '../testing.ts';
 import { startWorker } from '../workers/worker.ts';
 import { launch, perdure, projectFolder, ROOT } from './support/cli.ts';
@@ -27,7 +25,7 @@ const searcher = (name, words) =>
     ({ messages }) => messages.at(-1).results[0].text,
   ]);
 
-for (const kind of ['SQLite', 'Postgres']) {
+for (const kind of ['SQLite', 'Postgres', 'SQLite with a key', 'Postgres with a key']) {
   describe(`knowledge on ${kind}`, () => {
     const agents = new Map();
     let running, client, embedder;
@@ -35,7 +33,8 @@ for (const kind of ['SQLite', 'Postgres']) {
     before(async () => {
       const config = await project({
         root: folderOf({ 'handbook/a.md': 'dog' }),
-        ...(kind === 'Postgres' && { store: await postgresUrl() }),
+        ...(kind.startsWith('Postgres') && { store: await postgresUrl() }),
+        ...(kind.endsWith('key') && { encryptionKey: randomBytes(32).toString('base64') }),
       });
       const catalog = { find: async (id) => agents.get(id), list: async () => [...agents.values()] };
       running = await startWorker(config, { catalog, temporal: TUNING });
@@ -320,22 +319,6 @@ describe('knowledge', () => {
       .getHandle(`knowledge/docs/${config.taskQueue}`)
       .describe();
     assert.ok(last.historyLength < 200, `${last.historyLength} events`);
-  });
-
-  it('keeps names, text and metadata behind the store’s cipher', async () => {
-    const file = join(tempFolder(), 'store.db');
-    const store = await openStore(file, { encrypt: btoa, decrypt: atob });
-    const documents = await Documents.open(store.sql, 'docs', false);
-    const chunks = [{ text: 'Secret text', words: 'secret text', wordCount: 2 }];
-    await documents.put({ source: 'Secret name', metadata: { tag: 'Secret tag' }, origin: 'o', hash: 'h', chunks });
-    const found = await search(store.sql, await findBase(store.sql, 'docs'), {
-      text: 'text',
-      filter: { tag: 'Secret tag' },
-      limit: 1,
-    });
-    assert.deepEqual(texts(found), ['Secret text']);
-    assert.ok(!Buffer.concat([readFileSync(file), readFileSync(`${file}-wal`)]).includes('Secret'));
-    await store.close();
   });
 
   it('serves keywords on a Postgres where pgvector cannot be had, and says what vectors need', async () => {

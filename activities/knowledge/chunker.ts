@@ -66,8 +66,3 @@ function lastBreak(window: string): number {
   }
   return window.isWellFormed() ? window.length : window.length - 1;
 }
-
-/** A passage is found by its document's title and its headings too. */
-export function indexedText(title: string | undefined, { heading, text }: Piece): string {
-  return [title && !heading?.startsWith(title) && title, heading, text].filter(Boolean).join('\n');
-}

@@ -9,7 +9,7 @@ import {
 import { blame, type ErrorCode, messageOf, PerdureError } from '../../agents/errors.ts';
 import { checkSearch, type Knowledge, type Passage, type SearchOptions } from '../../agents/knowledge.ts';
 import type { Store } from '../../store/index.ts';
-import { findBase } from '../../store/knowledge/documents.ts';
+import { findBase } from '../../store/knowledge/bases.ts';
 import { isEmpty, search } from '../../store/knowledge/search.ts';
 import { type Progress, Tasks } from '../../store/knowledge/tasks.ts';
 import { LOAD_WORKFLOW, type LoadArgs, type LoadReport } from '../../workflows/knowledge.ts';
@@ -139,7 +139,7 @@ export async function searchKnowledge(
     near = { embedder, vector: (await embed(knowledge.embedder, [query], signal))[0]! };
   }
   const passages = await search(store.sql, base, { text: mode === 'vector' ? undefined : query, near, filter, limit });
-  if (passages.length === 0 && (await isEmpty(store.sql, base)))
+  if (passages.length === 0 && (await isEmpty(store.sql, base.name)))
     throw refuse(`holds no documents. Check its sources. ${fix}`);
   return passages;
 }

@@ -5,13 +5,14 @@ import type { Embedder, KnowledgeSource } from '../../agents/knowledge.ts';
 import { chunks } from '../../store/database.ts';
 import { digest } from '../../store/hash.ts';
 import { type Document, Documents } from '../../store/knowledge/documents.ts';
+import { rebuild } from '../../store/knowledge/rebuild.ts';
 import { type Numbered, type Task, Tasks } from '../../store/knowledge/tasks.ts';
 import { Thread } from '../../store/knowledge/thread.ts';
+import { indexedText } from '../../store/knowledge/words.ts';
 import { head } from '../../workflows/json.ts';
 import type { LoadArgs, LoadReport } from '../../workflows/knowledge.ts';
 import { type Environment, writerFor } from '../environment.ts';
 import { safeMessage, scrub } from '../secrets.ts';
-import { indexedText } from './chunker.ts';
 import { findKnowledge, fingerprintOf, recipeOf } from './definition.ts';
 import { embed } from './embed.ts';
 import type { Reader } from './reader-thread.ts';
@@ -38,6 +39,7 @@ async function openLoad(env: LoadEnvironment, args: LoadArgs) {
   const { sql } = env.store;
   const tasks = new Tasks(sql, writerFor(env, args.store).run);
   const knowledge = await findKnowledge(env.catalog, args.name, args.fingerprint);
+  await rebuild(sql, args.name);
   const documents = await Documents.open(sql, args.name, knowledge.embedder !== undefined);
   // Of two sources with one name, the later counts.
   const sources = new Map(knowledge.sources.map((source) => [originOf(source), source]));
@@ -87,6 +89,10 @@ export async function loadBatch(env: LoadEnvironment, args: LoadArgs): Promise<b
       }
     }
     await save(load, gathered);
+  } catch (error) {
+    // The load may end here, and what it has replaced so far must not stay behind.
+    if (!load.signal.aborted) await load.documents.purge();
+    throw error;
   } finally {
     stop();
   }

@@ -1,10 +1,10 @@
 // From a document's bytes to its chunks. Each format's library is loaded when it is first needed.
 import { stripVTControlCharacters } from 'node:util';
 import type { Chunk } from '../../store/knowledge/documents.ts';
-import { wordsOf } from '../../store/knowledge/words.ts';
+import { indexedWords } from '../../store/knowledge/words.ts';
 import { head } from '../../workflows/json.ts';
 import { encodingOf } from './bytes.ts';
-import { chunk, type Chunking, indexedText } from './chunker.ts';
+import { chunk, type Chunking } from './chunker.ts';
 import type { Format } from './formats.ts';
 import { readHtml } from './html.ts';
 
@@ -42,11 +42,7 @@ export async function readDocument(content: Content, chunking: Chunking): Promis
   const pieces = chunk(tidy(read.text), content.format !== 'text' && content.format !== 'pdf', chunking);
   const named = content.title ?? read.title ?? pieces.find(({ heading }) => heading)?.heading?.split(' > ')[0];
   const title = named && head(named.normalize(), 300);
-  const chunks = pieces.map((piece) => {
-    const words = wordsOf(indexedText(title, piece));
-    return { ...piece, words: words.join(' '), wordCount: words.length };
-  });
-  return { title, chunks };
+  return { title, chunks: pieces.map((piece) => ({ ...piece, ...indexedWords(title, piece) })) };
 }
 
 function decode({ bytes, format, charset }: Content): string {

@@ -4,10 +4,10 @@ import { attach } from '../../activities/files.ts';
 import { checkName, conflict, readArgs, readInput } from '../../activities/runs/start.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
-import { fingerprintOf } from '../../store/runs.ts';
 import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { inert, preview, toJson } from '../../workflows/json.ts';
 import type { ForkOptions, StartOptions } from '../backend.ts';
+import { arrivalOf } from './arrival.ts';
 import { type Engine, findRun } from './engine.ts';
 
 const MAX_FILES = 100;
@@ -41,38 +41,50 @@ export async function fork(engine: Engine, from: string, { id, step, message, mo
 }
 
 export async function launch(engine: Engine, wanted: string | undefined, args: RunArgs, stash: Stash): Promise<string> {
-  const { store, temporal } = engine;
+  const { store } = engine;
   const id = wanted ?? crypto.randomUUID();
-  const fingerprint = fingerprintOf(args);
-  const existing = (other: unknown) => (other === fingerprint ? id : Promise.reject(conflict(id)));
-
   if (wanted !== undefined) {
     checkName('A run id', id);
     // The store remembers a run for longer than Temporal does.
     const stored = await store.runs.get(id);
-    if (stored) return existing(stored.fingerprint);
+    if (stored) return store.runs.wasStartedWith(stored, args) ? id : Promise.reject(conflict(id));
     await store.runs.refuseIfDeleted(id);
   }
   await store.blobs.save(await store.runs.scopeFor(id, args), stash);
 
+  const execution = (await startWorkflow(engine, id, args)) ?? (await startedBefore(engine, id, args));
+  // The worker does this too. Here it fixes the order of a session's runs, and lists the run before any worker is up.
+  // If it fails, the run has started all the same, and the caller has to learn its id.
+  if (execution) await store.runs.enqueue(id, execution, args).catch(() => {});
+  return id;
+}
+
+/** Resolves with the execution, or with nothing if the id is taken. */
+async function startWorkflow(engine: Engine, id: string, args: RunArgs): Promise<string | undefined> {
   const isSealed = engine.dataConverter !== undefined;
   try {
-    const { firstExecutionRunId } = await temporal.workflow.start(WORKFLOW_TYPE, {
+    const { firstExecutionRunId } = await engine.temporal.workflow.start(WORKFLOW_TYPE, {
       workflowId: id,
       taskQueue: engine.taskQueue,
-      args: [{ ...args, store: store.id }],
+      args: [{ ...args, store: engine.store.id }],
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
       requestEagerStart: engine.eager,
       staticSummary: isSealed ? args.agent : `${args.agent} ${inert(preview(args.input ?? ''))}`,
-      ...(wanted !== undefined && { memo: { fingerprint } }),
     });
-    // The worker does this too. Here it fixes the order of a session's runs, and lists the run before any worker is up.
-    // If it fails, the run has started all the same, and the caller has to learn its id.
-    await store.runs.enqueue(id, firstExecutionRunId, args).catch(() => {});
-    return id;
+    return firstExecutionRunId;
   } catch (error) {
-    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    const { memo } = await temporal.workflow.getHandle(id).describe();
-    return existing(memo?.fingerprint ?? (await findRun(engine, id)).fingerprint);
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
+    throw error;
   }
+}
+
+/** Throws unless the workflow with this id is the same run. Resolves with its execution if it names this store. */
+async function startedBefore(engine: Engine, id: string, args: RunArgs): Promise<string | undefined> {
+  const { runs, id: store } = engine.store;
+  const { execution, args: first } = await arrivalOf(engine, id);
+  if (first?.store !== undefined && first.store !== store) {
+    throw new PerdureError('conflict', `Run ${id} exists in Temporal, and belongs to another store. Use another id.`);
+  }
+  if (!first || runs.fingerprintOf(first) !== runs.fingerprintOf(args)) throw conflict(id);
+  return first.store === store ? execution : undefined;
 }

@@ -21,6 +21,7 @@ export function keyringOf({ encryptionKey }: Pick<Config, 'encryptionKey'>): Key
 export class Keyring {
   /** They name the keys, and tell nothing of them. */
   readonly ids: [current: string, ...older: string[]];
+  readonly cipher: Cipher;
   readonly #keys: Map<string, Buffer>;
 
   /** A string may hold several keys, with commas between them. */
@@ -32,15 +33,15 @@ export class Keyring {
     if (keys.length === 0) throw new PerdureError('invalid_config', 'encryptionKey is an empty list.');
     this.#keys = new Map(keys.map((key) => [derive(key, 'id').toString('hex', 0, 4), key]));
     this.ids = [...this.#keys.keys()] as this['ids'];
+    this.cipher = {
+      ids: this.ids,
+      encrypt: (text) => `aes:${this.ids[0]}:${this.#seal(Buffer.from(text)).toString('base64')}`,
+      decrypt: (text) => {
+        const [prefix, id] = ENCRYPTED.exec(text) ?? [];
+        return prefix && id ? this.#open(id, Buffer.from(text.slice(prefix.length), 'base64')).toString() : text;
+      },
+    };
   }
-
-  readonly cipher: Cipher = {
-    encrypt: (text) => `aes:${this.ids[0]}:${this.#seal(Buffer.from(text)).toString('base64')}`,
-    decrypt: (text) => {
-      const [prefix, id] = ENCRYPTED.exec(text) ?? [];
-      return prefix && id ? this.#open(id, Buffer.from(text.slice(prefix.length), 'base64')).toString() : text;
-    },
-  };
 
   readonly codec: PayloadCodec = {
     encode: async (payloads) => payloads.map((payload) => this.#encode(payload)),

@@ -1,6 +1,7 @@
 import type { Payload } from '@temporalio/common';
 import { PerdureError } from '../../agents/errors.ts';
 import { rekeyStore, releaseKeys } from '../../store/keys.ts';
+import { rebuildAll } from '../../store/knowledge/rebuild.ts';
 import type { Engine } from '../direct/engine.ts';
 import { historyOf, startOf } from '../direct/export.ts';
 import { rawSchedules, runningIds } from '../direct/listings.ts';
@@ -14,6 +15,7 @@ export async function rekey(engine: Engine): Promise<Rekeyed> {
   const { store, keyring } = engine;
   if (!keyring) throw new PerdureError('invalid_config', 'There is no key. Set PERDURE_ENCRYPTION_KEY.');
   const [current, ...older] = keyring.ids;
+  await rebuildAll(store.sql);
   const values = await rekeyStore(store.sql, current);
 
   const isOld = (args: Payload[]) => args.some((payload) => older.includes(keyIdOf(payload) ?? ''));

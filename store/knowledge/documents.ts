@@ -1,10 +1,11 @@
+import { sql as raw, type UpdateObject } from 'kysely';
 import type { Metadata } from '../../agents/knowledge.ts';
 import { chunks as slices, type Sql } from '../database.ts';
 import { digest } from '../hash.ts';
+import { CONCEALED } from '../secret.ts';
+import { deleteBase, hashIn, indexesOf, openBase } from './bases.ts';
 import type { Entry, Indexes } from './indexes.ts';
-import { postgresIndexes } from './postgres.ts';
-import { sqliteIndexes } from './sqlite.ts';
-import { type Base, documentsIn, type KnowledgeDb, labelsOf, own, SPAN } from './tables.ts';
+import { type Base, documentsIn, type KnowledgeDb, labelsOf, own, SPAN, type Tables } from './tables.ts';
 
 export type About = { source: string; title?: string; metadata: Metadata };
 export type Chunk = { heading?: string; text: string } & Omit<Entry, 'id'>;
@@ -12,50 +13,42 @@ export type Document = About & { origin: string; hash: string; embedder?: string
 
 /** Chunks in one transaction. SQLite writes on the event loop, so this is how long other work can be held up. */
 const SLICE = 64;
+const ERASED_TOGETHER = 8;
 
-const opened = new WeakMap<Sql, Indexes>();
-
-export async function indexesOf(sql: Sql): Promise<Indexes> {
-  const indexes =
-    opened.get(sql) ?? (sql.kind === 'sqlite' ? await sqliteIndexes(sql.db) : postgresIndexes(own(sql.db)));
-  if (!opened.has(sql)) opened.set(sql, indexes);
-  return opened.get(sql)!;
-}
-
-export function findBase(sql: Sql, name: string): Promise<Base | undefined> {
-  return own(sql.db).selectFrom('knowledge').selectAll().where('name', '=', name).executeTakeFirst();
-}
-
-/** The documents of one knowledge. A new version is written out of sight, and takes the old one's place at once. */
+/**
+ * The documents of one knowledge. A new version is written out of sight, and takes the old one's place at once.
+ * Hashes are plain on the way in and out, however they are stored.
+ */
 export class Documents {
   readonly #sql: Sql;
   readonly #indexes: Indexes;
-  readonly #base: Base;
+  readonly base: Base;
 
-  /** Creates the knowledge if it is new. */
+  /** Creates the knowledge if it is new, and what its indexes lack. */
   static async open(sql: Sql, name: string, vectors: boolean): Promise<Documents> {
-    const indexes = await indexesOf(sql);
-    const base = await sql.write(async (db) => {
-      const insert = own(db).insertInto('knowledge').values({ name, version: 0 });
-      const upsert = insert.onConflict((same) => same.column('name').doUpdateSet({ name }));
-      const row = await upsert.returningAll().executeTakeFirstOrThrow();
-      await indexes.prepare(own(db), row.id, vectors);
-      return row;
-    });
-    return new Documents(sql, indexes, base);
+    const documents = await Documents.of(sql, await openBase(sql, name));
+    await documents.#write((tx) => documents.#indexes.prepare(tx, documents.base, vectors));
+    return documents;
+  }
+
+  static async of(sql: Sql, base: Base): Promise<Documents> {
+    return new Documents(sql, await indexesOf(sql, base), base);
   }
 
   private constructor(sql: Sql, indexes: Indexes, base: Base) {
     this.#sql = sql;
     this.#indexes = indexes;
-    this.#base = base;
+    this.base = base;
   }
 
   async hashOf(source: string): Promise<string | undefined> {
-    return (await this.#live().select('hash').where('key', '=', digest(source)).executeTakeFirst())?.hash;
+    const named = this.#live().where('key', '=', this.#stored(digest(source)));
+    const row = await named.select('hash').executeTakeFirst();
+    return row && this.#sql.codec.reveal(row.hash);
   }
 
   async *list(): AsyncGenerator<{ key: string; origin: string }[]> {
+    const { codec } = this.#sql;
     for (let after = ''; ;) {
       const page = await this.#live()
         .select(['key', 'origin'])
@@ -64,7 +57,7 @@ export class Documents {
         .limit(1000)
         .execute();
       if (page.length === 0) return;
-      yield page;
+      yield page.map(({ key, origin }) => ({ key: codec.reveal(key), origin: codec.reveal(origin) }));
       after = page.at(-1)!.key;
     }
   }
@@ -74,11 +67,14 @@ export class Documents {
     const key = digest(about.source);
     const words = chunks.reduce((total, chunk) => total + chunk.wordCount, 0);
     const id = await this.#write(async (tx) => {
-      const row = { base: this.#base.id, key, origin, hash, embedder: embedder ?? null, chunks: chunks.length, words };
+      const hashes = { key: this.#stored(key), origin: this.#stored(origin), hash: this.#stored(hash) };
+      const row = { base: this.base.id, ...hashes, embedder: embedder ?? null, chunks: chunks.length, words };
       const insert = tx.insertInto('knowledge_documents').values({ ...row, live: 0, data: codec.encode(about) });
       const { id: document } = await insert.returning('id').executeTakeFirstOrThrow();
       const labels = Object.entries(about.metadata).flatMap(([name, values]) => labelsOf(name, values));
-      for (const label of labels) await tx.insertInto('knowledge_labels').values({ label, document }).execute();
+      for (const label of labels.map((plain) => this.#stored(plain))) {
+        await tx.insertInto('knowledge_labels').values({ label, document }).execute();
+      }
       return document;
     });
 
@@ -88,7 +84,7 @@ export class Documents {
         await this.#setLive(tx, id, 0);
         const rows = slice.map(({ id, heading, text }) => ({ id, data: codec.encode({ heading, text }) }));
         await tx.insertInto('knowledge_chunks').values(rows).execute();
-        await this.#indexes.add(tx, this.#base.id, slice);
+        await this.#indexes.add(tx, this.base, slice);
       });
     }
     await this.#replace(key, id);
@@ -100,21 +96,57 @@ export class Documents {
 
   /** Clears away what a crash left half-written, and notes which definition the documents now stand for. */
   async finish(fingerprint: string, embedder: string | undefined): Promise<void> {
+    if (this.base.blind) {
+      // A worker of an earlier release does not know that the base is blind, and writes to it in clear.
+      await this.#write((tx) =>
+        this.#hide(tx)
+          .where(raw`length(key)`, '<', CONCEALED)
+          .execute(),
+      );
+    }
+    await this.#eraseHidden();
+    const loaded = { fingerprint: this.#stored(fingerprint), embedder: embedder ?? null };
+    await this.#write((tx) => this.#change(tx, loaded));
+    await this.purge();
+  }
+
+  /** Takes the words of the versions that were erased out of the index's files. */
+  purge(): Promise<void> {
+    return this.#indexes.purge(this.base);
+  }
+
+  /** Erases the base and all that is in it. */
+  async drop(): Promise<void> {
+    await this.#write((tx) => this.#hide(tx).execute());
+    await this.#eraseHidden();
+    await this.#sql.write((tx) => this.#indexes.drop(own(tx), this.base).then(() => deleteBase(tx, this.base)));
+    await this.purge();
+  }
+
+  #hide(tx: KnowledgeDb) {
+    return tx.updateTable('knowledge_documents').set({ live: 0 }).where('base', '=', this.base.id);
+  }
+
+  async #eraseHidden(): Promise<void> {
     const hidden = own(this.#sql.db)
       .selectFrom('knowledge_documents')
-      .where('base', '=', this.#base.id)
+      .where('base', '=', this.base.id)
       .where('live', '=', 0);
-    for (const { id } of await hidden.select('id').execute()) await this.#erase(id);
-    const loaded = { fingerprint, embedder: embedder ?? null };
-    await this.#write((tx) => tx.updateTable('knowledge').set(loaded).where('id', '=', this.#base.id).execute());
+    for (const some of slices(await hidden.select('id').execute(), ERASED_TOGETHER)) {
+      await Promise.all(some.map(({ id }) => this.#erase(id)));
+    }
+  }
+
+  /** Locks the base, which makes two loads take turns. Fails if it has been rebuilt, and so has another name. */
+  async #change(tx: KnowledgeDb, changes: UpdateObject<Tables, 'knowledge'>): Promise<void> {
+    const base = tx.updateTable('knowledge').where('id', '=', this.base.id).where('name', '=', this.base.name);
+    if (!(await base.set(changes).executeTakeFirst()).numUpdatedRows) throw new Error('Another load got in the way.');
   }
 
   async #replace(key: string, next?: number): Promise<void> {
     const replaced = await this.#write(async (tx) => {
-      // This also makes two loads take turns.
-      const base = tx.updateTable('knowledge').where('id', '=', this.#base.id);
-      await base.set((row) => ({ version: row('version', '+', 1) })).execute();
-      const old = await this.#live(tx).select('id').where('key', '=', key).executeTakeFirst();
+      await this.#change(tx, { version: raw`version + 1` });
+      const old = await this.#live(tx).select('id').where('key', '=', this.#stored(key)).executeTakeFirst();
       if (old) await this.#setLive(tx, old.id, 0);
       if (next) await this.#setLive(tx, next, 1);
       return old;
@@ -140,7 +172,7 @@ export class Documents {
         .where('id', '<', (id + 1) * SPAN);
       const erased = tx.deleteFrom('knowledge_chunks').where('id', 'in', left.select('id').limit(SLICE));
       const ids = (await erased.returning('id').execute()).map((chunk) => chunk.id);
-      await this.#indexes.remove(tx, this.#base.id, ids, doomed.embedder !== null);
+      if (ids.length > 0) await this.#indexes.remove(tx, this.base, ids, doomed.embedder !== null);
       if (ids.length === SLICE) return true;
       await tx.deleteFrom('knowledge_labels').where('document', '=', id).execute();
       await tx.deleteFrom('knowledge_documents').where('id', '=', id).execute();
@@ -149,8 +181,12 @@ export class Documents {
     while (await this.#write(eraseSome));
   }
 
+  #stored(hash: string): string {
+    return hashIn(this.#sql, this.base, hash);
+  }
+
   #live(db = own(this.#sql.db)) {
-    return documentsIn(db, { base: this.#base, filter: {} });
+    return documentsIn(db, { base: this.base });
   }
 
   #write<T>(work: (tx: KnowledgeDb) => Promise<T>): Promise<T> {

@@ -1,19 +1,30 @@
-import type { KnowledgeDb, Scope } from './tables.ts';
+import type { Base, KnowledgeDb, Scope } from './tables.ts';
 
 /** A chunk as the indexes take it. `vector` has length 1. */
 export type Entry = { id: number; words: string; wordCount: number; vector?: Float32Array };
 
 export type Match = { id: number; score: number };
 
-/** What differs between SQLite and Postgres. Matches come best first. */
+/** Matches come best first. */
 export interface Indexes {
   /** Makes what is missing, or says why it cannot. */
-  prepare(tx: KnowledgeDb, base: number, vectors: boolean): Promise<void>;
-  add(tx: KnowledgeDb, base: number, entries: Entry[]): Promise<void>;
-  remove(tx: KnowledgeDb, base: number, ids: number[], vectors: boolean): Promise<void>;
+  prepare(tx: KnowledgeDb, base: Base, vectors: boolean): Promise<void>;
+  add(tx: KnowledgeDb, base: Base, entries: Entry[]): Promise<void>;
+  remove(tx: KnowledgeDb, base: Base, ids: number[], vectors: boolean): Promise<void>;
+  /** Clears out what `remove` has only marked as removed. */
+  purge(base: Base): Promise<void>;
+  /** Undoes `prepare`. */
+  drop(tx: KnowledgeDb, base: Base): Promise<void>;
   byWords(scope: Scope, terms: string[]): Promise<Match[]>;
   /** Only among the documents that `embedder` has embedded. */
   byVector(scope: Scope, embedder: string, vector: Float32Array): Promise<Match[]>;
+}
+
+/** What differs between SQLite and Postgres. For a blind base they are given tokens, which they do not stem. */
+export interface DatabaseIndexes extends Indexes {
+  vectorsOf(ids: number[]): Promise<Map<number, Float32Array>>;
+  /** Searches encrypted vectors in a thread, for a database that would read them on the event loop. */
+  bySealedVector?: Indexes['byVector'];
 }
 
 /** How many chunks a keyword search scores, about, once it has that many to choose from. */

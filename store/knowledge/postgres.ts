@@ -1,24 +1,24 @@
-import { sql } from 'kysely';
-import { messageOf, PerdureError } from '../../agents/errors.ts';
+import { type RawBuilder, sql } from 'kysely';
 import { script } from '../migrations/script.ts';
-import { type Indexes, leadingTerms, type Match } from './indexes.ts';
-import { documentsIn, isFiltered, isWithin, type KnowledgeDb, type Scope, SPAN } from './tables.ts';
+import { type DatabaseIndexes, leadingTerms, type Match } from './indexes.ts';
+import { installPgvector, pgvectorSchema, TAKE_TURN } from './pgvector.ts';
+import { type Base, documentsIn, isFiltered, isWithin, type KnowledgeDb, type Scope, SPAN } from './tables.ts';
 
 /** More than on SQLite, since pgvector compares bits with bits. */
 const VECTOR_CANDIDATES = 2000;
 const [K1, B] = [2, 0.75];
 
-/** Postgres's codes for an extension that is not installed, and for one that this role may not create. */
-const NO_EXTENSION = ['0A000', '58P01', '42501'];
-
-const literal = (vector: Float32Array) => sql`${`[${vector.join()}]`}::vector`;
+/** Looked up each time, since the extension can be moved while this process runs. */
+const pgvectorIn = async (db: KnowledgeDb) => sql.id((await pgvectorSchema(db)) ?? 'public');
+const literal = (schema: RawBuilder<unknown>, vector: Float32Array) => sql`${`[${vector.join()}]`}::${schema}.vector`;
+const language = ({ blind }: Base) => sql.lit(blind ? 'simple' : 'english');
 /** The stems are not stemmed again. */
 const anyOf = (stems: string[]) => sql`${stems.map((stem) => `'${stem}'`).join(' | ')}::tsquery`;
 
-export function postgresIndexes(db: KnowledgeDb): Indexes {
+export function postgresIndexes(db: KnowledgeDb): DatabaseIndexes {
   return {
     async prepare(tx, _, vectors) {
-      await sql`select pg_advisory_xact_lock(hashtext('perdure'))`.execute(tx);
+      await TAKE_TURN.execute(tx);
       if (!(await exists(tx, 'knowledge_words'))) {
         await script(
           tx,
@@ -29,40 +29,47 @@ export function postgresIndexes(db: KnowledgeDb): Indexes {
         );
       }
       if (!vectors || (await exists(tx, 'knowledge_vectors'))) return;
-      await sql`create extension if not exists vector`.execute(tx).catch((error: { code: string }) => {
-        if (!NO_EXTENSION.includes(error.code)) throw error;
-        const fix = "Install it and run CREATE EXTENSION vector, or use search: 'keyword' with no embedder.";
-        throw new PerdureError(
-          'invalid_config',
-          `Vector search on Postgres needs pgvector (${messageOf(error)}). ${fix}`,
-        );
-      });
-      await sql`create table knowledge_vectors (id bigint primary key, signs varbit not null, vector vector not null)`.execute(
-        tx,
-      );
+      const schema = sql.id(await installPgvector(tx));
+      await sql`
+        create table knowledge_vectors (id bigint primary key, signs varbit not null, vector ${schema}.vector not null)
+      `.execute(tx);
     },
     async add(tx, base, entries) {
       const words = entries.map(
-        ({ id, words, wordCount }) => sql`(${id}, ${base}, ${wordCount}, to_tsvector('english', ${words}))`,
+        ({ id, words, wordCount }) => sql`(${id}, ${base.id}, ${wordCount}, to_tsvector(${language(base)}, ${words}))`,
       );
       await sql`insert into knowledge_words values ${sql.join(words)}`.execute(tx);
-      const vectors = entries.flatMap(({ id, vector }) => (vector ? sql`(${id}::bigint, ${literal(vector)})` : []));
-      if (vectors.length === 0) return;
+      if (!entries.some(({ vector }) => vector)) return;
+      const schema = await pgvectorIn(tx);
+      const vectors = entries.flatMap(({ id, vector }) =>
+        vector ? sql`(${id}::bigint, ${literal(schema, vector)})` : [],
+      );
       await sql`
-        insert into knowledge_vectors select id, binary_quantize(vector), vector
+        insert into knowledge_vectors select id, ${schema}.binary_quantize(vector), vector
         from (values ${sql.join(vectors)}) as given (id, vector)`.execute(tx);
     },
     async remove(tx, _, ids, vectors) {
       await sql`delete from knowledge_words where id = any(${ids})`.execute(tx);
       if (vectors) await sql`delete from knowledge_vectors where id = any(${ids})`.execute(tx);
     },
+    // Vacuuming does that, and all bases share the tables.
+    async purge() {},
+    async drop() {},
+    async vectorsOf(ids) {
+      const found = sql<{ id: number; vector: string }>`
+        select id, vector::text from knowledge_vectors where id = any(${ids})`;
+      const { rows } = await found.execute(db);
+      return new Map(rows.map(({ id, vector }) => [id, Float32Array.from(JSON.parse(vector) as number[])]));
+    },
     byWords: (scope, terms) => byWords(db, scope, terms),
     async byVector(scope, embedder, vector) {
       const documents = documentsIn(db, scope).where('embedder', '=', embedder).select('id');
+      const schema = await pgvectorIn(db);
+      const query = literal(schema, vector);
       const found = sql<Match>`
-        select id, -(vector <#> ${literal(vector)}) as score from knowledge_vectors where id in (
+        select id, -(vector operator(${schema}.<#>) ${query}) as score from knowledge_vectors where id in (
           select id from knowledge_vectors where id / ${sql.lit(SPAN)} in ${documents}
-          order by signs <~> binary_quantize(${literal(vector)}) limit ${VECTOR_CANDIDATES}
+          order by signs operator(${schema}.<~>) ${schema}.binary_quantize(${query}) limit ${VECTOR_CANDIDATES}
         ) order by score desc, id limit ${scope.limit}`;
       return (await found.execute(db)).rows;
     },
@@ -78,8 +85,8 @@ async function byWords(db: KnowledgeDb, scope: Scope, terms: string[]): Promise<
   const counting = sql<{ stem: string; count: number }>`
     select stem, (
       select count(*)::int from knowledge_words where base = ${scope.base.id} and words @@ quote_literal(stem)::tsquery
-    ) as count from unnest(tsvector_to_array(to_tsvector('english', ${terms.join(' ')}))) as stem`;
-  const totals = documentsIn(db, { base: scope.base, filter: {} }).select([
+    ) as count from unnest(tsvector_to_array(to_tsvector(${language(scope.base)}, ${terms.join(' ')}))) as stem`;
+  const totals = documentsIn(db, { base: scope.base }).select([
     sql<number>`sum(chunks)::float8`.as('chunks'),
     sql<number>`sum(words)::float8`.as('words'),
   ]);

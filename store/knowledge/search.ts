@@ -1,8 +1,9 @@
 import type { Metadata, Passage } from '../../agents/knowledge.ts';
 import type { Sql } from '../database.ts';
-import { type About, type Chunk, findBase, indexesOf } from './documents.ts';
+import { findBase, hashIn, indexesOf } from './bases.ts';
+import type { About, Chunk } from './documents.ts';
 import type { Match } from './indexes.ts';
-import { type Base, documentsIn, own, SPAN } from './tables.ts';
+import { type Base, documentsIn, labelsOf, own, SPAN } from './tables.ts';
 import { termsOf } from './words.ts';
 
 /** With both `text` and `near`, the search is hybrid. */
@@ -21,25 +22,30 @@ const MAX_TERMS = 64;
 const ATTEMPTS = 5;
 
 export async function search(sql: Sql, base: Base, query: Query, attempt = 1): Promise<Passage[]> {
-  const { text, near, filter, limit } = query;
-  const indexes = await indexesOf(sql);
+  const searching = searchOnce(sql, base, query);
+  await searching.catch(() => {});
+  // A document that was replaced meanwhile may have been missed in both its versions, and a rebuilt base is gone.
+  const now = (await findBase(sql, base.name))!;
+  const isSame = now.id === base.id && now.version === base.version;
+  return isSame || attempt === ATTEMPTS ? searching : search(sql, now, query, attempt + 1);
+}
+
+async function searchOnce(sql: Sql, base: Base, { text, near, filter, limit }: Query): Promise<Passage[]> {
+  const indexes = await indexesOf(sql, base);
   const terms = termsOf(text ?? '').slice(0, MAX_TERMS);
   const isHybrid = text !== undefined && near !== undefined;
-  const scope = { base, filter, limit: isHybrid ? Math.max(limit, DEPTH) : limit };
+  const labels = Object.entries(filter).map((one) => labelsOf(...one).map((label) => hashIn(sql, base, label)));
+  const scope = { base, filter: labels, limit: isHybrid ? Math.max(limit, DEPTH) : limit };
   const rankings = await Promise.all([
     terms.length > 0 ? indexes.byWords(scope, terms) : [],
     near ? indexes.byVector(scope, near.embedder, near.vector) : [],
   ]);
-  const matches = (isHybrid ? fuse(rankings) : rankings.flat()).slice(0, limit);
-  const passages = await passagesOf(sql, matches);
-
-  // A document that was replaced meanwhile may have been missed in both its versions.
-  const now = (await findBase(sql, base.name))!;
-  return now.version === base.version || attempt === ATTEMPTS ? passages : search(sql, now, query, attempt + 1);
+  return passagesOf(sql, (isHybrid ? fuse(rankings) : rankings.flat()).slice(0, limit));
 }
 
-export async function isEmpty(sql: Sql, base: Base): Promise<boolean> {
-  return !(await documentsIn(own(sql.db), { base, filter: {} }).select('id').limit(1).executeTakeFirst());
+export async function isEmpty(sql: Sql, name: string): Promise<boolean> {
+  const base = await findBase(sql, name);
+  return !(base && (await documentsIn(own(sql.db), { base }).select('id').limit(1).executeTakeFirst()));
 }
 
 function fuse(rankings: Match[][]): Match[] {

@@ -3,25 +3,27 @@ import { DatabaseSync } from 'node:sqlite';
 import { workerData } from 'node:worker_threads';
 import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
+import { Secret } from '../secret.ts';
 import { kyselyOver } from '../sqlite.ts';
 import { leadingTerms, type Match } from './indexes.ts';
-import { wordsTable } from './sqlite.ts';
-import { type Base, documentOf, documentsIn, isFiltered, isWithin, type Scope, SPAN, type Tables } from './tables.ts';
+import { SealedVectors } from './sealed-vectors.ts';
+import { type ThreadData, vectorsOf, wordsTable } from './sqlite.ts';
+import { type Base, isFiltered, isWithin, type Scope, SPAN, type Tables } from './tables.ts';
 import { serve } from './thread.ts';
-import { bestRows, dot, estimates } from './vectors.ts';
+import { candidatesAmong, rescore, type Signs } from './vectors.ts';
 
-/** How many chunks are compared exactly. */
-const VECTOR_CANDIDATES = 500;
 /** Counting each occurrence as this much gives BM25 a k1 of 2, where FTS5 fixes it at 1.2. */
 const WEIGHT = 0.6;
 
-const connection = new DatabaseSync(workerData as string, { readOnly: true, timeout: 5000 });
+const { file, secret } = workerData as ThreadData;
+const connection = new DatabaseSync(file, { readOnly: true, timeout: 5000 });
 // SQLite's own cache is emptied by every write to the store.
 connection.exec('pragma mmap_size = 2000000000');
 const db = kyselyOver<Tables>(connection);
+const sealed = secret && new SealedVectors(db, new Secret(secret));
 
 const termCounts = new LRUCache<string, number>({ max: 10_000 });
-const signCache = new Map<number, { key: string; ids: number[]; signs: Uint8Array }>();
+const signCache = new Map<number, Signs & { key: string }>();
 
 async function byWords(scope: Scope, terms: string[]): Promise<Match[]> {
   const table = sql.id(wordsTable(scope.base.id));
@@ -45,27 +47,11 @@ async function byWords(scope: Scope, terms: string[]): Promise<Match[]> {
 }
 
 async function byVector(scope: Scope, embedder: string, query: Float32Array): Promise<Match[]> {
-  const { ids, signs } = signsIn(scope.base, embedder);
-  if (signs.length !== ids.length * Math.ceil(query.length / 8)) throw otherDimensions();
-  const documents = isFiltered(scope) ? await documentsIn(db, scope).select('id').execute() : undefined;
-  const allowed = documents && new Set(documents.map(({ id }) => id));
-  const rows = bestRows(
-    estimates(signs, query),
-    VECTOR_CANDIDATES,
-    (row) => allowed?.has(documentOf(ids[row]!)) ?? true,
-  );
-
-  const listed = JSON.stringify(rows.map((row) => ids[row]));
-  const candidates = sql<{ id: number; vector: Uint8Array }>`
-    select id, vector from knowledge_vectors where id in (select value from json_each(${listed}))`;
-  const scored = (await candidates.execute(db)).rows.map(({ id, vector }) => {
-    if (vector.byteLength !== query.byteLength) throw otherDimensions();
-    return { id, score: dot(query, new Float32Array(vector.buffer, vector.byteOffset, query.length)) };
-  });
-  return scored.sort((a, b) => b.score - a.score).slice(0, scope.limit);
+  const ids = await candidatesAmong(db, scope, signsIn(scope.base, embedder), query);
+  return rescore(await vectorsOf(db, ids), query, scope.limit);
 }
 
-const otherDimensions = () => new Error('The embedder now gives vectors of another length. Load with recreate.');
+const bySealedVector: typeof byVector = (...args) => sealed!.search(...args);
 
 /** The signs of a base's live chunks stay in memory until it changes. */
 function signsIn(base: Base, embedder: string) {
@@ -83,6 +69,6 @@ function signsIn(base: Base, embedder: string) {
   return loaded;
 }
 
-const searches = { byWords, byVector };
+const searches = { byWords, byVector, bySealedVector };
 export type Searches = typeof searches;
 serve(searches);

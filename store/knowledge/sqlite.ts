@@ -1,40 +1,81 @@
 import { sql } from 'kysely';
-import type { Db } from '../database.ts';
+import type { Sql } from '../database.ts';
 import { script } from '../migrations/script.ts';
-import type { Indexes } from './indexes.ts';
+import type { DatabaseIndexes } from './indexes.ts';
 import type { Searches } from './sqlite-thread.ts';
+import { type Base, type KnowledgeDb, own } from './tables.ts';
 import { Thread } from './thread.ts';
-import { signsOf } from './vectors.ts';
+import { floatsOf, signsOf } from './vectors.ts';
+
+export type ThreadData = { file: string; secret?: Uint8Array };
 
 /** Each knowledge has its own, so that the words of one do not weigh on another's. */
 export const wordsTable = (base: number) => `knowledge_words_${base}`;
 
-export async function sqliteIndexes(db: Db): Promise<Indexes> {
+/** In the table where FTS5 keeps its pages, those that list deleted rows have ids from this one on. */
+const TOMBSTONES = 2n ** 53n;
+/** Pages of the index that are rewritten in one transaction. */
+const MERGED = 100;
+
+const listed = (ids: number[]) => sql`(select value from json_each(${JSON.stringify(ids)}))`;
+
+export async function vectorsOf(db: KnowledgeDb, ids: number[]): Promise<{ id: number; vector: Float32Array }[]> {
+  const found = sql<{ id: number; vector: Uint8Array }>`
+    select id, vector from knowledge_vectors where id in ${listed(ids)}`;
+  return (await found.execute(db)).rows.map(({ id, vector }) => ({ id, vector: floatsOf(vector) }));
+}
+
+export async function sqliteIndexes(database: Sql): Promise<DatabaseIndexes> {
+  const { db, codec } = database;
   const { rows } = await sql<{ file: string }>`select file from pragma_database_list where name = 'main'`.execute(db);
-  const [words, vectors] = [0, 1].map(() => new Thread<Searches>('sqlite-thread', import.meta.url, rows[0]!.file));
+  const data: ThreadData = { file: rows[0]!.file, secret: codec.secret?.bytes };
+  const [words, vectors] = [0, 1].map(() => new Thread<Searches>('sqlite-thread', import.meta.url, data));
   return {
-    prepare: (tx, base) =>
+    prepare: (tx, { id, blind }) =>
       script(
         tx,
         `
-        create virtual table if not exists ${wordsTable(base)} using fts5 (
-          words, content = '', contentless_delete = 1, tokenize = "porter unicode61 categories 'L* M* N*'"
+        create virtual table if not exists ${wordsTable(id)} using fts5 (
+          words, content = '', contentless_delete = 1,
+          tokenize = "${blind ? 'ascii' : "porter unicode61 categories 'L* M* N*'"}"
         );
         create table if not exists knowledge_vectors (id integer primary key, signs blob not null, vector blob not null);
         create index if not exists knowledge_signs on knowledge_vectors (id, signs)`,
       ),
     async add(tx, base, entries) {
+      const table = sql.id(wordsTable(base.id));
       for (const { id, words, vector } of entries) {
-        await sql`insert into ${sql.id(wordsTable(base))} (rowid, words) values (${BigInt(id)}, ${words})`.execute(tx);
+        await sql`insert into ${table} (rowid, words) values (${BigInt(id)}, ${words})`.execute(tx);
         if (vector) await sql`insert into knowledge_vectors values (${id}, ${signsOf(vector)}, ${vector})`.execute(tx);
       }
     },
     async remove(tx, base, ids) {
-      const listed = sql`(select value from json_each(${JSON.stringify(ids)}))`;
-      await sql`delete from ${sql.id(wordsTable(base))} where rowid in ${listed}`.execute(tx);
-      await sql`delete from knowledge_vectors where id in ${listed}`.execute(tx);
+      await sql`delete from ${sql.id(wordsTable(base.id))} where rowid in ${listed(ids)}`.execute(tx);
+      await sql`delete from knowledge_vectors where id in ${listed(ids)}`.execute(tx);
     },
+    async purge(base) {
+      while (await database.write((tx) => mergeSome(own(tx), base)));
+      // The write-ahead log still holds the old pages.
+      await sql`pragma wal_checkpoint(truncate)`.execute(db);
+    },
+    async drop(tx, base) {
+      await sql`drop table if exists ${sql.id(wordsTable(base.id))}`.execute(tx);
+    },
+    vectorsOf: async (ids) => new Map((await vectorsOf(own(db), ids)).map(({ id, vector }) => [id, vector])),
     byWords: (...args) => words!.call('byWords', ...args),
     byVector: (...args) => vectors!.call('byVector', ...args),
+    bySealedVector: (...args) => vectors!.call('bySealedVector', ...args),
   };
+}
+
+/** FTS5 keeps the words of a deleted row until it merges their part of the index. Resolves with whether it did any. */
+async function mergeSome(tx: KnowledgeDb, base: Base): Promise<boolean> {
+  const name = wordsTable(base.id);
+  const finds = async (query: ReturnType<typeof sql>) => (await query.execute(tx)).rows.length > 0;
+  if (!(await finds(sql`select 1 from sqlite_schema where name = ${name}`))) return false;
+  if (!(await finds(sql`select 1 from ${sql.id(`${name}_data`)} where id >= ${TOMBSTONES} limit 1`))) return false;
+  const [before] = (await sql<{ count: number }>`select total_changes() as count`.execute(tx)).rows;
+  // A negative number asks for all parts to become one. The command itself counts as one change.
+  await sql`insert into ${sql.id(name)} (${sql.id(name)}, rank) values ('merge', ${sql.lit(-MERGED)})`.execute(tx);
+  return finds(sql`select 1 where total_changes() > ${before!.count + 1}`);
 }

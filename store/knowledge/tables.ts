@@ -31,10 +31,13 @@ export interface Tables {
   knowledge_labels: { label: string; document: number };
   knowledge_chunks: { id: number; data: Encoded };
   knowledge_tasks: { load: string; position: number; outcome: Outcome | null; data: Encoded };
+  knowledge_sealed_vectors: { id: number; data: Uint8Array };
+  /** The signs of `count` chunks, from `id` on. */
+  knowledge_sealed_signs: { id: number; count: number; data: Uint8Array };
 }
 
 export type KnowledgeDb = Kysely<Tables>;
-export type Base = Selectable<Tables['knowledge']>;
+export type Base = Selectable<Tables['knowledge']> & { blind: boolean };
 
 export const own = (db: Db) => db as unknown as KnowledgeDb;
 
@@ -47,16 +50,16 @@ export function labelsOf(key: string, values: Metadata[string]): string[] {
   return [...new Set([values].flat().map((value) => digest(JSON.stringify([key, String(value)]))))];
 }
 
-/** What one search may find. */
-export type Scope = { base: Base; filter: Metadata; limit: number };
+/** What one search may find: the documents that have a label from each list in `filter`. */
+export type Scope = { base: Base; filter: string[][]; limit: number };
 
-export const isFiltered = ({ filter }: Scope) => Object.keys(filter).length > 0;
+export const isFiltered = ({ filter }: Scope) => filter.length > 0;
 
-export function documentsIn(db: KnowledgeDb, { base, filter }: Pick<Scope, 'base' | 'filter'>) {
+export function documentsIn(db: KnowledgeDb, { base, filter = [] }: { base: Base; filter?: Scope['filter'] }) {
   let documents = db.selectFrom('knowledge_documents').where('base', '=', base.id).where('live', '=', 1);
-  for (const [key, values] of Object.entries(filter)) {
+  for (const labels of filter) {
     // No document has the blank label, which keeps an empty list valid SQL.
-    const labelled = db.selectFrom('knowledge_labels').where('label', 'in', ['', ...labelsOf(key, values)]);
+    const labelled = db.selectFrom('knowledge_labels').where('label', 'in', ['', ...labels]);
     documents = documents.where('id', 'in', labelled.select('document'));
   }
   return documents;

@@ -1,4 +1,46 @@
 // Vector search in two passes: over one bit for each dimension, and then exactly over the best of those.
+import { setImmediate } from 'node:timers/promises';
+import type { Match } from './indexes.ts';
+import { documentOf, documentsIn, isFiltered, type KnowledgeDb, type Scope } from './tables.ts';
+
+/** How many chunks are compared exactly. */
+const CANDIDATES = 500;
+/** Bytes of signs that are scanned before other work gets a turn. */
+const STRETCH = 4_000_000;
+
+/** A row of `signs` for each id. */
+export type Signs = { ids: number[]; signs: Uint8Array };
+
+const otherDimensions = () => new Error('The embedder now gives vectors of another length. Load with recreate.');
+
+/** The first pass: the ids of the chunks in the scope that are likely to be nearest. */
+export async function candidatesAmong(db: KnowledgeDb, scope: Scope, { ids, signs }: Signs, query: Float32Array) {
+  const width = Math.ceil(query.length / 8);
+  if (signs.length !== ids.length * width) throw otherDimensions();
+  const documents = isFiltered(scope) ? await documentsIn(db, scope).select('id').execute() : undefined;
+  const allowed = documents && new Set(documents.map(({ id }) => id));
+  const scores = new Float32Array(ids.length);
+  for (let row = 0, step = Math.ceil(STRETCH / width); row < ids.length; row += step) {
+    if (row > 0) await setImmediate();
+    scores.set(estimates(signs.subarray(row * width, (row + step) * width), query), row);
+  }
+  return bestRows(scores, CANDIDATES, (row) => allowed?.has(documentOf(ids[row]!)) ?? true).map((row) => ids[row]!);
+}
+
+/** The second pass. */
+export function rescore(
+  candidates: { id: number; vector: Float32Array }[],
+  query: Float32Array,
+  limit: number,
+): Match[] {
+  if (candidates.some(({ vector }) => vector.length !== query.length)) throw otherDimensions();
+  const scored = candidates.map(({ id, vector }) => ({ id, score: dot(query, vector) }));
+  return scored.sort((a, b) => b.score - a.score).slice(0, limit);
+}
+
+export function floatsOf(bytes: Uint8Array): Float32Array {
+  return new Float32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
+}
 
 /** The sign of each dimension, eight to a byte. */
 export function signsOf(vector: Float32Array): Uint8Array {

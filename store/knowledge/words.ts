@@ -1,4 +1,4 @@
-// How text becomes the words that are indexed and searched for. Stemming is left to the database.
+// How text becomes the words that are indexed and searched for. Stemming is left to the index.
 
 /** Scripts that put no spaces between words. */
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
@@ -20,6 +20,18 @@ export function wordsOf(text: string): string[] {
   const runs = plain.toLowerCase().match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}]{0,199}/gu) ?? [];
   const words = UNSPACED.test(plain) ? runs.flatMap(segmentsOf) : runs;
   return words.filter((word) => !STOP_WORDS.has(word));
+}
+
+type Piece = { heading?: string; text: string };
+
+/** A passage is found by its document's title and its headings too. */
+export function indexedText(title: string | undefined, { heading, text }: Piece): string {
+  return [title && !heading?.startsWith(title) && title, heading, text].filter(Boolean).join('\n');
+}
+
+export function indexedWords(title: string | undefined, piece: Piece): { words: string; wordCount: number } {
+  const words = wordsOf(indexedText(title, piece));
+  return { words: words.join(' '), wordCount: words.length };
 }
 
 /** Each word once. */

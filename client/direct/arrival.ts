@@ -1,0 +1,41 @@
+// Runs that Temporal has and the store does not, because whoever started one died before listing it.
+import { defaultPayloadConverter } from '@temporalio/common';
+import { readArgs } from '../../activities/runs/start.ts';
+import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import type { Engine } from './engine.ts';
+import { unlessAbsent } from './listings.ts';
+
+/** Enough to hold a first workflow task that was lost, and the one that follows it. */
+const FIRST_EVENTS = 20;
+
+export type Arrival = {
+  /** The first execution. */
+  execution: string;
+  /** Absent if they are not those of a run. */
+  args?: RunArgs;
+  /** A worker has finished a task of it. */
+  taken: boolean;
+};
+
+/** How the workflow with this id began. */
+export async function arrivalOf(engine: Engine, id: string): Promise<Arrival> {
+  const { temporal, namespace, keyring } = engine;
+  async function firstEvents(runId?: string) {
+    const request = { namespace, execution: { workflowId: id, runId }, maximumPageSize: FIRST_EVENTS };
+    return (await temporal.workflowService.getWorkflowExecutionHistory(request)).history?.events ?? [];
+  }
+  const latest = await firstEvents();
+  const { firstExecutionRunId, continuedExecutionRunId } = latest[0]?.workflowExecutionStartedEventAttributes ?? {};
+  const execution = firstExecutionRunId ?? '';
+  // A run leaves its input behind when it continues as new.
+  const events = (continuedExecutionRunId && (await firstEvents(execution).catch(unlessAbsent))) || latest;
+  const start = events[0]?.workflowExecutionStartedEventAttributes;
+  const taken = events.some((event) => event.workflowTaskCompletedEventAttributes);
+  const sealed = start?.workflowType?.name === WORKFLOW_TYPE ? (start.input?.payloads ?? []) : [];
+  const [payload] = keyring ? await keyring.codec.decode(sealed) : sealed;
+  try {
+    return { execution, taken, args: payload && readArgs(defaultPayloadConverter.fromPayload(payload)) };
+  } catch {
+    return { execution, taken };
+  }
+}

@@ -1,0 +1,84 @@
+// The vectors of a blind base. The database holds them encrypted, so it is this process that compares them.
+import { setImmediate } from 'node:timers/promises';
+import type { Database } from '../database.ts';
+import { script } from '../migrations/script.ts';
+import type { Secret } from '../secret.ts';
+import type { Entry, Match } from './indexes.ts';
+import { type Base, documentsIn, type KnowledgeDb, type Scope, SPAN } from './tables.ts';
+import { candidatesAmong, floatsOf, rescore, type Signs, signsOf } from './vectors.ts';
+
+/** Rows of signs that are decrypted before other work gets a turn. */
+const PAGE = 500;
+
+export class SealedVectors {
+  readonly #db: KnowledgeDb;
+  readonly #secret: Secret;
+  readonly #signs = new Map<number, { key: string; loading: Promise<Signs> }>();
+
+  static prepare(tx: KnowledgeDb, kind: Database['kind']): Promise<void> {
+    const [id, bytes] = kind === 'sqlite' ? ['integer', 'blob'] : ['bigint', 'bytea'];
+    return script(
+      tx,
+      `
+      create table if not exists knowledge_sealed_vectors (id ${id} primary key, data ${bytes} not null);
+      create table if not exists knowledge_sealed_signs (
+        id ${id} primary key, count integer not null, data ${bytes} not null
+      )`,
+    );
+  }
+
+  constructor(db: KnowledgeDb, secret: Secret) {
+    this.#db = db;
+    this.#secret = secret;
+  }
+
+  /** The entries have consecutive ids. Their signs share a row, since each row costs a decryption. */
+  async add(tx: KnowledgeDb, entries: Entry[]): Promise<void> {
+    const vectors = entries.flatMap(({ id, vector }) => (vector ? { id, vector } : []));
+    if (!vectors[0]) return;
+    const rows = vectors.map(({ id, vector }) => ({ id, data: this.#secret.seal(vector) }));
+    await tx.insertInto('knowledge_sealed_vectors').values(rows).execute();
+    const data = this.#secret.seal(Buffer.concat(vectors.map(({ vector }) => signsOf(vector))));
+    await tx.insertInto('knowledge_sealed_signs').values({ id: vectors[0].id, count: vectors.length, data }).execute();
+  }
+
+  async remove(tx: KnowledgeDb, ids: number[]): Promise<void> {
+    await tx.deleteFrom('knowledge_sealed_vectors').where('id', 'in', ids).execute();
+    await tx.deleteFrom('knowledge_sealed_signs').where('id', 'in', ids).execute();
+  }
+
+  async search(scope: Scope, embedder: string, query: Float32Array): Promise<Match[]> {
+    const ids = await candidatesAmong(this.#db, scope, await this.#signsIn(scope.base, embedder), query);
+    if (ids.length === 0) return [];
+    const rows = await this.#db.selectFrom('knowledge_sealed_vectors').selectAll().where('id', 'in', ids).execute();
+    const candidates = rows.map(({ id, data }) => ({ id, vector: floatsOf(this.#secret.unseal(data)) }));
+    return rescore(candidates, query, scope.limit);
+  }
+
+  /** They stay in memory until the base changes. */
+  #signsIn(base: Base, embedder: string): Promise<Signs> {
+    const key = `${base.version} ${embedder}`;
+    if (this.#signs.get(base.id)?.key !== key) {
+      const loading = this.#load(base, embedder);
+      this.#signs.set(base.id, { key, loading });
+      loading.catch(() => this.#signs.delete(base.id));
+    }
+    return this.#signs.get(base.id)!.loading;
+  }
+
+  async #load(base: Base, embedder: string): Promise<Signs> {
+    const documents = documentsIn(this.#db, { base }).where('embedder', '=', embedder).select('id');
+    const rows = await this.#db
+      .selectFrom('knowledge_sealed_signs')
+      .selectAll()
+      .where((row) => row(row('id', '/', row.lit(SPAN)), 'in', documents))
+      .execute();
+    const ids: number[] = [];
+    const parts: Buffer[] = [];
+    for (const { id, count, data } of rows) {
+      for (let position = 0; position < count; position++) ids.push(id + position);
+      if (parts.push(this.#secret.unseal(data)) % PAGE === 0) await setImmediate();
+    }
+    return { ids, signs: Buffer.concat(parts) };
+  }
+}

@@ -1,0 +1,60 @@
+// A store with a key has one secret for all that must come out the same each time: ids, and the tokens of the search
+// index. It is kept encrypted and never changes, so rotating the key changes none of them.
+import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
+
+/** AES key wrap, from RFC 5649, with its standard initial value. The same input always gives the same output. */
+const WRAP = 'id-aes256-wrap-pad';
+const WRAP_IV = Buffer.from('a65959a6', 'hex');
+const [NONCE, TAG] = [12, 16];
+
+/** The length of a hash from `Secret.conceal`. A plain one is shorter. */
+export const CONCEALED = 43;
+
+export class Secret {
+  readonly bytes: Uint8Array;
+  readonly #keys: Record<'hashes' | 'tokens' | 'values', Buffer>;
+
+  constructor(bytes: Uint8Array) {
+    const keyFor = (purpose: string) => Buffer.from(hkdfSync('sha256', bytes, '', purpose, 32));
+    this.bytes = bytes;
+    this.#keys = { hashes: keyFor('hashes'), tokens: keyFor('tokens'), values: keyFor('values') };
+  }
+
+  /**
+   * Keys a plain hash by encrypting it. Unlike an HMAC of the content, this can be done without the content and can be
+   * undone, so hashes from before the store had a key can be both converted and compared.
+   */
+  conceal(hash: string): string {
+    const aes = createCipheriv(WRAP, this.#keys.hashes, WRAP_IV);
+    return Buffer.concat([aes.update(hash), aes.final()]).toString('base64url');
+  }
+
+  /** The plain hash. What was not concealed with this secret comes back as it is. */
+  reveal(hash: string): string {
+    if (hash.length !== CONCEALED) return hash;
+    try {
+      const aes = createDecipheriv(WRAP, this.#keys.hashes, WRAP_IV);
+      return Buffer.concat([aes.update(hash, 'base64url'), aes.final()]).toString();
+    } catch {
+      return hash;
+    }
+  }
+
+  /** A letter and then letters and digits, which every database takes for one word. */
+  token(text: string): string {
+    return `w${createHmac('sha256', this.#keys.tokens).update(text).digest().readUIntBE(0, 6).toString(36)}`;
+  }
+
+  seal(plain: NodeJS.ArrayBufferView): Buffer {
+    const nonce = randomBytes(NONCE);
+    const aes = createCipheriv('aes-256-gcm', this.#keys.values, nonce);
+    return Buffer.concat([nonce, aes.update(plain), aes.final(), aes.getAuthTag()]);
+  }
+
+  unseal(sealed: Uint8Array): Buffer {
+    const aes = createDecipheriv('aes-256-gcm', this.#keys.values, sealed.subarray(0, NONCE), { authTagLength: TAG });
+    const plain = aes.setAuthTag(sealed.subarray(-TAG)).update(sealed.subarray(NONCE, -TAG));
+    aes.final();
+    return plain;
+  }
+}
