@@ -8,6 +8,7 @@ import type { Config } from '../agents/config.ts';
 import { PerdureError } from '../agents/errors.ts';
 import type { DirectClient } from '../client/direct/client.ts';
 import { shortDigest } from '../store/hash.ts';
+import type { RunningWorker } from '../workers/worker.ts';
 import { TASK_QUEUE } from '../workflows/contract.ts';
 import { CONFIG_FILE } from './config.ts';
 
@@ -69,10 +70,15 @@ export async function lacksOfKeys(config: Config): Promise<string[]> {
   return [...new Set((await catalogOf(config).list()).flatMap((agent) => lackOfKey(agent) ?? []))];
 }
 
+/** The process is there for its runs, so an error that nothing catches is logged and does not end it. */
+export async function hostWorker(config: Config, buildId?: string): Promise<RunningWorker> {
+  return (await import('../workers/worker.ts')).startWorker(config, { buildId }, { survive: 'all' });
+}
+
 export async function hosting<T>({ config, agent }: Target, work: (client: DirectClient) => Promise<T>): Promise<T> {
   const lack = lackOfKey(agent);
   if (lack) throw new PerdureError('invalid_config', lack);
-  const worker = await (await import('../workers/worker.ts')).startWorker(config);
+  const worker = await hostWorker(config);
   try {
     const working = work(worker.client);
     return await Promise.race([working, worker.stopped.then(() => working)]);

@@ -2,6 +2,7 @@ import { Connection, Client as TemporalClient } from '@temporalio/client';
 import { catalogOf } from '../activities/catalog.ts';
 import type { Config } from '../agents/config.ts';
 import { DirectClient } from './direct/client.ts';
+import { refuseOtherProject } from './direct/project.ts';
 import { openSite, reach } from './site.ts';
 
 // A page of history can pass gRPC's default of 4 MB.
@@ -15,5 +16,7 @@ export async function connectDirectly(config: Config): Promise<DirectClient> {
   );
   const temporal = new TemporalClient({ connection, namespace: site.namespace, dataConverter: site.dataConverter });
   const close = () => connection.close().finally(() => site.close());
-  return new DirectClient({ ...site, temporal, catalog, eager: false }, close);
+  const engine = { ...site, temporal, catalog, eager: false };
+  await refuseOtherProject(engine).catch((error: unknown) => close().then(() => Promise.reject(error)));
+  return new DirectClient(engine, close);
 }

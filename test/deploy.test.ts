@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { parse } from 'yaml';
 import { buildOf } from '../cli/commands/build.ts';
 import { connect } from '../client/index.ts';
@@ -243,16 +244,15 @@ describe('perdure deploy', () => {
     const workflowsPath = join(config.root, 'workflows.js');
     symlinkSync(join(ROOT, 'node_modules'), join(config.root, 'node_modules'));
     writeFileSync(workflowsPath, 'export const agentRun = () => new Promise((done) => setTimeout(done, 9e6));');
-    const older = await startWorker(config, { temporal: { workflowBundle: undefined, workflowsPath } });
-    const stray = await older.client.start('payer', { input: 'Go' });
-    await until(
-      async () =>
-        (await older.client.backend.engine.temporal.workflow.getHandle(stray.id).describe()).historyLength > 4,
-    );
-    await older.stop();
-
     const next = await connect({ ...config, agents: [withInput('string')] });
     afterTest(() => next.close());
+    const connection = await NativeConnection.connect({ address: config.temporal.address });
+    afterTest(() => connection.close());
+    const older = await Worker.create({ connection, taskQueue: config.taskQueue, workflowsPath });
+    const stray = await next.start('payer', { input: 'Go' });
+    const handle = next.backend.engine.temporal.workflow.getHandle(stray.id);
+    await older.runUntil(until(async () => (await handle.describe()).historyLength > 4));
+
     const { obstacles } = await checkLive(next.backend.engine);
     const why = Object.fromEntries(obstacles.map((found) => [found.run ?? found.schedule, found.why]));
     assert.equal(obstacles.length, 4);

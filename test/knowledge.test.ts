@@ -311,7 +311,8 @@ describe('knowledge', () => {
       finishLoad: async () => NOTHING,
     };
     const config = await project();
-    const { client, stop } = await startWorker(config, { temporal: { activities } });
+    const standIn = ({ info }) => ({ inbound: { execute: activities[info.activityType] } });
+    const { client, stop } = await startWorker(config, { temporal: { interceptors: { activity: [standIn] } } });
     afterTest(stop);
     await client.knowledge.load(knowledge({ name: 'docs', sources: ['docs'] }));
     assert.deepEqual(calls, { plans: 1, batches: 41 });

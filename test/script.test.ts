@@ -5,9 +5,10 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { agent } from 'perdure';
 import { connect } from 'perdure/client';
-import { afterTest, pendingOf, tempFolder, until } from './support/engine.ts';
-import { calling, checkedServer, latch } from './support/stage.ts';
+import { afterTest, pendingOf, tempFolder, until, worker } from './support/engine.ts';
+import { call, calling, checkedServer, latch } from './support/stage.ts';
 
 const ENTRY = JSON.stringify(join(import.meta.dirname, '../index.ts'));
 
@@ -133,7 +134,8 @@ describe('a script', () => {
     await using client = await connect({ root: cwd });
     const [left, own] = [await client.get('u1'), await client.get('u2')];
     await left.approve((await pendingOf(left))[0].id);
-    await until(() => second.stderr.includes('{ id: "u1" }'));
+    // The second copy still waits, and does not keep the first one's run from being taken up.
+    assert.equal((await start('u1').exited).stdout, 'u1 u1\n');
     await own.approve((await pendingOf(own))[0].id);
     assert.equal((await second.exited).stdout, 'u2 u2\n');
   });
@@ -158,4 +160,67 @@ describe('a script', () => {
     assert.equal((await second.exited).stdout, 'Refunded\n');
     assert.deepEqual([readFileSync(join(cwd, 'ledger'), 'utf8'), server.requests.length], ['x', 2]);
   });
+});
+
+describe('a script that was killed', () => {
+  /** `ID SESSION` starts a run whose subagent waits for approval. With a third argument, nothing waits. */
+  async function killed(...copies) {
+    const server = await checkedServer(({ tools, messages }) =>
+      messages.at(-1).role === 'tool' || messages.at(-1).text === 'Chat'
+        ? 'Done'
+        : calling(tools.includes('pay') ? 'pay' : call('payer', { task: 'Pay' })),
+    );
+    const { start, cwd } = script(
+      `const [id, session, input = 'Pay'] = process.argv.slice(2);
+      const payer = agent({ id: 'payer', tools: [tool({ name: 'pay', approval: true, run: () => console.log('paid', id) })] });
+      console.log((await agent({ id: 'job', agents: [payer] }).run(input, { id, session })).output);`,
+      server,
+    );
+    const client = await connect({ root: cwd });
+    afterTest(() => client.close());
+    const running = copies.map((id) => start(id, `session-${id}`));
+    await until(() => running.every(({ stderr }) => stderr.includes('perdure approve')));
+    await Promise.all(running.map(({ child, exited }) => (child.kill('SIGKILL'), exited)));
+    const approve = async (id) => client.get(id).then(async (run) => run.approve((await pendingOf(run))[0].id));
+    return { start, cwd, client, server, approve };
+  }
+
+  it('goes on by its id whichever copy it was, and when its session is used again', async () => {
+    const { start, approve } = await killed('a', 'b', 'c');
+    await Promise.all(['a', 'b', 'c'].map(approve));
+    assert.equal((await start('a', 'session-a').exited).stdout, 'paid a\nDone\n');
+    assert.equal((await start('b', 'session-b').exited).stdout, 'paid b\nDone\n');
+    assert.equal((await start('later', 'session-c', 'Chat').exited).stdout, 'paid later\nDone\n');
+  }).timeout(120_000);
+
+  it('has its run and subagents ended by a cancel, with no worker', async () => {
+    const { client } = await killed('a');
+    const run = await client.get('a');
+    await run.cancel();
+    const { store, temporal } = client.backend.engine;
+    const tree = await store.runs.tree('a');
+    assert.deepEqual(
+      tree.map(({ status }) => status),
+      ['cancelled', 'cancelled'],
+    );
+    for (const { id } of tree)
+      assert.notEqual((await temporal.workflow.getHandle(id).describe()).status.name, 'RUNNING');
+    await assert.rejects(run.result(), { code: 'cancelled' });
+  });
+
+  it("gives up its session to another process's run, which a live script does not", async () => {
+    const { start, cwd, server, approve } = await killed('dead');
+    const live = start('live', 'session-live');
+    await until(() => live.stderr.includes('perdure approve'));
+    const { client } = await worker({ root: cwd, agents: [agent({ id: 'other', model: server.model('openai') })] });
+    const behind = (id) => client.start('other', { input: 'Chat', session: `session-${id}` });
+    const [afterLive, afterDead] = [await behind('live'), await behind('dead')];
+
+    assert.equal((await afterDead.result()).output, 'Done');
+    await assert.rejects((await client.get('dead')).result(), { code: 'terminated', message: /needed its session/ });
+    assert.equal((await afterLive.status()).state, 'queued');
+    await approve('live');
+    assert.equal((await live.exited).stdout, 'paid live\nDone\n');
+    assert.equal((await afterLive.result()).output, 'Done');
+  }).timeout(120_000);
 });

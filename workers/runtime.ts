@@ -38,6 +38,10 @@ export function notice(message: string, fields: object = {}): void {
   write('info', message, fields);
 }
 
+export function logError(message: string, fields: Fields): void {
+  write('error', message, fields);
+}
+
 /** Only named fields are taken, since the rest may hold content or a task's token. */
 function forward({ level, message, meta = {} }: LogEntry): void {
   type Meta = { error?: Error & { nonRetryable?: boolean }; workflowId?: string; activityType?: string };

@@ -1,13 +1,13 @@
 // The worker behind `agent.run()`. It starts when a script needs it, and stops when the script no longer does.
-import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isatty } from 'node:tty';
+import type { Client as TemporalClient } from '@temporalio/client';
 import type { Catalog } from '../activities/catalog.ts';
 import { type AgentDefinition, familyOf } from '../agents/agent.ts';
-import { PerdureError } from '../agents/errors.ts';
+import { messageOf, PerdureError } from '../agents/errors.ts';
 import type { DirectClient } from '../client/direct/client.ts';
-import { tryLock } from '../client/embedded/lock.ts';
-import { stateFolder } from '../client/site.ts';
-import { shortDigest } from '../store/hash.ts';
-import { TASK_QUEUE } from '../workflows/contract.ts';
+import { OPEN } from '../workflows/contract.ts';
+import type { LockedQueue } from './script-queues.ts';
 import { type RunningWorker, startWorker } from './worker.ts';
 
 /** Long enough for a script to go from one run to the next, and short enough not to be felt at its end. */
@@ -18,6 +18,9 @@ export type Claim = { id?: string; session?: string };
 export type Lease = { client: DirectClient; agent: string; released: AbortSignal; release(): void };
 
 type Host = { worker: RunningWorker; unlock: () => void };
+
+/** Loaded beside Temporal's SDK, while the embedded server starts. */
+const queues = () => import('./script-queues.ts');
 
 /** The agents since the worker started, and the claims of the leases that each has now. */
 const agents = new Map<string, { agent: AgentDefinition; original: AgentDefinition; claims: Set<Claim> }>();
@@ -34,6 +37,8 @@ const catalog: Catalog = {
   },
 };
 let host: Promise<Host> | undefined;
+/** Workers on the queues of runs that an earlier process left. They stop with the host. */
+const guests = new Map<string, Promise<Host | undefined>>();
 let stopping: Promise<unknown> = Promise.resolve();
 let leases = 0;
 let linger: NodeJS.Timeout | undefined;
@@ -50,8 +55,13 @@ export async function lease(agent: AgentDefinition, claim: Claim = {}): Promise<
     if (--leases === 0) linger = setTimeout(stop, LINGER_MS);
   };
   try {
-    const { worker } = await (host ??= stopping.then(start));
-    return { client: worker.client, agent: entries[0]!.agent.id, released: released.signal, release };
+    const { worker } = await (host ??= stopping.then(() =>
+      start(async (temporal) => (await queues()).lockFreeQueue(temporal)),
+    ));
+    const held = { client: worker.client, agent: entries[0]!.agent.id, released: released.signal, release };
+    for (const run of await (await queues()).runsLeftFor(worker.client.backend.engine, held.agent, claim))
+      void takeUp(held, run);
+    return held;
   } catch (error) {
     release();
     throw error;
@@ -75,26 +85,54 @@ function register(root: AgentDefinition, claim: Claim) {
   return entries;
 }
 
-/** The queue is the same on each run of a script, so that it can take up what a crash left; a second copy takes the next. */
-async function start(): Promise<Host> {
-  const script = shortDigest(process.argv[1] ?? 'interactive');
-  for (let slot = 1; ; slot++) {
-    const taskQueue = `${TASK_QUEUE}-script-${script}-${slot}`;
-    const unlock = tryLock(join(stateFolder({}), `${taskQueue}.lock`));
-    if (!unlock) continue;
+async function start(lock: (temporal: TemporalClient) => Promise<LockedQueue>): Promise<Host> {
+  let locked: LockedQueue | undefined;
+  const unlock = () => locked?.unlock();
+  const chooseQueue = async (temporal: TemporalClient) => (locked = await lock(temporal)).taskQueue;
+  try {
+    const worker = await startWorker({}, { catalog }, { chooseQueue, survive: 'tools', unattended: !isatty(0) });
+    return { worker, unlock };
+  } catch (error) {
+    unlock();
+    throw error;
+  }
+}
+
+/** Serves the queue of a run that is asked for, as soon as no other process does. */
+async function takeUp(
+  { client, released }: Lease,
+  { id, taskQueue }: { id: string; taskQueue: string },
+): Promise<void> {
+  const { store, temporal } = client.backend.engine;
+  async function visit(): Promise<Host | undefined> {
+    const locked = await (await queues()).lockQueue(temporal, taskQueue);
     try {
-      return { worker: await startWorker({ taskQueue }, { catalog }), unlock };
+      return locked && (await start(async () => locked));
     } catch (error) {
-      unlock();
-      throw error;
+      locked?.unlock();
+      process.emitWarning(`Run ${id} cannot be taken up yet. ${messageOf(error)}`, 'Perdure');
+      return undefined;
     }
+  }
+  for (let pause = 250; !released.aborted; pause = Math.min(pause * 2, 4000)) {
+    const guest = guests.get(taskQueue) ?? visit().catch(() => undefined);
+    guests.set(taskQueue, guest);
+    if (await guest) return;
+    if (guests.get(taskQueue) === guest) guests.delete(taskQueue);
+    await sleep(pause, undefined, { signal: released }).catch(() => {});
+    const run = await store.runs.get(id).catch(() => undefined);
+    if (run && !OPEN.includes(run.status)) return;
   }
 }
 
 function stop(): void {
-  const stopped = host?.then(({ worker, unlock }) => worker.stop().finally(unlock));
+  const stopped = [host, ...guests.values()].map(async (starting) => {
+    const started = await starting;
+    await started?.worker.stop().finally(started.unlock);
+  });
   host = undefined;
-  stopping = Promise.allSettled([stopped]).then(() => {
+  guests.clear();
+  stopping = Promise.allSettled(stopped).then(() => {
     for (const [id, entry] of agents) if (entry.claims.size === 0) agents.delete(id);
   });
 }

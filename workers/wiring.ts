@@ -1,13 +1,15 @@
 // Puts a worker together from Temporal's SDK, the activities and the workflow bundle.
 import { Client as TemporalClient } from '@temporalio/client';
-import { NativeConnection, type WorkerOptions } from '@temporalio/worker';
+import { NativeConnection } from '@temporalio/worker';
 import { catalogOf } from '../activities/catalog.ts';
 import { createActivities, createEnvironment } from '../activities/index.ts';
 import { preload } from '../activities/models/index.ts';
+import { processIdentity } from '../activities/runs/pollers.ts';
 import { keepSecret } from '../activities/secrets.ts';
 import { modelsOf } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
 import { DirectClient } from '../client/direct/client.ts';
+import { identityOf, refuseOtherProject } from '../client/direct/project.ts';
 import { keepPruned } from '../client/direct/prune.ts';
 import { reach, type Site } from '../client/site.ts';
 import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
@@ -15,24 +17,21 @@ import { workflowBundle } from './bundle.ts';
 import { capped } from './concurrency.ts';
 import { versioning } from './deploy/versions.ts';
 import { ownKeys } from './keys.ts';
+import { workerOptions } from './options.ts';
+import { packageNameOf } from './package-name.ts';
 import { installRuntime } from './runtime.ts';
 import { LeanWorker } from './sandbox.ts';
+import { surviveStrayErrors } from './stray-errors.ts';
 import { closeToolkits } from './toolkits.ts';
-import type { RunningWorker, StartWorkerOptions } from './worker.ts';
+import type { Hosting, RunningWorker, StartWorkerOptions } from './worker.ts';
 
-const TUNING: Partial<WorkerOptions> = {
-  // Activities mostly wait, on a model or on another service.
-  maxConcurrentActivityTaskExecutions: 1000,
-  maxConcurrentLocalActivityExecutions: 1000,
-  maxConcurrentWorkflowTaskExecutions: 200,
-  maxCachedWorkflows: 1000,
-  // With the heartbeat timeout, this is how long a run stands still after its worker dies.
-  stickyQueueScheduleToStartTimeout: '2s',
-  maxHeartbeatThrottleInterval: '1s',
-};
-
-export async function wire(site: Site, config: Config, options: StartWorkerOptions): Promise<RunningWorker> {
-  const { store, namespace, taskQueue, dataConverter } = site;
+export async function wire(
+  site: Site,
+  config: Config,
+  options: StartWorkerOptions,
+  hosting: Hosting,
+): Promise<RunningWorker> {
+  const { store, namespace, dataConverter } = site;
   const { catalog = catalogOf(config), buildId } = options;
   keepSecret(ownKeys(config, site));
   const connection = await reach(site, () => {
@@ -47,25 +46,40 @@ export async function wire(site: Site, config: Config, options: StartWorkerOptio
   const temporal = new TemporalClient({ connection, namespace, dataConverter });
 
   const create = async () => {
-    const traits = { indexed: await hasSearchAttributes(site, temporal), discreet: dataConverter && true };
+    const taskQueue = (await hosting.chooseQueue?.(temporal)) ?? site.taskQueue;
+    const place = { temporal, taskQueue, store };
+    const packageName = packageNameOf(config.root);
+    if (!hosting.chooseQueue) await refuseOtherProject(place, packageName);
+    const identity = identityOf(options.temporal?.identity ?? processIdentity(), place, packageName);
+    const traits = {
+      indexed: await hasSearchAttributes(site, temporal),
+      discreet: dataConverter && true,
+      ...(hosting.unattended && { unattended: true as const }),
+    };
     const env = createEnvironment({ store, catalog, traits, root: config.root });
     const tracing = config.telemetry && (await (await import('./telemetry.ts')).instrument(env, config.telemetry));
     if (config.concurrency) env.callModel = capped(env.callModel, config.concurrency);
     const activities = tracing?.tools(createActivities(env)) ?? createActivities(env);
     const bundle = await workflowBundle(dataConverter && 'encrypted');
-    const wiring = { connection, namespace, taskQueue, dataConverter, activities, workflowBundle: bundle };
+    const wiring = { connection, namespace, taskQueue, dataConverter, identity, workflowBundle: bundle };
     const version = buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) };
     // What the first step would load can come while the server answers.
     void catalog
       .list()
       .then((agents) => Promise.all(agents.flatMap(modelsOf).map(preload)))
       .catch(() => {});
-    return { tracing, worker: await LeanWorker.create({ ...TUNING, ...wiring, ...version, ...options.temporal }) };
+    const worker = await LeanWorker.create({ ...workerOptions(options, activities), ...wiring, ...version });
+    return { worker, tracing, taskQueue };
   };
-  const { worker, tracing } = await create().catch((error: unknown) => disconnect().then(() => Promise.reject(error)));
+  const { worker, tracing, taskQueue } = await create().catch((error: unknown) =>
+    disconnect().then(() => Promise.reject(error)),
+  );
+
+  const survive = hosting.survive ?? (options.surviveToolErrors && 'tools');
+  if (survive) surviveStrayErrors(survive, catalog);
 
   // An eager start goes to this worker, whether its build is current or not.
-  const engine = { ...site, temporal, catalog, eager: !buildId };
+  const engine = { ...site, taskQueue, temporal, catalog, eager: !buildId };
   const stopPruning = keepPruned(engine, config);
   const stopped = worker
     .run()

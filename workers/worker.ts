@@ -1,8 +1,11 @@
+import type { Client as TemporalClient } from '@temporalio/client';
 import type { WorkerOptions } from '@temporalio/worker';
 import type { Catalog } from '../activities/catalog.ts';
 import type { Config } from '../agents/config.ts';
+import { checkOptions } from '../agents/errors.ts';
 import type { DirectClient } from '../client/direct/client.ts';
 import { openSite } from '../client/site.ts';
+import type { Survive } from './stray-errors.ts';
 
 export interface RunningWorker {
   /** Shares the worker's connection. Closing it stops the worker. */
@@ -14,15 +17,31 @@ export interface RunningWorker {
 }
 
 export interface StartWorkerOptions {
-  /** Passed on to Temporal's `Worker.create`. */
+  /** Passed on to Temporal's `Worker.create`. `activities` are served beside Perdure's. */
   temporal?: Partial<WorkerOptions>;
   catalog?: Catalog;
   /** Makes it a worker of this build, which gets tasks only while the build is current. */
   buildId?: string;
+  /** A rejection that a tool leaves, or a throw from its timer, is logged and does not end the process. */
+  surviveToolErrors?: boolean;
 }
 
-export async function startWorker(config: Config, options: StartWorkerOptions = {}): Promise<RunningWorker> {
+/** What only Perdure's own hosts set: the CLI and script mode. */
+export interface Hosting {
+  survive?: Survive;
+  /** Nobody is there to be asked. */
+  unattended?: boolean;
+  /** In place of the config's task queue. */
+  chooseQueue?(temporal: TemporalClient): Promise<string>;
+}
+
+export async function startWorker(
+  config: Config,
+  options: StartWorkerOptions = {},
+  hosting: Hosting = {},
+): Promise<RunningWorker> {
+  checkOptions('startWorker', options, 'temporal catalog buildId surviveToolErrors');
   // Loading the SDK takes as long as starting the embedded server, so the two go side by side.
   const [site, { wire }] = await Promise.all([openSite(config), import('./wiring.ts')]);
-  return wire(site, config, options);
+  return wire(site, config, options, hosting);
 }

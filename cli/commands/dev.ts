@@ -1,7 +1,7 @@
 import { catalogOf } from '../../activities/catalog.ts';
 import { commandLine } from '../../client/terminal/text.ts';
 import { command } from '../command.ts';
-import { lacksOfKeys, requireProject, sameFlags } from '../host.ts';
+import { hostWorker, lacksOfKeys, requireProject, sameFlags } from '../host.ts';
 import { stopRequested } from '../process.ts';
 import { wholeNumber } from '../usage.ts';
 
@@ -13,11 +13,8 @@ export default command({
     const agents = await catalogOf(config).list();
     for (const lack of await lacksOfKeys(config)) console.error(lack);
 
-    const [{ startWorker }, { listen }] = await Promise.all([
-      import('../../workers/worker.ts'),
-      import('../../client/http/server.ts'),
-    ]);
-    const worker = await startWorker(config);
+    const { listen } = await import('../../client/http/server.ts');
+    const worker = await hostWorker(config);
     try {
       const http = await listen(worker.client, config, { port, generateKey: true });
       const { uiUrl, connection, taskQueue } = worker.client.backend.engine;

@@ -3,7 +3,7 @@ import type { Metadata, SearchMode } from '../../agents/knowledge.ts';
 import type { Progress } from '../../store/knowledge/tasks.ts';
 import type { LoadReport } from '../../workflows/knowledge.ts';
 import { command, type Invocation } from '../command.ts';
-import { ownQueue } from '../host.ts';
+import { hostWorker, ownQueue } from '../host.ts';
 import { UsageError, wholeNumber } from '../usage.ts';
 
 const BAR = 30;
@@ -30,7 +30,7 @@ async function load({ config, flags, print }: Invocation<typeof options>, only?:
   const project = await config();
   // A worker of its own reads this folder's files and takes no runs.
   const taskQueue = ownQueue(project, 'load');
-  const worker = await (await import('../../workers/worker.ts')).startWorker({ ...project, taskQueue });
+  const worker = await hostWorker({ ...project, taskQueue });
   try {
     const { knowledge } = worker.client;
     const names = only ? [only] : await knowledge.list();

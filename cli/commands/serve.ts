@@ -3,7 +3,7 @@ import { DEFAULT_PORT, listen } from '../../client/http/server.ts';
 import { builtId } from '../../workers/deploy/build.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
-import { lacksOfKeys } from '../host.ts';
+import { hostWorker, lacksOfKeys } from '../host.ts';
 import { stopRequested } from '../process.ts';
 import { wholeNumber } from '../usage.ts';
 
@@ -20,9 +20,7 @@ export default command({
 
     if (!flags['no-worker']) for (const lack of await lacksOfKeys(own)) console.error(lack);
     const buildId = builtId(flags.config ?? CONFIG_FILE);
-    const worker = flags['no-worker']
-      ? undefined
-      : await (await import('../../workers/worker.ts')).startWorker(own, { buildId });
+    const worker = flags['no-worker'] ? undefined : await hostWorker(own, buildId);
     try {
       const { url, close } = await listen(worker?.client ?? (await client()), own, { port, host: flags.host });
       const stopping = stopRequested();

@@ -3,10 +3,9 @@ import { builtId } from '../../workers/deploy/build.ts';
 import { currentBuild } from '../../workers/deploy/versions.ts';
 import { type Phase, serveHealth } from '../../workers/health.ts';
 import { installRuntime, notice } from '../../workers/runtime.ts';
-import { startWorker } from '../../workers/worker.ts';
 import { command } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
-import { lacksOfKeys } from '../host.ts';
+import { hostWorker, lacksOfKeys } from '../host.ts';
 import { stopRequested } from '../process.ts';
 import { wholeNumber } from '../usage.ts';
 
@@ -29,7 +28,7 @@ export default command({
     try {
       for (const lack of await lacksOfKeys(own)) notice(lack);
       const buildId = builtId(flags.config ?? CONFIG_FILE);
-      const worker = await startWorker({ ...own, telemetry }, { buildId });
+      const worker = await hostWorker({ ...own, telemetry }, buildId);
       const { engine } = worker.client.backend;
       phase = engine;
       void signalled.then(() => {

@@ -1,10 +1,14 @@
+import { endAbandoned, isPrivateQueue } from '../../activities/runs/abandoned.ts';
+import { localPid, recentPollers, whoAnswers } from '../../activities/runs/pollers.ts';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
-import { failureIn, isNotFound } from '../../activities/runs/workflow.ts';
+import { describeWorkflow, failureIn, isNotFound } from '../../activities/runs/workflow.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunResult } from '../../workflows/contract.ts';
 import { resultOf } from '../../workflows/status.ts';
 import { type Engine, findRun } from './engine.ts';
 import { events } from './events.ts';
+
+const CANCELLED = { code: 'cancelled', message: 'The run was cancelled.' } as const;
 
 /** Temporal has the last word while it has the run, since only it knows of messages that came after the last event. */
 export async function result(engine: Engine, id: string, signal?: AbortSignal): Promise<RunResult> {
@@ -21,7 +25,11 @@ export async function result(engine: Engine, id: string, signal?: AbortSignal): 
     if (error instanceof Error && error.name === 'WorkflowFailedError') {
       const { code, message } = failureIn(error);
       await sealIfClosed(store, temporal, id).catch(() => {});
-      throw new PerdureError(code, message, id);
+      // Temporal knows an abandoned run only as terminated. The log says why.
+      const sealed = code === 'terminated' ? await store.runs.get(id).catch(() => undefined) : undefined;
+      const state = sealed && store.runs.stateOf(sealed);
+      const cause = (state?.ended && state.stop) || { code, message };
+      throw new PerdureError(cause.code, cause.message, id);
     }
     // Temporal is down, and the log will say when the run has ended; or it has forgotten the run.
     if (!isNotFound(error)) await logEnds();
@@ -49,4 +57,15 @@ export async function cancel(engine: Engine, id: string): Promise<void> {
     .getHandle(id)
     .cancel()
     .catch((error: unknown) => (isNotFound(error) ? sealIfClosed(store, temporal, id, true) : Promise.reject(error)));
+  if (await isAbandoned(engine, id)) await endAbandoned(store, temporal, id, CANCELLED);
+}
+
+/** A project's workers come back and carry out a cancel. A script that was killed may never. */
+async function isAbandoned({ temporal, taskQueue: own, eager }: Engine, id: string): Promise<boolean> {
+  const described = await describeWorkflow(temporal, id);
+  if (described?.status.name !== 'RUNNING') return false;
+  const { taskQueue } = described;
+  if (!isPrivateQueue(taskQueue) || (eager && taskQueue === own)) return false;
+  if ((await recentPollers(temporal, taskQueue)).some((poller) => localPid(poller) !== undefined)) return false;
+  return (await whoAnswers(temporal, taskQueue)) === undefined;
 }

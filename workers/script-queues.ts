@@ -1,0 +1,63 @@
+// A script's task queues. Each copy of a script locks one, so that no copy takes another's tasks.
+import { join } from 'node:path';
+import type { Client as TemporalClient } from '@temporalio/client';
+import { isPrivateQueue } from '../activities/runs/abandoned.ts';
+import { localPid, recentPollers, whoAnswers } from '../activities/runs/pollers.ts';
+import { describeWorkflow } from '../activities/runs/workflow.ts';
+import type { Engine } from '../client/direct/engine.ts';
+import { tryLock } from '../client/embedded/lock.ts';
+import { stateFolder } from '../client/site.ts';
+import { shortDigest } from '../store/hash.ts';
+import { OPEN, TASK_QUEUE, WORKFLOW_TYPE } from '../workflows/contract.ts';
+
+const ANY_SCRIPT = `${TASK_QUEUE}-script-`;
+const THIS_SCRIPT = `${ANY_SCRIPT}${shortDigest(process.argv[1] ?? 'interactive')}-`;
+
+export type LockedQueue = { taskQueue: string; unlock: () => void };
+
+/** A copy in another folder or on another machine holds no lock here, and shows only as a live worker. */
+export async function lockQueue(temporal: TemporalClient, taskQueue: string): Promise<LockedQueue | undefined> {
+  const unlock = tryLock(join(stateFolder({}), `${taskQueue}.lock`));
+  if (!unlock) return undefined;
+  const isServed = async () =>
+    (await recentPollers(temporal, taskQueue)).some((poller) => localPid(poller) !== process.pid) &&
+    (await whoAnswers(temporal, taskQueue)) !== undefined;
+  if (!(await isServed().catch(() => false))) return { taskQueue, unlock };
+  unlock();
+  return undefined;
+}
+
+/** A queue on which a killed copy left a run stays free, for whoever comes to take that run up. */
+export async function lockFreeQueue(temporal: TemporalClient): Promise<LockedQueue> {
+  const used = await queuesWithRuns(temporal).catch(() => new Set<string>());
+  for (let slot = 1; ; slot++) {
+    const taskQueue = `${THIS_SCRIPT}${slot}`;
+    const locked = used.has(taskQueue) ? undefined : await lockQueue(temporal, taskQueue);
+    if (locked) return locked;
+  }
+}
+
+async function queuesWithRuns(temporal: TemporalClient): Promise<Set<string>> {
+  const query = `WorkflowType = '${WORKFLOW_TYPE}' AND ExecutionStatus = 'Running' AND TaskQueue STARTS_WITH '${THIS_SCRIPT}'`;
+  const queues = new Set<string>();
+  for await (const { taskQueue } of temporal.workflow.list({ query })) queues.add(taskQueue);
+  return queues;
+}
+
+/** The open runs that a lease asks for and that are on another queue: its own, and this script's in its session. */
+export async function runsLeftFor(
+  { store, temporal, taskQueue: own }: Engine,
+  agent: string,
+  { id, session }: { id?: string; session?: string },
+) {
+  const asked = id === undefined ? undefined : await store.runs.get(id);
+  const inSession = session === undefined ? [] : await store.runs.list({ session });
+  const open = [asked ?? [], ...inSession].flat().filter((run) => run.agent === agent && OPEN.includes(run.status));
+  const left: { id: string; taskQueue: string }[] = [];
+  for (const run of open) {
+    const { taskQueue = own } = (await describeWorkflow(temporal, run.id)) ?? {};
+    const isOurs = isPrivateQueue(taskQueue) && taskQueue.startsWith(run.id === id ? ANY_SCRIPT : THIS_SCRIPT);
+    if (isOurs && taskQueue !== own) left.push({ id: run.id, taskQueue });
+  }
+  return left;
+}
