@@ -200,6 +200,8 @@ describe('perdure deploy', () => {
       return [agent({ id: 'payer', input, model, tools }), agent({ id: 'gated', input, model, approval: true })];
     };
     const config = await project({ agents: taking('number') });
+    // Once the worker is up, a client with another store is refused.
+    await using moved = await connect({ ...config, store: join(config.root, 'other.db') });
     const { client } = await worker(config);
     const start = (id, session) => client.start(id, { input: { n: 1 }, session });
     const [underWay, queued, gated] = [await start('payer', 's'), await start('payer', 's'), await start('gated')];
@@ -211,7 +213,6 @@ describe('perdure deploy', () => {
     assert.deepEqual(new Set(obstacles.map(({ run }) => run)), new Set([queued.id, gated.id]));
     for (const { why } of obstacles) assert.match(why, /input does not fit/);
 
-    await using moved = await connect({ ...config, store: join(config.root, 'other.db') });
     const { id } = await moved.schedules.create('payer', { id: unique(), cron: '@yearly' });
     await until(async () => (await client.schedules.list()).length > 0);
     const [{ schedule, why }] = (await checkLive(client.backend.engine)).obstacles;

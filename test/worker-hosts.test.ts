@@ -10,6 +10,7 @@ import { hasWorker } from '../client/direct/workers.ts';
 import { workerOptions } from '../workers/options.ts';
 import { launch, perdure, projectFolder } from './support/cli.ts';
 import { afterTest, project, tempFolder, unique, until, worker } from './support/engine.ts';
+import { extractRelease } from './support/release.ts';
 
 const agents = [agent({ id: 'a', model: scriptedModel(['Done']) })];
 const outputOf = async (client) => (await (await client.start('a', { input: 'Go' })).result()).output;
@@ -65,6 +66,15 @@ describe('a task queue', () => {
     assert.equal(await outputOf(client), 'Done');
     await Promise.all([first.stop(), next.stop()]);
     assert.equal(await outputOf((await worker(otherStore)).client), 'Done');
+  });
+
+  it('takes a worker beside one of the first release, which does not say whose it is', async () => {
+    const config = await project({ root: inPackage('shop') });
+    const source = `import { startWorker } from 'perdure'; await startWorker(${JSON.stringify(config)});`;
+    await using client = await connect(config);
+    void launch(process.execPath, ['--input-type=module', '-e', source], { cwd: extractRelease() });
+    await until(() => hasWorker(client.backend.engine));
+    await assert.doesNotReject(worker(config));
   });
 
   it('warns a client that came before a worker with another store', async () => {
