@@ -8,6 +8,10 @@ import { type Changes, MAX_MEMORIES, UserMemories, type UserMemory } from '../st
 import { asText, head, type JsonObject, parseJson } from '../workflows/json.ts';
 import { fields } from './toolkits/input.ts';
 
+export const UPDATE_TOOL = 'update_user_memory';
+export const SEARCH_TOOL = 'search_user_memory';
+export const LIST_START = 'Your memories of this user: ';
+
 const WHAT_TO_KEEP =
   'Keep what the user says about themselves that will matter in later conversations: who they are, what they ' +
   'prefer, what they are working on. Write each fact as one short sentence that stands alone. When a fact has ' +
@@ -17,6 +21,8 @@ const WHAT_TO_KEEP =
 const MANAGED = 200;
 /** How much of a long input is used to pick memories. */
 const MAX_QUERY = 10_000;
+/** About how many characters a search gives the model, once the text has been put in. */
+const MAX_FOUND = 40_000;
 
 const TEXT = { type: 'string' };
 const listOf = (items: JsonObject, description: string) => ({
@@ -43,7 +49,7 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
     const written = await new UserMemories(sql, user).change(wanted, { run, call });
     return {
       done: true,
-      ...(written.length > 0 && { saved: written.map(brief) }),
+      ...(written.length > 0 && { saved: written.map(reference) }),
       deleted: wanted.delete,
       cleared: wanted.clear,
     };
@@ -64,7 +70,7 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
   }
 
   const update: Tool = {
-    name: 'update_user_memory',
+    name: UPDATE_TOOL,
     description: 'Change what you remember about the user.',
     idempotent: true,
     ...(options.model
@@ -75,11 +81,15 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
       : { input: changes, run: save }),
   };
   const search: Tool<{ query: string }> = {
-    name: 'search_user_memory',
+    name: SEARCH_TOOL,
     description: 'Search what you remember about the user, by keywords.',
     input: fields({ query: TEXT }),
     idempotent: true,
-    run: async ({ query }, { user }) => mostRelevant(await memoriesOf(user), query, options.recall).map(brief),
+    async run({ query }, { user }) {
+      let size = 0;
+      const found = mostRelevant(await memoriesOf(user), query, options.recall);
+      return found.filter(({ text }) => (size += text.length + 50) <= MAX_FOUND).map(reference);
+    },
   };
   return {
     name: 'user_memory',
@@ -89,22 +99,26 @@ export function userMemoryToolkit(sql: Sql, given: true | UserMemoryOptions): To
     tools: [update, search],
     async context({ user, input }) {
       const all = await memoriesOf(user);
-      const shown = mostRelevant(all, asText(input), options.recall).map(brief);
+      const shown = mostRelevant(all, asText(input), options.recall).map(reference);
       const rest = all.length > shown.length ? `\nThere are ${all.length - shown.length} more to search.` : '';
-      return `Your memories of this user: ${JSON.stringify(shown)}${rest}`;
+      return `${LIST_START}${JSON.stringify(shown)}${rest}`;
     },
   };
 }
 
 const brief = ({ id, text }: UserMemory) => ({ id, text });
 
+/** What goes into the log. `conversation/memories.ts` puts the text in its place, for as long as the memory lasts. */
+const reference = ({ id, updatedAt }: UserMemory) => ({ id, version: updatedAt });
+
+/** The start of a word stands in for its stem, so that "allergy" finds "allergic". */
+export const stemsOf = (text: string) => new Set(termsOf(text).map((word) => word.replace(/s$/, '').slice(0, 5)));
+
 /** Models like to put a fence or a sentence around their JSON. */
 const objectIn = (answer: string) => parseJson(answer.slice(answer.indexOf('{'), answer.lastIndexOf('}') + 1));
 
 /** Those that share the rarest words with the query, and then the newest. */
 function mostRelevant(memories: UserMemory[], query: string, count: number): UserMemory[] {
-  // The start of a word stands in for its stem, so that "allergy" finds "allergic".
-  const stemsOf = (text: string) => new Set(termsOf(text).map((word) => word.replace(/s$/, '').slice(0, 5)));
   const scored = memories.map((memory) => ({ memory, stems: stemsOf(memory.text), score: 0 }));
   for (const stem of stemsOf(head(query, MAX_QUERY))) {
     const holders = scored.filter(({ stems }) => stems.has(stem));

@@ -5,7 +5,8 @@ import { digest } from '../../store/hash.ts';
 import type { Definition } from '../../workflows/events.ts';
 import { READ_MORE } from '../tools/read-more.ts';
 import { conversationKey } from './cache.ts';
-import { type Conversation, type Entry, SHOWN } from './fold.ts';
+import { type Entry, SHOWN } from './fold.ts';
+import type { Recalled } from './recall.ts';
 
 const pin = memoised(({ instructions, tools, output }: Definition) => ({
   tools: [...tools, READ_MORE],
@@ -16,13 +17,13 @@ const pin = memoised(({ instructions, tools, output }: Definition) => ({
  * The next request, and a name for all that its reasoning will be bound to. Reasoning goes back only under the
  * prefix that it was made under.
  */
-export function requestOf(run: RunRow, conversation: Conversation): { request: ModelRequest; prefix: string } {
-  const { definition, clipped, answerNow } = conversation;
+export function requestOf(run: RunRow, conversation: Recalled): { request: ModelRequest; prefix: string } {
+  const { definition, clipped, answerNow, revision = '' } = conversation;
   const fixed = pin(definition);
   // An agent with no tools is given none until it needs this one.
   const tools = definition.tools.length > 0 || clipped ? fixed.tools : [];
   const cacheKey = digest(conversationKey(run));
-  const prefix = digest(`${cacheKey} ${fixed.digest} ${tools.length}`).slice(0, 12);
+  const prefix = digest(`${cacheKey} ${fixed.digest} ${tools.length}${revision}`).slice(0, 12);
 
   const valid = (entry: Entry): Message[] => {
     if (entry.role !== 'assistant' || !entry.native || entry.prefix === prefix) return [entry];

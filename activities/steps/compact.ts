@@ -5,6 +5,7 @@ import type { Fact } from '../../workflows/events.ts';
 import { head } from '../../workflows/json.ts';
 import { addUsage, NO_USAGE } from '../../workflows/usage.ts';
 import { type Conversation, type Entry, isIrreducible } from '../conversation/fold.ts';
+import { withoutMemories } from '../conversation/memories.ts';
 import { CHARACTERS_PER_TOKEN, tokensOf } from '../conversation/size.ts';
 import type { Environment } from '../environment.ts';
 import { ModelError } from '../models/index.ts';
@@ -37,7 +38,7 @@ export async function compact(
   { models, stash, signal }: { models: Model[]; stash: Stash; signal: AbortSignal },
   { messages, cut, window }: { messages: Entry[]; cut: number; window: number },
 ): Promise<Fact> {
-  let unread = messages.slice(0, cut).map(describe).join('\n\n');
+  let unread = messages.slice(0, cut).map(withoutMemories).map(describe).join('\n\n');
   let room = Math.max(Math.floor(window * SHARE.read * CHARACTERS_PER_TOKEN), MIN_READ);
   let summary = '';
   let usage = NO_USAGE;

@@ -6,6 +6,7 @@ import { stepSource } from '../../store/live.ts';
 import { patiently } from '../../store/patience.ts';
 import type { Batch, Done } from '../../workflows/contract.ts';
 import type { Fact } from '../../workflows/events.ts';
+import { recall, type Recalled } from '../conversation/recall.ts';
 import { requestOf } from '../conversation/request.ts';
 import { estimateTokens } from '../conversation/size.ts';
 import { arrive, type Environment, type Scene } from '../environment.ts';
@@ -66,7 +67,7 @@ function verdictOn(error: ModelError, models: Model[]): Error {
 
 async function replyOrCompact(attempt: Attempt): Promise<Fact> {
   const { env, models } = attempt;
-  const conversation = await attempt.scene.conversation();
+  const conversation = await recall(env.store, attempt.scene.run, await attempt.scene.conversation());
   const size = estimateTokens(conversation);
   const shrink = (window: number) => {
     const cut = cutFor(conversation, window);
@@ -77,17 +78,16 @@ async function replyOrCompact(attempt: Attempt): Promise<Fact> {
   const early = size > window * SHARE.full ? shrink(window) : undefined;
   if (early) return early;
   try {
-    return await reply(attempt);
+    return await reply(attempt, conversation);
   } catch (error) {
     const overflowed = error instanceof ModelError && error.kind === 'overflow';
     return (overflowed ? shrink(Math.min(window, size)) : undefined) ?? Promise.reject(error);
   }
 }
 
-async function reply({ env, scene, models, stash, signal }: Attempt): Promise<Fact> {
+async function reply({ env, scene, models, stash, signal }: Attempt, conversation: Recalled): Promise<Fact> {
   signal.throwIfAborted();
   const { run } = scene;
-  const conversation = await scene.conversation();
   const { request, prefix } = requestOf(run, conversation);
   // Before the request, since a failure after it would mean paying for another.
   const equipment = await equipmentOf(env, scene.agent, run);

@@ -1,4 +1,5 @@
 import type { Conversations } from '../../activities/conversation/cache.ts';
+import { recall } from '../../activities/conversation/recall.ts';
 import { requestOf } from '../../activities/conversation/request.ts';
 import type { ModelRequest } from '../../agents/adapter.ts';
 import { PerdureError } from '../../agents/errors.ts';
@@ -23,5 +24,6 @@ export async function prompt(
     if (started === step && (event.type === 'step_started' || event.type === 'context_compacted')) at = row.id;
   }
   if (!at) throw new PerdureError('not_found', `Run ${id} has no step ${step}.`);
-  return structuredClone(requestOf(run, await conversations.at(run, at)).request);
+  const conversation = await recall(engine.store, run, await conversations.at(run, at));
+  return structuredClone(requestOf(run, conversation).request);
 }

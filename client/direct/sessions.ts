@@ -1,4 +1,5 @@
 import { emptyConversation, extend } from '../../activities/conversation/fold.ts';
+import { CurrentMemories, hasMemories } from '../../activities/conversation/memories.ts';
 import { checkName } from '../../activities/runs/start.ts';
 import type { Message } from '../../agents/adapter.ts';
 import { PerdureError } from '../../agents/errors.ts';
@@ -35,7 +36,7 @@ function summarise({ id, user, turns, created_at, updated_at }: SessionRow): Ses
   return { id, ...(user !== null && { user }), runs: turns, ...times };
 }
 
-async function messagesOf({ store }: Engine, { id, scope }: SessionRow): Promise<Message[]> {
+async function messagesOf({ store }: Engine, { id, scope, user }: SessionRow): Promise<Message[]> {
   const [latest] = await store.sessions.latest(id, 1);
   let conversation = emptyConversation();
   for await (const events of latest?.head ? store.log.chain(scope, latest.head) : []) {
@@ -44,7 +45,10 @@ async function messagesOf({ store }: Engine, { id, scope }: SessionRow): Promise
       events.filter(({ type }) => type !== 'context_compacted'),
     );
   }
-  return (conversation.shelved ?? conversation.messages).map((entry) =>
+  let messages = conversation.shelved ?? conversation.messages;
+  if (user !== null && messages.some(hasMemories))
+    ({ messages } = (await CurrentMemories.of(store.sql, user)).putInto(messages));
+  return messages.map((entry) =>
     entry.role === 'assistant' ? { role: entry.role, text: entry.text, calls: entry.calls } : entry,
   );
 }
