@@ -70,9 +70,11 @@ describe('a task queue', () => {
 
   it('takes a worker beside one of the first release, which does not say whose it is', async () => {
     const config = await project({ root: inPackage('shop') });
-    const source = `import { startWorker } from 'perdure'; await startWorker(${JSON.stringify(config)});`;
+    const cwd = extractRelease();
+    const source = `import { startWorker } from 'perdure'; await startWorker(${JSON.stringify(config)}); console.log('Ready');`;
+    writeFileSync(join(cwd, 'main.mjs'), source);
+    await launch(process.execPath, ['main.mjs'], { cwd }).said(/Ready/);
     await using client = await connect(config);
-    void launch(process.execPath, ['--input-type=module', '-e', source], { cwd: extractRelease() });
     await until(() => hasWorker(client.backend.engine));
     await assert.doesNotReject(worker(config));
   });
