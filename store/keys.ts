@@ -5,6 +5,7 @@ import { PerdureError } from '../agents/errors.ts';
 import { OPEN } from '../workflows/contract.ts';
 import { type Cipher, Codec, keyNotHeld } from './codec.ts';
 import type { Database, Db, Sql } from './database.ts';
+import { scrubOverwritten } from './overwritten.ts';
 import { CONCEALED, Secret } from './secret.ts';
 
 /** A key's row in `meta` holds this, or the time by which the key had stopped encrypting. */
@@ -68,8 +69,9 @@ export async function rekeyStore(database: Sql, id: string): Promise<number> {
   await rewrapSecret(database, prefix);
   await concealFingerprints(database);
   await database.writeLive((tx) => tx.deleteFrom('deltas').where('data', 'not like', `${prefix}%`).execute());
+  await scrubOverwritten(database);
   if (database.kind === 'sqlite') {
-    // The write-ahead logs still hold the old values.
+    // Scrubbing does not wait for other processes, and the write-ahead logs must not keep the old values.
     const checkpoint = sql<{ busy: number }>`pragma wal_checkpoint(truncate)`;
     const results = [await checkpoint.execute(database.db), await checkpoint.execute(database.live)];
     if (results.some(({ rows }) => rows[0]?.busy)) {

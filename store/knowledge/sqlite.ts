@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import type { Sql } from '../database.ts';
 import { script } from '../migrations/script.ts';
+import { scrubOverwritten } from '../overwritten.ts';
 import type { DatabaseIndexes } from './indexes.ts';
 import type { Searches } from './sqlite-thread.ts';
 import { type Base, type KnowledgeDb, own } from './tables.ts';
@@ -54,8 +55,10 @@ export async function sqliteIndexes(database: Sql): Promise<DatabaseIndexes> {
       await sql`delete from knowledge_vectors where id in ${listed(ids)}`.execute(tx);
     },
     async purge(base) {
-      while (await database.write((tx) => mergeSome(own(tx), base)));
-      // The write-ahead log still holds the old pages.
+      let merged = false;
+      while (await database.write((tx) => mergeSome(own(tx), base))) merged = true;
+      if (merged) await scrubOverwritten(database);
+      // The write-ahead log also holds the tasks of the load before, which name documents.
       await sql`pragma wal_checkpoint(truncate)`.execute(db);
     },
     async drop(tx, base) {
