@@ -1,16 +1,17 @@
 // Erased text has to leave the files under `.perdure`, which these tests search as anyone with the disk could.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { agent, tool } from 'perdure';
+import { agent, knowledge, tool } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { prune } from '../client/direct/prune.ts';
 import { erase } from '../store/erase.ts';
 import { openStore } from '../store/index.ts';
 import { UserMemories } from '../store/memories.ts';
 import { launch, perdure, projectFolder } from './support/cli.ts';
-import { afterTest, tempFolder, until, worker } from './support/engine.ts';
+import { afterTest, project, tempFolder, until, worker } from './support/engine.ts';
+import { folderOf } from './support/knowledge.ts';
 import { extractRelease } from './support/release.ts';
 import { call, calling } from './support/stage.ts';
 
@@ -65,6 +66,19 @@ describe('erased text', () => {
     await until(() => !existsSync(join(root, '.perdure/temporal.unscrubbed')));
     assert.equal((await (await ran('Still works')).result()).output, 'Still works');
   }).timeout(120_000);
+
+  it("leaves the store's files with a document that is removed from a knowledge", async () => {
+    const source = folderOf({ 'kept.md': 'Bees make honey.', 'gone.md': 'The zyxwvut is hidden.' });
+    const notes = knowledge({ name: 'notes', sources: [source] });
+    const config = await project({ agents: [agent({ id: 'reader', knowledge: notes, model: scriptedModel([]) })] });
+    const { client } = await worker(config);
+    await client.knowledge.load(notes);
+    assert.notDeepEqual(found(config.root, 'yxwvut'), []);
+
+    rmSync(join(source, 'gone.md'));
+    await client.knowledge.load(notes);
+    await until(() => found(config.root, 'yxwvut').length === 0);
+  });
 
   it('that the first release wrote is gone once the command that erased it has ended', async () => {
     const { cwd } = await projectFolder();
