@@ -1,11 +1,11 @@
-// Keeps a long activity known to be alive, and tells it when to stop.
+// Tells an activity when its run is stopping.
 import { Context } from '@temporalio/activity';
 import type { RunRow } from '../store/database.ts';
 import type { Store } from '../store/index.ts';
+import type { WorkClock } from './clock.ts';
 import type { Environment } from './environment.ts';
 import { sealIfClosed } from './runs/seal.ts';
 
-const HEARTBEAT_MS = 3000;
 const STOP_POLL_MS = 200;
 
 /** The reason that a signal aborts with when the run is stopping. */
@@ -17,33 +17,29 @@ export class Stopped extends Error {
 /** Temporal tells of a cancel only at a heartbeat. The store knows sooner, and one query serves every activity. */
 export class Stops {
   readonly #store: Store;
+  readonly #clock: WorkClock;
   readonly #watchers = new Map<() => void, string>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(store: Store) {
+  /** Each answer of the store is a tick of the clock. */
+  constructor(store: Store, clock: WorkClock) {
+    this.#clock = clock;
     this.#store = store;
   }
 
   watch(run: string, onStop: () => void): () => void {
+    if (this.#watchers.size === 0) this.#clock.tick();
     this.#watchers.set(onStop, run);
     this.#timer ??= setTimeout(() => void this.#poll(), STOP_POLL_MS).unref();
     return () => this.#watchers.delete(onStop);
   }
 
   async #poll(): Promise<void> {
-    const stopping = new Set(this.#watchers.size > 0 ? await this.#store.runs.stopping().catch(() => []) : []);
+    const answer = this.#watchers.size > 0 ? await this.#store.runs.stopping().catch(() => undefined) : undefined;
+    if (answer) this.#clock.tick();
+    const stopping = new Set(answer);
     for (const [onStop, run] of this.#watchers) if (stopping.has(run)) onStop();
     this.#timer = this.#watchers.size > 0 ? this.#timer?.refresh() : undefined;
-  }
-}
-
-export async function beating<T>(work: () => Promise<T>): Promise<T> {
-  const { heartbeat, info } = Context.current();
-  const timer = setInterval(() => heartbeat(info.heartbeatDetails), HEARTBEAT_MS);
-  try {
-    return await work();
-  } finally {
-    clearInterval(timer);
   }
 }
 

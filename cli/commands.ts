@@ -20,6 +20,7 @@ export const COMMANDS: Record<string, Entry> = {
   fork: ['Start a new run from a step of an old one', () => import('./commands/fork.ts')],
   delete: ['Erase a run and its subagents', () => import('./commands/delete.ts')],
   forget: ["Erase all that is a user's", () => import('./commands/forget.ts')],
+  retry: ['Go on from where a run failed, or all that did', () => import('./commands/retry.ts')],
   sessions: ['List, show, clear and delete sessions', () => import('./commands/sessions.ts')],
   knowledge: ['Load and search knowledge', () => import('./commands/knowledge.ts')],
   schedule: ['Run an agent on a schedule', () => import('./commands/schedule.ts')],

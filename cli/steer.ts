@@ -31,7 +31,7 @@ export async function onlyPending(run: Run, kind: Pending['kind']): Promise<stri
   const waiting = pending.filter((one) => one.kind === kind);
   if (waiting.length === 1) return waiting[0]!.id;
   if (waiting.length === 0) throw new PerdureError('conflict', `Run ${run.id} is ${state}, with no ${kind} pending.`);
-  const lines = waiting.map(({ id, tool, input }) => `  ${id}  ${tool} ${preview(input)}`);
+  const lines = waiting.map(({ id, tool, input, parsed = input }) => `  ${id}  ${tool} ${preview(parsed)}`);
   throw new UsageError(
     [`Run ${run.id} waits for ${waiting.length} ${kind}s. Give the ID of one:`, ...lines].join('\n'),
   );

@@ -34,6 +34,11 @@ export interface ForkOptions {
   limits?: LimitOptions;
 }
 
+export interface RetryOptions {
+  /** These replace the limits of the failed run. The retry counts from zero. */
+  limits?: LimitOptions;
+}
+
 export interface EventOptions {
   /** The `seq` of the last event that you have. */
   after?: number;
@@ -72,8 +77,9 @@ export type RunSummary = RunStatus & {
 /**
  * What became of a signal. Only `accepted` changed anything, and `sent` may yet: no worker has taken it so far.
  * `repeated` and `conflicting`: the same or another decision was first. `stale`: the wait had ended, or the run had.
+ * `changed`: the schema makes something else of the edited input, and that now waits for approval.
  */
-export type Receipt = 'accepted' | 'sent' | 'repeated' | 'conflicting' | 'stale' | 'unknown';
+export type Receipt = 'accepted' | 'sent' | 'changed' | 'repeated' | 'conflicting' | 'stale' | 'unknown';
 
 export type AgentSummary = {
   id: string;
@@ -126,6 +132,7 @@ export interface RunBackend {
   cancel(id: string): Promise<void>;
   delete(id: string, options?: DeleteOptions): Promise<void>;
   fork(id: string, options: ForkOptions): Promise<string>;
+  retry(id: string, options: RetryOptions): Promise<string>;
   load(id: string, ref: Ref): Promise<Json>;
   prompt(id: string, step: number): Promise<ModelRequest>;
 }

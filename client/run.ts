@@ -6,6 +6,7 @@ import type {
   EventOptions,
   ForkOptions,
   Receipt,
+  RetryOptions,
   RunBackend,
   RunSummary,
   StreamItem,
@@ -81,6 +82,11 @@ export class Run<Output = Json> implements AsyncIterable<StreamItem> {
   /** Starts a new run from a step of this one. No earlier tool runs again. */
   async fork(options: ForkOptions = {}): Promise<Run<Output>> {
     return new Run(this.#backend, await this.#backend.fork(this.id, options));
+  }
+
+  /** Starts a run that goes on from where this one failed, and repeats nothing. Asking again gives the same run. */
+  async retry(options: RetryOptions = {}): Promise<Run<Output>> {
+    return new Run(this.#backend, await this.#backend.retry(this.id, options));
   }
 
   /** The whole of a value that an event holds only a reference to. Any other value comes back as it is. */

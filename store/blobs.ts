@@ -8,7 +8,7 @@ export const INLINE = { public: 32_768, internal: 2048 };
 const MAX_VALUE_BYTES = 32 * 1024 * 1024;
 
 /** Fields that can hold anything. Readers get a `Ref` there for a value past this size. */
-const BULK_FIELDS = new Set(['input', 'output', 'content', 'value', 'data']);
+const BULK_FIELDS = new Set(['input', 'parsed', 'output', 'content', 'value', 'data']);
 const READER_LIMIT = 262_144;
 const FRESH_MS = 600_000;
 

@@ -1,6 +1,7 @@
 import type { Fact } from '../workflows/events.ts';
 import type { Blobs, Stash } from './blobs.ts';
 import type { Db, RunRow, Sql } from './database.ts';
+import { Presence } from './presence.ts';
 
 /** `won`: the call is the caller's to run. `started`: someone began it, and nothing more is known. */
 export type Claim = 'won' | 'started' | Fact[];
@@ -9,8 +10,11 @@ export type Claim = 'won' | 'started' | Fact[];
 export class Claims {
   readonly #sql: Sql;
   readonly #blobs: Blobs;
+  /** Says which calls are being run by a worker that lives. */
+  readonly presence: Presence;
 
-  constructor(sql: Sql, blobs: Blobs, _location: string) {
+  constructor(sql: Sql, blobs: Blobs, location: string) {
+    this.presence = new Presence(sql, location);
     this.#sql = sql;
     this.#blobs = blobs;
   }
@@ -21,7 +25,25 @@ export class Claims {
     const insert = tx.insertInto('claims').values(row);
     const { numInsertedOrUpdatedRows } = await insert.onConflict((taken) => taken.doNothing()).executeTakeFirst();
     if (numInsertedOrUpdatedRows) return outcome ?? 'won';
-    return (await this.#outcome(tx, call)) ?? 'started';
+    return (await this.find(call, tx))?.outcome ?? 'started';
+  }
+
+  /** How often the call has been started, and its outcome if it has one. Gives nothing if nobody has claimed it. */
+  async find(call: string, db = this.#sql.db): Promise<{ starts: number; outcome?: Fact[] } | undefined> {
+    const row = await db.selectFrom('claims').select(['starts', 'outcome']).where('call', '=', call).executeTakeFirst();
+    return row && { starts: row.starts, ...(row.outcome && { outcome: this.#sql.codec.decode<Fact[]>(row.outcome) }) };
+  }
+
+  /** Claims an open call once more. Returns false if someone else has done so since it had `starts`. */
+  restart(call: string, starts: number): Promise<boolean> {
+    return this.#sql.write(async (tx) => {
+      const open = tx.updateTable('claims').where('call', '=', call).where('outcome', 'is', null);
+      const { numUpdatedRows } = await open
+        .where('starts', '=', starts)
+        .set({ starts: starts + 1 })
+        .executeTakeFirst();
+      return numUpdatedRows > 0;
+    });
   }
 
   /** Returns the outcome that stands. One that comes second is kept beside it, for audit. */
@@ -33,7 +55,7 @@ export class Claims {
       const late = won.numUpdatedRows || !stash ? undefined : await claim.set({ late: data }).executeTakeFirst();
       // With no claim left, the run was deleted, and its results must not come back.
       if (stash && (won.numUpdatedRows || late?.numUpdatedRows)) await this.#blobs.save(run.scope, stash, tx);
-      return won.numUpdatedRows ? facts : ((await this.#outcome(tx, call)) ?? facts);
+      return won.numUpdatedRows ? facts : ((await this.find(call, tx))?.outcome ?? facts);
     });
   }
 
@@ -41,10 +63,5 @@ export class Claims {
   async late(call: string): Promise<Fact[] | undefined> {
     const row = await this.#sql.db.selectFrom('claims').select('late').where('call', '=', call).executeTakeFirst();
     return row?.late ? this.#sql.codec.decode(row.late) : undefined;
-  }
-
-  async #outcome(tx: Db, call: string): Promise<Fact[] | undefined> {
-    const row = await tx.selectFrom('claims').select('outcome').where('call', '=', call).executeTakeFirst();
-    return row?.outcome ? this.#sql.codec.decode(row.outcome) : undefined;
   }
 }

@@ -58,8 +58,7 @@ export interface Tables {
     root: string;
     outcome: Encoded | null;
     late: Encoded | null;
-    /** The worker that started the call last, and how often it has been started. */
-    worker: string | null;
+    /** How often the call has been started. */
     starts: Generated<number>;
   };
   /** The tools that a person has to look at before they run again in this scope. */
@@ -75,8 +74,8 @@ export interface Tables {
 
 export interface LiveTables {
   deltas: { id: Generated<number>; root: string; source: string; data: Encoded; created_at: number };
-  /** When each worker that holds claims last said that it lives, by the database's clock. */
-  workers: { id: string; seen_at: number };
+  /** The calls that each worker runs, and when it last said so by the database's clock. */
+  workers: { id: string; calls: string; seen_at: number };
 }
 
 export type Db = Kysely<Tables>;

@@ -1,9 +1,122 @@
-import type { Sql } from './database.ts';
+// Calls that may have taken effect. A doubt belongs to a scope, so it holds for a session and for a tree of subagents.
+import { EARLIER_CALL } from '../workflows/calls.ts';
+import type { Call, TimedFact } from '../workflows/events.ts';
+import { isObject, isRef, type Json, preview } from '../workflows/json.ts';
+import type { State } from '../workflows/state.ts';
+import { upgradeState } from '../workflows/upgrade.ts';
+import type { Db, RunRow, Sql } from './database.ts';
+import { digest } from './hash.ts';
 
+/**
+ * While there is a `reason`, every call of the tool needs a person. A decision ends that, and after it only a call
+ * with one of the `inputs` does: those that were in doubt or rejected, and that nobody has approved since.
+ */
+type Doubt = { id: string; reason?: string; inputs: string[] };
+
+const MAX_INPUTS = 100;
+const SAME_INPUT = 'An earlier call with these arguments may have taken effect.';
+
+/** A view of the log, kept up to date as events are appended. */
 export class Doubts {
-  readonly sql: Sql;
+  readonly #sql: Sql;
 
   constructor(sql: Sql) {
-    this.sql = sql;
+    this.#sql = sql;
+  }
+
+  /** Gives a function that says why a call in this run's scope needs a person, if it does. */
+  async in(run: RunRow): Promise<(tool: string, input?: Json) => Call['doubt']> {
+    await this.adopt(run);
+    const doubts = await this.#read(this.#sql.db, run.scope);
+    return (tool, input) => {
+      const { id = '', reason, inputs } = doubts.get(tool) ?? {};
+      if (reason) return { id, reason };
+      return input !== undefined && inputs?.includes(this.#nameOf(input)) ? { id, reason: SAME_INPUT } : undefined;
+    };
+  }
+
+  /** The tools in the run's scope with a doubt that nobody has decided on. */
+  async unsettled(run: RunRow): Promise<string[]> {
+    await this.adopt(run);
+    return [...(await this.#read(this.#sql.db, run.scope))].flatMap(([tool, { reason }]) => (reason ? tool : []));
+  }
+
+  /** Follows the events of one append. The run's root is locked, and a session has one root open at a time. */
+  async note(tx: Db, { scope }: RunRow, added: { event: TimedFact; before: State }[]): Promise<void> {
+    for (const { event, before } of added) {
+      const call = 'call' in event ? before.calls.find(({ id }) => id === event.call) : undefined;
+      if (!call) continue;
+      if (event.type === 'tool_finished' && (event.doubt || event.outcome === 'unknown')) {
+        await this.raise(tx, scope, call, event.doubt ?? `${EARLIER_CALL} Its input was ${preview(call.input)}`);
+      }
+      const isApproval = event.type === 'approval_granted';
+      const isDecision = isApproval || (event.type === 'approval_rejected' && !event.expired);
+      if (isDecision && (call.doubt || before.doubtful.includes(call.name)))
+        await this.#decide(tx, scope, call, isApproval);
+    }
+  }
+
+  async raise(tx: Db, scope: string, { id, name, input }: Call, reason: string): Promise<void> {
+    const { inputs = [] } = (await this.#read(tx, scope)).get(name) ?? {};
+    await this.#write(tx, scope, name, { id, reason, inputs: [...inputs, this.#nameOf(input)] });
+  }
+
+  /** Gives a fork or a retry the doubts of its source, and doubts `tools` as well. Repeating it changes nothing. */
+  async inherit(source: RunRow, scope: string, tools: string[]): Promise<void> {
+    await this.adopt(source);
+    await this.#add(scope, new Map([...(await this.#read(this.#sql.db, source.scope)), ...doubtsAbout(tools)]));
+  }
+
+  /** Format 1 kept doubts in the state of each run. If this run began under it, takes over those of its tree. */
+  async adopt(run: RunRow): Promise<void> {
+    const stateIn = ({ state }: Pick<RunRow, 'state'>) => upgradeState(this.#sql.codec.decode(state));
+    const { rules, upgraded, version } = stateIn(run);
+    if (version === 0 || (rules > 1 && !upgraded)) return;
+    const tree = await this.#sql.db.selectFrom('runs').select('state').where('root', '=', run.root).execute();
+    await this.#add(run.scope, new Map(doubtsAbout(tree.flatMap((row) => stateIn(row).doubtful))));
+  }
+
+  /** A doubt that was raised after the person was asked is not what they decided on. */
+  async #decide(tx: Db, scope: string, call: Call, isApproval: boolean): Promise<void> {
+    const { id = '', inputs = [] } = (await this.#read(tx, scope)).get(call.name) ?? {};
+    if (id !== (call.doubt?.id ?? '')) return;
+    const decided = this.#nameOf(call.input);
+    const others = inputs.filter((input) => input !== decided);
+    await this.#write(tx, scope, call.name, { id, inputs: isApproval ? others : [...others, decided] });
+  }
+
+  /** Leaves alone a tool that has a row, so that a doubt which was decided does not come back. */
+  async #add(scope: string, doubts: Map<string, Doubt>): Promise<void> {
+    if (doubts.size === 0) return;
+    const rows = [...doubts].map(([tool, doubt]) => ({ scope, tool, data: this.#sql.codec.encode(doubt) }));
+    await this.#sql.write((tx) =>
+      tx
+        .insertInto('doubts')
+        .values(rows)
+        .onConflict((same) => same.doNothing())
+        .execute(),
+    );
+  }
+
+  async #read(db: Db, scope: string): Promise<Map<string, Doubt>> {
+    const rows = await db.selectFrom('doubts').selectAll().where('scope', '=', scope).execute();
+    return new Map(rows.map(({ tool, data }) => [tool, this.#sql.codec.decode(data)]));
+  }
+
+  async #write(tx: Db, scope: string, tool: string, doubt: Doubt): Promise<void> {
+    const data = this.#sql.codec.encode({ ...doubt, inputs: doubt.inputs.slice(-MAX_INPUTS) });
+    const insert = tx.insertInto('doubts').values({ scope, tool, data });
+    await insert.onConflict((same) => same.columns(['scope', 'tool']).doUpdateSet({ data })).execute();
+  }
+
+  /** The same for the same arguments, whatever their order. The row is encrypted, so a plain hash will do. */
+  #nameOf(input: Json): string {
+    return isRef(input) ? input.$blob : digest(JSON.stringify(input, inOrder));
   }
 }
+
+const inOrder = (_: string, value: unknown) =>
+  isObject(value) ? Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)) : value;
+
+const doubtsAbout = (tools: string[]): [string, Doubt][] =>
+  tools.map((tool) => [tool, { id: '', reason: EARLIER_CALL, inputs: [] }]);

@@ -2,26 +2,25 @@ import { PerdureError } from '../agents/errors.ts';
 import type { TimedFact } from '../workflows/events.ts';
 import { referencesIn } from './blobs.ts';
 import { chunks, type RunRow, type Sql } from './database.ts';
+import { ancestry, link } from './events.ts';
 import { lockRun } from './lock.ts';
-import { ancestry, link } from './log.ts';
 
 /**
  * Gives `target` its own copy of all that led up to `step` of `source`, with the results of that step's calls, so
- * that it outlives its source. Step 0 ends with the input. The copy lies below `seq` 1, where readers do not look.
+ * that it outlives its source. Step 0 ends with the input, and with no step all is copied. The copy lies below `seq` 1, where readers do not look.
  */
-export async function copyPrefix(sql: Sql, source: RunRow, step: number, target: RunRow): Promise<string> {
+export async function copyPrefix(sql: Sql, source: RunRow, step: number | undefined, target: RunRow): Promise<string> {
   const rows = source.head ? await ancestry(sql.db, source.head, { since: source.since }) : [];
   const all = rows.map(({ data }) => sql.codec.decode<TimedFact>(data));
-  const start = rows.findIndex(({ id }) => id === source.first);
-  const reached = all.findIndex((event, index) => {
-    return (
-      index > start &&
-      (step === 0 ? event.type === 'turn_started' : event.type === 'model_replied' && event.step === step)
-    );
-  });
-  if (start === -1 || reached === -1) throw new PerdureError('invalid_input', `Run ${source.id} has no step ${step}.`);
-  const next = all.findIndex(({ type }, index) => index > reached && /^(step_started|turn_|run_)/.test(type));
-  const events = next === -1 ? all : all.slice(0, next);
+  const events =
+    step === undefined
+      ? all
+      : upTo(
+          step,
+          all,
+          rows.findIndex(({ id }) => id === source.first),
+          source,
+        );
 
   const copies = link(target.id, null, events).map(({ id, parent, event }, index) => {
     return { root: target.id, seq: index - events.length, id, parent, run: target.id, data: sql.codec.encode(event) };
@@ -50,4 +49,19 @@ export async function copyPrefix(sql: Sql, source: RunRow, step: number, target:
     }
     return copies.at(-1)!.id;
   });
+}
+
+/** `start` is the place of the source's own first event. */
+function upTo(step: number, events: TimedFact[], start: number, source: RunRow): TimedFact[] {
+  const reached = events.findIndex((event, index) => {
+    return (
+      index > start &&
+      (step === 0 ? event.type === 'turn_started' : event.type === 'model_replied' && event.step === step)
+    );
+  });
+  if (start === -1 || reached === -1) throw new PerdureError('invalid_input', `Run ${source.id} has no step ${step}.`);
+  const next = events.findIndex(
+    ({ type }, index) => index > reached && /^(step_started|turn_|run_(?!upgraded))/.test(type),
+  );
+  return next === -1 ? events : events.slice(0, next);
 }

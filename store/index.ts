@@ -25,6 +25,7 @@ export async function openStore(location: string, cipher?: Cipher) {
   const sql: Sql = { ...database, codec };
   const blobs = new Blobs(sql);
   const sessions = new Sessions(sql);
+  const claims = new Claims(sql, blobs, location);
   const live = new Live(sql);
   const changes = new Changes(sql);
   return {
@@ -37,12 +38,12 @@ export async function openStore(location: string, cipher?: Cipher) {
     changes,
     runs: new Runs(sql, sessions),
     log: new Log(sql, blobs),
-    claims: new Claims(sql, blobs, location),
+    claims,
     doubts: new Doubts(sql),
     snapshots: new Snapshots(sql),
     async close(): Promise<void> {
       changes.close();
-      await live.close();
+      await Promise.all([live.close(), claims.presence.close()]);
       await database.close();
     },
   };

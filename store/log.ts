@@ -1,64 +1,73 @@
-import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
-import type { Batch } from '../workflows/contract.ts';
-import type { Of, RunEvent, TimedFact } from '../workflows/events.ts';
-import { evolve, initialState, type State } from '../workflows/state.ts';
+import type { Batch, Stored } from '../workflows/contract.ts';
+import { type Of, type RunEvent, stamp, type TimedFact } from '../workflows/events.ts';
+import { evolve, type State } from '../workflows/state.ts';
 import { statusOf } from '../workflows/status.ts';
-import type { Blobs } from './blobs.ts';
-import { chunks, type Db, type RunRow, type Sql, type Tables } from './database.ts';
-import { digest } from './hash.ts';
+import { upgradeState } from '../workflows/upgrade.ts';
+import { type Blobs, referencesIn } from './blobs.ts';
+import { chunks, type Db, type RunRow, type Sql } from './database.ts';
+import { Doubts } from './doubts.ts';
+import { ancestry, type Bounds, eventIn, type EventRow, type Link, link } from './events.ts';
 import { behind, lockRun } from './lock.ts';
+import { rewind } from './rewind.ts';
 
-export type EventRow = Tables['events'];
-type Link = { id: string; parent: string | null; event: TimedFact };
+export { ancestry };
 
 /** `execution` is the Temporal execution that the events come from. */
 export type Writer = { run: string; execution: string };
 
-/**
- * An event's id is a hash of its run, its parent's id and itself. So an append that is repeated finds its events
- * there, and one from a run that was reset branches off instead of overwriting.
- */
-export function link(run: string, after: string | null, events: TimedFact[]): Link[] {
-  let parent = after;
-  return events.map((event) => ({ parent, event, id: (parent = digest(JSON.stringify([run, parent, event]))) }));
-}
+/** `added` are the events that were new, each with the run's state before it. */
+export type Appended = { stored: Stored; run: RunRow; added: { event: TimedFact; before: State }[] };
+
+/** What a page of a conversation may hold: events, and bytes of large values. */
+const PAGE = { events: 200, bytes: 4_000_000 };
 
 export class Log {
   readonly #sql: Sql;
   readonly #blobs: Blobs;
+  readonly #doubts: Doubts;
 
   constructor(database: Sql, blobs: Blobs) {
     this.#sql = database;
     this.#blobs = blobs;
+    this.#doubts = new Doubts(database);
   }
 
-  /** `head` is the id of the batch's last event. */
-  async append(writer: Writer, batch: Batch, tx?: Db): Promise<{ head: string | null; run: RunRow }> {
+  async append(writer: Writer, batch: Batch, tx?: Db): Promise<Appended> {
     if (!tx) return this.#sql.write((own) => this.append(writer, batch, own));
     const { run, root } = await lockRun(this.#sql, tx, writer.run);
-    const links = link(run.id, batch.after, batch.events);
-    const head = links.at(-1)?.id ?? batch.after;
-    const fresh = await this.#unseen(tx, run, batch.after, links);
-    if (!fresh[0]) return { head, run };
+    const { head, fresh } = await this.#unseen(tx, run, batch);
+    let state = upgradeState(this.#sql.codec.decode(run.state));
+    if (!fresh[0]) return { stored: { head, undone: state.undone }, run, added: [] };
 
     const rewound = run.head !== null && fresh[0].parent !== run.head;
     if (run.retired.includes(writer.execution) || (rewound && run.writer === writer.execution)) {
       throw new PerdureError('conflict', `The log of run ${run.id} has gone on without this execution.`);
     }
-    const before = rewound ? await this.#stateAt(tx, run, fresh[0].parent) : this.#sql.codec.decode<State>(run.state);
-    const state = fresh.reduce((folded, { event }) => evolve(folded, event), before);
-    // The marker is for readers. It is off the chain, so the workflow and the store still agree on every id.
-    const marker = rewound ? link(run.id, fresh[0].parent, [{ type: 'run_rewound', at: fresh[0].event.at }]) : [];
-    const added = [...marker, ...fresh];
+    const links = [...fresh];
+    if (rewound) {
+      const { parent, event } = fresh[0];
+      const undone = await rewind(this.#sql, tx, run, fresh);
+      state = undone.state;
+      // The marker is for readers. It is off the chain, so the workflow and the store still agree on every id.
+      links.unshift(
+        ...link(run.id, parent, [stamp({ type: 'run_rewound', usage: undone.usage }, event.at, event.v ?? 1)]),
+      );
+    }
+    const added: Appended['added'] = [];
+    for (const { event } of fresh) {
+      added.push({ event, before: state });
+      state = evolve(state, event);
+    }
+    await this.#doubts.note(tx, run, added);
 
-    const rows = added.map(({ id, parent, event }, index) => {
+    const rows = links.map(({ id, parent, event }, index) => {
       const seq = root.seq + index + 1;
       return { root: run.root, seq, id, parent, run: run.id, data: this.#sql.codec.encode(event) };
     });
     for (const some of chunks(rows)) await tx.insertInto('events').values(some).execute();
 
-    const seq = root.seq + added.length;
+    const seq = root.seq + links.length;
     if (run !== root) await tx.updateTable('runs').set({ seq }).where('id', '=', root.id).execute();
 
     const status = statusOf(state);
@@ -76,7 +85,7 @@ export class Log {
       updated_at: Date.now(),
     };
     await tx.updateTable('runs').set(changes).where('id', '=', run.id).execute();
-    return { head, run: { ...run, ...changes } };
+    return { stored: { head, undone: state.undone }, run: { ...run, ...changes }, added };
   }
 
   /** Appends the last events of a run whose workflow is closed, and shuts out whatever that left running. */
@@ -110,49 +119,44 @@ export class Log {
 
   /** The events that lead to `head`, oldest first and with every value in them, a page at a time. */
   async *chain(scope: string, head: string, bounds: Bounds = {}): AsyncGenerator<RunEvent[]> {
-    for (const rows of chunks(await ancestry(this.#sql.db, head, bounds), 200)) yield this.#open(scope, rows, 'all');
+    let page: RunEvent[] = [];
+    let bytes = 0;
+    const rows = await ancestry(this.#sql.db, head, bounds);
+    for (const row of rows) {
+      page.push(eventIn(this.#sql, row));
+      for (const { ref } of referencesIn(page.at(-1)!)) bytes += ref.bytes;
+      if (page.length < PAGE.events && bytes < PAGE.bytes && row !== rows.at(-1)) continue;
+      await this.#blobs.resolve(scope, page, 'all');
+      yield page;
+      [page, bytes] = [[], 0];
+    }
   }
 
   async #open(scope: string, rows: EventRow[], values: 'all' | 'for readers'): Promise<RunEvent[]> {
-    const events = rows.map(({ id, parent, run, seq, data }) => {
-      return Object.assign(this.#sql.codec.decode<RunEvent>(data), { id, parent, run, seq });
-    });
+    const events = rows.map((row) => eventIn(this.#sql, row));
     await this.#blobs.resolve(scope, events, values);
     return events;
   }
 
-  async #unseen(tx: Db, run: RunRow, after: string | null, links: Link[]): Promise<Link[]> {
-    const ids = [after, ...links.map(({ id }) => id)];
-    if (ids.includes(run.head)) return links.slice(ids.indexOf(run.head));
+  /** The batch's events that the store lacks, and the id of its last. */
+  async #unseen(tx: Db, run: RunRow, { after, events }: Batch): Promise<{ head: string | null; fresh: Link[] }> {
+    let links = link(run.id, after, events);
+    const ids = () => [after, ...links.map(({ id }) => id)];
+    const known = ids().indexOf(run.head);
+    if (known >= 0) return { head: ids().at(-1)!, fresh: links.slice(known) };
 
+    if (run.head && events[0] && events[0].v === undefined) {
+      const rows = await ancestry(tx, run.head, { since: run.first, known: after });
+      const stored = rows.map((row) => ({ id: row.id, parent: row.parent, event: eventIn(this.#sql, row) }));
+      links = link(run.id, after, events, stored);
+    }
     const stored = new Set<string | null>([null]);
-    for (const some of chunks(ids)) {
+    for (const some of chunks(ids())) {
       for (const { id } of await tx.selectFrom('events').select('id').where('id', 'in', some).execute()) stored.add(id);
     }
     if (!stored.has(after)) throw behind(`event ${after} of run ${run.id}`);
-    return links.filter(({ id }) => !stored.has(id));
+    return { head: ids().at(-1)!, fresh: links.filter(({ id }) => !stored.has(id)) };
   }
-
-  async #stateAt(tx: Db, run: RunRow, head: string | null): Promise<State> {
-    const rows = head ? await ancestry(tx, head, { since: run.first }) : [];
-    const own = rows.filter((row) => row.run === run.id && row.seq > 0);
-    return own.reduce((state, { data }) => evolve(state, this.#sql.codec.decode(data)), initialState(run.id));
-  }
-}
-
-/** `since` is the oldest event wanted, and `known` the newest that is not. */
-type Bounds = { since?: string | null; known?: string | null };
-
-export async function ancestry(db: Db, head: string, { since, known }: Bounds): Promise<EventRow[]> {
-  const { rows } = await sql<EventRow>`
-    with recursive chain (id, parent, depth) as (
-      select id, parent, 0 from events where id = ${head}
-      union all
-      select events.id, events.parent, depth + 1 from chain join events on events.id = chain.parent
-      where chain.id <> ${since ?? ''} and events.id <> ${known ?? ''}
-    )
-    select events.* from chain join events on events.id = chain.id order by depth desc`.execute(db);
-  return rows;
 }
 
 function startOf({ id, event }: Link): Partial<RunRow> {

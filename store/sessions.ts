@@ -38,9 +38,13 @@ export class Sessions {
 
   /** The run whose turn it is. */
   current(session: string): Promise<RunRow | undefined> {
-    // Spelt as in the index of open runs, so that both planners see that they can use it.
-    const open = this.#runs(session).where(sql<boolean>`status in ('queued', 'running', 'waiting')`);
-    return open.orderBy('turn').limit(1).executeTakeFirst();
+    return this.#open(session).executeTakeFirst();
+  }
+
+  /** The id of the run that is next in line after this one. */
+  async after({ session, turn }: RunRow): Promise<string | undefined> {
+    if (session === null || turn === null) return undefined;
+    return (await this.#open(session).where('turn', '>', turn).executeTakeFirst())?.id;
   }
 
   /** The latest runs that the conversation is made of, newest first. */
@@ -56,6 +60,12 @@ export class Sessions {
       const update = tx.updateTable('sessions').set((row) => ({ cleared: row.ref('turns') }));
       return update.where('id', '=', id).execute();
     });
+  }
+
+  #open(session: string) {
+    // Spelt as in the index of open runs, so that both planners see that they can use it.
+    const open = this.#runs(session).where(sql<boolean>`status in ('queued', 'running', 'waiting')`);
+    return open.orderBy('turn').limit(1);
   }
 
   #runs(session: string) {

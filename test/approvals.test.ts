@@ -134,7 +134,8 @@ describe('an approval', () => {
     assert.equal(await run.reject(question.id, { reason: 'Rather not say' }), 'accepted');
     await run.result();
     assert.match(lastResults()[1].text, /Rather not say/);
-    assert.equal(tools[2].calls.length, 1);
+    assert.match(lastResults()[2].text, /not run, because ask before it did not succeed/);
+    assert.equal(tools[2].calls.length, 0);
   });
 
   it('of a tool that the caller answers is not undone by a late rejection', async () => {

@@ -25,9 +25,11 @@ function play(dice: number[], name: string) {
   let state = initialState(name);
   let now = 1;
   let ids = 0;
+  // Some runs begin under the rules of format 1, and may be upgraded on their way.
+  let v = pick(2, 2, 1);
   const emit = (facts) => {
     for (const fact of facts) {
-      events.push({ ...fact, at: now, id: `${name}${events.length}` });
+      events.push({ ...fact, at: now, v, id: `${name}${events.length}` });
       state = evolve(state, events.at(-1));
     }
     return facts.length > 0;
@@ -44,7 +46,7 @@ function play(dice: number[], name: string) {
       { via: 'caller', parallel: true },
       { problem: 'Bad' },
     ),
-    ...pick({}, {}, { approval: true }, { waitFor: ['key'] }),
+    ...pick({}, {}, { approval: true }, { waitFor: ['key'] }, { doubt: { id: 'x', reason: 'Unsure' } }),
   });
   const reply = () => ({
     type: 'model_replied',
@@ -55,6 +57,9 @@ function play(dice: number[], name: string) {
     ...pick({}, {}, {}, {}, { fault: { code: 'invalid_output', message: 'No.' } }),
   });
   function resultOf(task) {
+    if (task.kind === 'checkTime') return [{ type: 'time_checked', worked: state.worked + pick(600, 0) }];
+    if (task.kind === 'tool' && v > 1 && roll(10) === 9)
+      return [{ type: 'call_changed', call: task.call.id, input: {}, parsed: { a: 1 } }];
     if ('call' in task) return [finish(task.call, pick('ok', 'error', 'unknown'), pick('done', '', null, { a: 1 }))];
     if (state.stop)
       return task.kind === 'model' ? [{ type: 'model_interrupted', text: pick('Half', ''), usage: USAGE }] : [];
@@ -64,6 +69,7 @@ function play(dice: number[], name: string) {
       return [state.steps === 0 || roll(2) ? turn : { type: 'turns_ended' }];
     }
     const luck = roll(12);
+    if (luck === 9 && v > 1) return [{ type: 'model_failed', attempt: 1, error: 'Down', delay: 20 }];
     if (luck === 10) return [{ type: 'run_stopping', code: 'model_error', message: 'Down' }];
     return luck === 11
       ? [{ type: 'context_compacted', summary: 'Gist', usage: USAGE, window: pick(1, 20, 1000) }]
@@ -85,7 +91,8 @@ function play(dice: number[], name: string) {
     fanOut: 2,
     ...pick({}, { wait: 50 }, { toolCalls: 2 }, { tokens: 40 }),
   };
-  const traits = { keys: { key: false }, turns: roll(4) === 1, onStep: roll(4) === 1 };
+  const gate = pick(undefined, 'gate');
+  const traits = { keys: { key: false }, gate: v > 1 ? gate : undefined, turns: roll(4) === 1, onStep: roll(4) === 1 };
   const definition = { instructions: '', tools: [] };
   emit([
     {
@@ -96,22 +103,27 @@ function play(dice: number[], name: string) {
       definition,
       limits,
       traits,
-      gate: pick(undefined, 'gate'),
+      gate,
     },
   ]);
 
   for (;;) {
     while (emit(decide(state, now, inFlight.size === 0)));
     if (state.ended) return { events, state };
-    assert.ok((nextDeadline(state)?.at ?? Infinity) > now, 'a deadline that has passed would ring for ever');
-    for (const task of tasksOf(state)) inFlight.set(task.call?.id ?? task.kind, task);
+    assert.ok((nextDeadline(state, now)?.at ?? Infinity) > now, 'a deadline that has passed would ring for ever');
+    for (const task of tasksOf(state, now)) inFlight.set(task.call?.id ?? task.kind, task);
     const pending = pendingOf(state);
-    assert.ok(inFlight.size + pending.length > 0, 'the run is stuck');
+    if (inFlight.size + pending.length === 0) {
+      assert.ok(state.outage?.retryAt > now, 'the run is stuck');
+      now = state.outage.retryAt;
+      continue;
+    }
 
     const move = roll(20);
     if (move === 19) signal('cancel');
     else if (move === 18) now += pick(30, 60, 600);
     else if (move === 17) signal('message', { text: pick('Also this', '') });
+    else if (move === 15 && v === 1 && !state.stop) emit([((v = 2), { type: 'run_upgraded' })]);
     else if (move === 16) signal(pick('approve', 'reject', 'respond'), { id: `${name}-call-${roll(8)}`, output: 1 });
     else if (pending.length > 0 && (inFlight.size === 0 || move > 10)) answer(pick(...pending));
     else {
@@ -174,15 +186,58 @@ describe('whatever replies, signals, failures and cancels come', () => {
         if (event.type !== 'tool_started') return;
         const before = events.slice(0, index);
         const earlier = (type) => ofType(before, type).filter(({ call }) => call === event.call).length;
-        const doubtful = ofType(before, 'tool_finished').some(
-          ({ name, outcome }) => name === event.name && outcome === 'unknown',
-        );
-        assert.equal(earlier('tool_started') + earlier('tool_finished') + ofType(before, 'run_stopping').length, 0);
-        assert.equal(earlier('approval_granted'), calls.get(event.call).approval || doubtful ? 1 : 0);
+        const call = calls.get(event.call);
+        const changes = earlier('call_changed');
+        assert.equal(earlier('tool_started'), changes);
+        assert.equal(earlier('tool_finished') + ofType(before, 'run_stopping').length, 0);
+        if (call.approval || (call.doubt && event.v > 1) || changes > 0) {
+          assert.equal(before.findLast((other) => other.call === event.call)?.type, 'approval_granted');
+        }
       });
-      assert.ok(state.steps <= 6 && ofType(events, 'tool_started').length <= (state.limits.toolCalls ?? Infinity));
+      const started = ofType(events, 'tool_started').length - ofType(events, 'call_changed').length;
+      assert.ok(state.steps <= 6 && started <= (state.limits.toolCalls ?? Infinity));
     });
     await fc.assert(property, SEED);
+  });
+
+  it('no call in line starts unapproved after one before it has not succeeded', async () => {
+    let skipped = 0;
+    const property = fc.property(dice, (rolls) => {
+      const { events } = play([...rolls], 'r');
+      if (events[0].v === 1) return;
+      const placeOf = (type, { id }) => events.findLastIndex((event) => event.type === type && event.call === id);
+      for (const { calls } of ofType(events, 'model_replied')) {
+        calls.forEach((call, index) => {
+          const start = placeOf('tool_started', call);
+          const ends = calls.slice(0, index).map((earlier) => placeOf('tool_finished', earlier));
+          const failures = ends.filter((end) => events[end].outcome !== 'ok');
+          skipped += Number(failures.length > 0 && start === -1);
+          if (!call.parallel && placeOf('approval_granted', call) === -1)
+            assert.ok(failures.every((end) => end > start));
+        });
+      }
+    });
+    await fc.assert(property, SEED);
+    assert.ok(skipped > 0);
+  });
+
+  it('the model of a gated run sees no message that an approver has not', async () => {
+    let seen = 0;
+    const property = fc.property(dice, (rolls) => {
+      const { events } = play([...rolls], 'r');
+      if (!events[0].traits.gate) return;
+      let [conversation, shown, approved] = [emptyConversation(), 0, 0];
+      for (const event of events.filter(({ type }) => type !== 'context_compacted')) {
+        conversation = extend(conversation, [event]);
+        if (event.type === 'approval_requested') shown = event.approval.messages?.length ?? 0;
+        if (event.type === 'approval_granted' && event.call === 'gate') approved += shown;
+        const inPrompt = conversation.messages.filter(({ text }) => text === 'Also this').length;
+        assert.ok(inPrompt <= approved);
+        seen += inPrompt;
+      }
+    });
+    await fc.assert(property, SEED);
+    assert.ok(seen > 0);
   });
 
   it('every request of a session is valid, and extends the last unless it was rewritten on purpose', async () => {
@@ -198,6 +253,8 @@ describe('whatever replies, signals, failures and cancels come', () => {
         if (dropped === 0) continue;
         conversation = extend(conversation, [{ ...event, dropped, kept: conversation.messages.length - dropped }]);
         if (dropped || event.isolated || (isolated && !conversation.shelved)) last = [];
+        // Messages that came back as unread leave the session.
+        if (event.type === 'run_started') last = last.slice(0, conversation.messages.length);
         if (event.type !== 'step_started' && !dropped) continue;
         assertValid(conversation.messages);
         assert.deepEqual(conversation.messages.slice(0, last.length), last);
@@ -223,8 +280,11 @@ describe('plain values', () => {
     await fc.assert(property, SEED);
   });
 
-  it('an approval that is read after its deadline means nothing', () => {
-    const waiting = { ...initialState('r'), calls: [{ id: 'a', waiting: { kind: 'approval', deadline: 10 } }] };
+  it('an approval that came after its deadline means nothing', () => {
+    const waiting = {
+      ...initialState('r'),
+      calls: [{ id: 'a', waiting: { id: 'a', kind: 'approval', deadline: 10 } }],
+    };
     assert.deepEqual(
       [9, 10].map((now) => accept(waiting, readSignal('approve', { id: 'a' }), now).length),
       [1, 0],

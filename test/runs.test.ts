@@ -52,7 +52,7 @@ describe('a run', () => {
       JSON.parse(Buffer.from(userMetadata.summary.data).toString()),
     );
     assert.deepEqual(summaries, ['step 1', 'refund {"order":"7"}', 'step 2', 'run_completed']);
-    assert.ok(scheduled.every((event) => event.activityTaskScheduledEventAttributes.retryPolicy.maximumAttempts > 0));
+    assert.ok(scheduled.every((event) => event.activityTaskScheduledEventAttributes.retryPolicy.maximumAttempts === 0));
   });
 
   it('takes instructions as a list or a function', async () => {

@@ -47,7 +47,7 @@ for (const [name, locate] of Object.entries(DATABASES)) {
     const childOf = (run, on = store) =>
       enqueue({ parent: { run: run.id }, session: run.session ?? undefined }, unique(`${run.id}.`), on);
     const append = async (run, after, events, execution = 'first', on = store) =>
-      (await on.log.append({ run: run.id, execution }, { store: on.id, after, events })).head;
+      (await on.log.append({ run: run.id, execution }, { store: on.id, after, events })).stored.head;
     const claim = (run, call, facts, on = store) => on.sql.write((tx) => on.claims.claim(tx, run, call, facts));
     const values = async (run) => (await store.log.read(run, 0, 10_000)).map((event) => event.value ?? event.type);
     const rowsOf = (table, column, value) =>

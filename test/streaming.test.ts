@@ -95,7 +95,7 @@ describe('a stream', () => {
     const screens = await Promise.all([live.done, resumed.done, watch(run).done]);
     for (const screen of screens) {
       assert.equal(screen.text, 'Right answer');
-      assert.deepEqual(screen.seqs, [1, 2, 3, 4, 5]);
+      assert.deepEqual(screen.seqs, [1, 2, 3, 4, 5, 6]);
     }
     assert.equal(live.screen.items.filter(({ type }) => type === 'attempt_withdrawn').length, 1);
   });

@@ -35,7 +35,7 @@ describe('a tool', () => {
       { mail: 'a@example.com' },
     ];
     const calls = tools.flatMap(({ name }) => inputs.map((input) => call(name, input)));
-    const { run, lastResults } = await stage([calling(...calls), 'Done'], { tools });
+    const { run, lastResults } = await stage([calling(...calls), 'Done'], { tools, parallel: true });
     await run();
     for (const { calls: ran } of tools) assert.deepEqual(ran, [inputs[3]]);
     [/mail.*email/, /count.*>= 1/, /additional.*more/].forEach((cause, index) =>
@@ -46,7 +46,7 @@ describe('a tool', () => {
   for (const protocol of PROTOCOLS) {
     it(`has a bad call answered, not run or gated, over ${protocol}`, async () => {
       const refund = spy('refund', { input: z.object({ cents: z.number() }), approval: true });
-      const ping = spy('ping');
+      const ping = spy('ping', { idempotent: true });
       const written = ['{"cents": 5,}', 'null', '[1]', '{"cents":"five"}'].map((text) => ({
         name: 'refund',
         arguments: text,

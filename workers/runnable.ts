@@ -103,6 +103,11 @@ function stream<Output>(agent: AgentDefinition<Output>, input: unknown, given: R
     prompt: (run, step) => call((direct) => direct.prompt(run, step)),
     fork: (run, { id: own = crypto.randomUUID(), ...fork }) =>
       started.then(() => launch(agent, { id: own }, ({ client }) => client.backend.fork(run, { ...fork, id: own }))),
+    async retry(run, options) {
+      const { retryIdOf } = await import('../activities/runs/retry.ts');
+      await started;
+      return launch(agent, { id: retryIdOf(run) }, ({ client }) => client.backend.retry(run, options));
+    },
     async *events(run, reading) {
       const held = await started.then(() => lease(agent));
       try {
@@ -122,7 +127,7 @@ async function finish<Output>(run: Run<Output>): Promise<RunResult<Output>> {
     for await (const event of run.events({ deltas: false, signal: reading.signal })) {
       const pending = pendingIn(event);
       if (!pending) continue;
-      const call = `${pending.tool} ${preview(pending.input)}`;
+      const call = `${pending.tool} ${preview(pending.parsed ?? pending.input)}`;
       const command = commandLine(pending.kind === 'approval' ? 'approve' : 'show', run.id);
       console.error(printable(`Waiting for ${pending.kind}: ${call}\n  ${command}`));
     }

@@ -2,6 +2,7 @@
 import {
   type ActivityOptions,
   ApplicationFailure,
+  patched,
   proxyActivities,
   proxyLocalActivities,
   type RetryPolicy,
@@ -11,8 +12,14 @@ import {
 import type { Activities } from './contract.ts';
 import type { Failure, FailureCode } from './events.ts';
 
-// An activity ends its own retries, by the model's or the tool's settings. These only outlast a day without the store.
-const retry: RetryPolicy = { initialInterval: 1000, maximumInterval: 10_000, maximumAttempts: 10_000 };
+// These are for a worker or a store that is away, which may take any time. Models and tools have retries of their own.
+const retry: RetryPolicy = { initialInterval: 1000, maximumInterval: 10_000 };
+
+/**
+ * Whether the workflow may follow today's rules: it is not replaying what format 1 did. The marker that this leaves
+ * in the history also keeps workers of that release from taking the run.
+ */
+export const isCurrent = () => patched('format-2');
 
 /** For work that may take as long as the run has. A dead worker shows by its missing heartbeat. */
 export function lasting(summary: string, time: number): Activities {
@@ -30,11 +37,13 @@ export function brief(summary: string): Activities {
 }
 
 /** For work that appends nothing: it runs again if Temporal turns down the workflow task. */
-export function local(summary: string, maximumAttempts = retry.maximumAttempts): Activities {
+export function local(summary: string, maximumAttempts?: number): Activities {
   return proxyLocalActivities<Activities>({
     summary,
-    retry: { ...retry, maximumAttempts },
-    startToCloseTimeout: 120_000,
+    // Each retry adds to the history, so in a long outage they have to grow rare.
+    retry: { initialInterval: 1000, backoffCoefficient: 1.25, maximumInterval: 600_000, maximumAttempts },
+    // They end themselves well before this.
+    startToCloseTimeout: '20 minutes',
     localRetryThreshold: 1000,
   });
 }

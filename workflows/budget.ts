@@ -1,9 +1,11 @@
 import type { Budget, Failure } from './events.ts';
 import type { State } from './state.ts';
+import { spentBy } from './status.ts';
 import { totalTokens } from './usage.ts';
 
 /** Spend is known only after a reply, so a run can pass its budget by one model call in each run of the tree. */
-export function overBudget({ limits, usage }: State): Failure | undefined {
+export function overBudget(state: State): Failure | undefined {
+  const [{ limits }, usage] = [state, spentBy(state)];
   const spent = (what: string): Failure => ({ code: 'budget_limit', message: `The run has spent ${what}.` });
   if (limits.tokens !== undefined && totalTokens(usage) >= limits.tokens) {
     return spent(`${totalTokens(usage)} tokens, and its limit is ${limits.tokens}`);
@@ -14,7 +16,8 @@ export function overBudget({ limits, usage }: State): Failure | undefined {
 }
 
 /** What one more subagent may spend: an equal part of what is neither spent nor promised to another. */
-export function shareOfBudget({ limits, usage, calls }: State): Budget {
+export function shareOfBudget(state: State): Budget {
+  const [{ limits, calls }, usage] = [state, spentBy(state)];
   const unstarted = calls.filter((call) => call.via === 'agent' && !call.running).length;
   const share = (kind: keyof Budget, limit: number, spent: number) =>
     calls.reduce((left, call) => left - (call.budget?.[kind] ?? 0), limit - spent) / unstarted;

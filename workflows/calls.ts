@@ -1,51 +1,103 @@
 // What comes next for one open call.
 import { overBudget, shareOfBudget } from './budget.ts';
-import type { Call, Fact, Outcome, Pending, Sender } from './events.ts';
-import type { Json } from './json.ts';
+import type { SubagentEnd } from './contract.ts';
+import type { Call, Fact, Of, Outcome, Pending, Sender } from './events.ts';
+import { asText, type Json } from './json.ts';
 import type { OpenCall, State } from './state.ts';
 
-export function finish(call: Call, outcome: Outcome, output: Json): Fact & { type: 'tool_finished' } {
+export function finish(
+  call: Pick<Call, 'id' | 'name'>,
+  outcome: Outcome,
+  output: Json,
+): Fact & { type: 'tool_finished' } {
   return { type: 'tool_finished', call: call.id, name: call.name, outcome, output };
 }
 
-export function notStarted(call: Call): Fact & { type: 'tool_finished' } {
+export function notStarted(call: Pick<Call, 'id' | 'name'>): Fact & { type: 'tool_finished' } {
   return finish(call, 'not_started', 'The run stopped before this call started. It had no effect.');
 }
 
-export function reject(state: State, call: Call, decision: Sender & { reason?: string; expired?: boolean }): Fact[] {
-  const who = decision.expired ? 'Nobody approved it in time' : `${decision.by ?? 'A person'} rejected it`;
-  const why = `${who}${decision.reason ? `: ${decision.reason}` : '.'}`;
-  return [
-    { type: 'approval_rejected', call: call.id, ...decision },
-    state.gate
-      ? { type: 'run_stopping', code: 'rejected', message: `The run did not start. ${why}` }
-      : finish(call, 'rejected', `This call was not run. ${why}`),
-  ];
+/** Adds what the store knows of a subagent to the result of its call. */
+export function subagentResult(call: OpenCall, result: Of<Fact, 'tool_finished'>, end?: SubagentEnd): Fact {
+  if (!end) return result;
+  const known = { ...result, usage: end.usage, worked: (call.workedBefore ?? 0) + end.worked };
+  if (!end.effects) return known;
+  const doubt = `An earlier call of this subagent did not finish its work. ${end.effects}`;
+  return { ...known, doubt, ...(result.outcome !== 'ok' && { output: `${asText(result.output)}\n${end.effects}` }) };
 }
 
-export function childId(state: State, call: Call): string {
-  return `${state.run}.${call.id}`;
+/** Names the call that a decision is about, and the request if that has an id of its own. */
+export function decisionOn({ id, waiting }: OpenCall): { call: string; request?: string } {
+  return { call: id, ...(waiting?.call && { request: waiting.id }) };
+}
+
+export function reject(
+  state: State,
+  call: OpenCall,
+  decision: Sender & { reason?: string; expired?: boolean },
+): Fact[] {
+  const who = decision.expired ? 'Nobody approved it in time' : `${decision.by ?? 'A person'} rejected it`;
+  const why = `${who}${decision.reason ? `: ${decision.reason}` : '.'}`;
+  const rejected: Fact = { type: 'approval_rejected', ...decisionOn(call), ...decision };
+  if (!state.gate) return [rejected, finish(call, 'rejected', `This call was not run. ${why}`)];
+  if (state.gate.late) return [rejected];
+  return [rejected, { type: 'run_stopping', code: 'rejected', message: `The run did not start. ${why}` }];
+}
+
+/** Temporal on Postgres takes ids of up to this many bytes. */
+const MAX_ID = 255;
+
+/** The parent's id, a dot and the call's id; or the call's id alone, where that would be too long. */
+export function childId({ run, rules }: State, call: Call): string {
+  const id = `${run}.${call.id}`;
+  return rules > 1 && new TextEncoder().encode(id).length > MAX_ID ? call.id : id;
+}
+
+export const EARLIER_CALL = 'An earlier call of this tool may or may not have taken effect.';
+
+/** Why the call could repeat an effect, if it could. */
+export function doubtAbout({ rules, doubtful }: State, call: Call): string | undefined {
+  if (call.doubt && rules > 1) return call.doubt.reason;
+  return doubtful.includes(call.name) ? EARLIER_CALL : undefined;
 }
 
 export function advance(state: State, call: OpenCall, now: number): Fact[] {
   if (call.running) return [];
   if (call.problem) return [finish(call, 'error', call.problem)];
+  const doubt = doubtAbout(state, call);
+  // The model wrote it in the belief that the earlier call would succeed. Only a person can say that it still holds.
+  if (call.behind && !call.approval && !call.asked) {
+    return [finish(call, 'not_started', `This call was not run, because ${call.behind} before it did not succeed.`)];
+  }
   const keys = call.waitFor?.filter((key) => !state.traits.keys?.[key]) ?? [];
   if (call.waiting) return now >= (call.waiting.deadline ?? Infinity) ? expire(state, call, keys) : [];
 
-  const pending = (kind: Pending['kind'], more?: Partial<Pending>): Pending => {
-    const { run, path, limits } = state;
-    const deadline = limits.wait && now + limits.wait;
-    return { id: call.id, kind, tool: call.name, input: call.input, run, path, ...(deadline && { deadline }), ...more };
-  };
-  const doubtful = state.doubtful.includes(call.name);
-  if ((call.approval || doubtful) && !call.granted) {
-    const reason = 'An earlier call of this tool may or may not have taken effect.';
-    return [{ type: 'approval_requested', approval: pending('approval', doubtful ? { reason } : {}) }];
+  if ((call.approval || doubt) && !call.granted) return askForApproval(state, call, now, call.reason ?? doubt);
+  if (keys.length > 0) return [{ type: 'memory_awaited', request: { ...waitFor('memory', state, call, now), keys } }];
+  if (call.via !== 'caller') return hasTurn(state, call) ? start(state, call) : [];
+  const isDue = state.rules === 1 || hasTurn(state, call);
+  return isDue ? [{ type: 'response_requested', request: waitFor('response', state, call, now) }] : [];
+}
+
+function askForApproval(state: State, call: OpenCall, now: number, reason?: string): Fact[] {
+  const { traits, limits, held, gate, version } = state;
+  if (!call.approval && traits.unattended && !limits.wait && state.rules > 1) {
+    return [finish(call, 'not_started', `This call was not run. ${reason} Nobody is here to check, so leave it.`)];
   }
-  if (keys.length > 0) return [{ type: 'memory_awaited', request: pending('memory', { keys }) }];
-  if (call.via === 'caller') return [{ type: 'response_requested', request: pending('response') }];
-  return hasTurn(state, call) ? start(state, call) : [];
+  const approval = {
+    ...waitFor('approval', state, call, now),
+    // A decision that was meant for the earlier request must not count for this one.
+    ...(call.asked && { id: `${call.id}-${version}`, call: call.id }),
+    ...(reason && { reason }),
+    ...(gate && held && { messages: held }),
+  };
+  return [{ type: 'approval_requested', approval }];
+}
+
+function waitFor(kind: Pending['kind'], { run, path, limits }: State, call: OpenCall, now: number): Pending {
+  const { id, name: tool, input, parsed } = call;
+  const deadline = limits.wait && now + limits.wait;
+  return { id, kind, tool, input, ...(parsed !== undefined && { parsed }), run, path, ...(deadline && { deadline }) };
 }
 
 function expire(state: State, call: OpenCall, keys: string[]): Fact[] {

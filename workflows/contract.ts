@@ -51,28 +51,64 @@ export type Signals = {
 };
 
 /** Events for the store, to follow the event `after`. Appending them again changes nothing. */
-export type Batch = { store: string; after: string | null; events: TimedFact[] };
+export type Batch = {
+  /** The store's id. After a slash comes the run's format, so that a worker which is too old leaves it alone. */
+  store: string;
+  after: string | null;
+  events: TimedFact[];
+  /** The run's working time so far, and its limit. A run under the rules of format 1 sends none. */
+  time?: { worked: number; limit: number };
+};
 
-/** `head` is the id of the batch's last event, and `facts` are what the activity has to add. */
-export type Done = { head: string | null; facts: Fact[] };
+/** `head` is the id of the batch's last event. `undone` is what was spent on steps that a reset undid. */
+export type Stored = { head: string | null; undone?: Usage };
+
+/** `facts` are what the activity has to add. */
+export type Done = Stored & { facts: Fact[] };
 
 export type Opening =
-  | { state: 'open' | 'queued'; store: string; head: string | null; facts: Fact[] }
+  | {
+      state: 'open' | 'queued';
+      store: string;
+      head: string | null;
+      facts: Fact[];
+      /** For a queued run, how many places it is behind the run that holds its session. */
+      place?: number;
+      /** For an open run, the one that is next in its session. */
+      next?: string;
+    }
   | { state: 'done'; result: RunResult };
+
+/** A call as its activity gets it. */
+export type ToolCall = Pick<Call, 'id' | 'name' | 'input' | 'parsed' | 'askedAt'> & { granted?: boolean };
+
+/** What the schema makes of an approver's edit, where that is something else. If it is `surprising`, they did not see it. */
+export type Edit = { parsed: Json; surprising: boolean };
+
+/** What the store knows of a subagent that has ended. `effects` names what it did, if calling it again could repeat that. */
+export type SubagentEnd = { usage: Usage; worked: number; effects?: string };
 
 export interface Activities {
   /** Checks the start and pins the definition, or says that the session is taken. */
-  open(args: RunArgs, execution: string): Promise<Opening>;
+  open(args: RunArgs, execution: string, scheduled?: boolean): Promise<Opening>;
   /** `next` is the run whose turn it is now that this one has ended. */
   record(batch: Batch): Promise<Done & { next?: string }>;
   turn(batch: Batch): Promise<Done>;
   model(batch: Batch): Promise<Done>;
   observe(batch: Batch): Promise<Done>;
-  tool(batch: Batch, call: Call): Promise<Done>;
+  /** Finds out how long the activities and subagents that are under way have worked. */
+  checkTime(batch: Batch): Promise<Done>;
+  tool(batch: Batch, call: ToolCall): Promise<Done>;
   /** Appends nothing. The batch is there for the tool to read memory from. */
-  quickTool(batch: Batch, call: Call): Promise<Fact[]>;
+  quickTool(batch: Batch, call: ToolCall): Promise<Fact[]>;
   /** Decides what became of a call whose activity gave no result. */
-  settle(batch: Batch, call: Call): Promise<Done>;
-  /** Whether edited input is valid for the call, or for the run where there is no call. */
-  checkEdit(batch: Batch, input: Json, call?: Call): Promise<boolean>;
+  settle(batch: Batch, call: ToolCall): Promise<Done>;
+  /** Gives nothing for a subagent that never reached the store. */
+  settleSubagent(batch: Batch, child: string): Promise<SubagentEnd | undefined>;
+  /** Whether edited input is valid for the call, or for the run where `call` is its gate. */
+  checkEdit(batch: Batch, input: Json, call: ToolCall, isGate: boolean): Promise<boolean | Edit>;
+  /** The signals that Temporal took for these waits before their deadlines, each with its time. */
+  decisionsInTime(batch: Batch, waits: Overdue[]): Promise<{ name: string; payload: Json; at: number }[]>;
 }
+
+export type Overdue = Pick<Pending, 'id' | 'keys'> & { since: number; deadline: number };

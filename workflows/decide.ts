@@ -1,9 +1,10 @@
 // What a run does next, as pure functions of its state.
 import { overBudget } from './budget.ts';
 import { advance, notStarted } from './calls.ts';
+import { checkTimeAt, isOutOfTime } from './clock.ts';
 import { type Fact, type Failure, isFinal, type Totals } from './events.ts';
 import type { OpenCall, State } from './state.ts';
-import { isWorking, openCalls, usageOf } from './status.ts';
+import { openCalls, unreadOf, usageOf } from './status.ts';
 
 /** A model gets two more tries after a reply that would not do. */
 const MAX_FAULTS = 3;
@@ -12,9 +13,7 @@ const MAX_FAULTS = 3;
 export function decide(state: State, now: number, idle: boolean): Fact[] {
   if (state.ended) return [];
   if (state.stop) return idle ? [...state.calls.map(notStarted), ending(state, state.stop)] : [];
-  if (now >= outOfTimeAt(state)) {
-    return stop({ code: 'time_limit', message: `The run reached its limit of ${state.limits.time / 1000} s of work.` });
-  }
+  if (isOutOfTime(state, now)) return stop(outOfTime(state));
   for (const call of openCalls(state)) {
     const facts = advance(state, call, now);
     if (facts.length > 0) return facts;
@@ -38,6 +37,11 @@ function nextStep(state: State): Fact[] {
   return [{ type: 'step_started', step: steps + 1, ...(answerNow && { answerNow }) }];
 }
 
+function outOfTime({ limits, outage, rules }: State): Failure {
+  if (outage && rules > 1) return { code: 'model_error', message: outage.error };
+  return { code: 'time_limit', message: `The run reached its limit of ${limits.time / 1000} s of work.` };
+}
+
 function outOfSteps({ limits, turnLimit }: State, taken: number): Failure | undefined {
   const reached = (what: string, steps: number): Failure => ({
     code: 'step_limit',
@@ -59,33 +63,35 @@ export function ending(state: State, failure: Failure): Fact {
 }
 
 function totals(state: State): Totals {
-  return { steps: state.steps, usage: usageOf(state), ...(state.unread.length > 0 && { unread: state.unread }) };
+  const unread = unreadOf(state);
+  return { steps: state.steps, usage: usageOf(state), ...(unread.length > 0 && { unread }) };
 }
 
-/** It stays the same for as long as the run works, so one timer serves however many steps there are. */
-function outOfTimeAt(state: State): number {
-  return isWorking(state) ? state.at + state.limits.time - state.worked : Infinity;
-}
+/** When the provider is to be asked again. */
+const retryAt = ({ outage, rules }: State) => (outage && rules > 1 ? outage.retryAt : 0);
 
-/** When `decide` has something new to say although nothing has happened. */
-export function nextDeadline(state: State): { at: number; summary: string } | undefined {
+/** When `decide` or `tasksOf` has something new to say although nothing has happened. */
+export function nextDeadline(state: State, now: number): { at: number; summary: string } | undefined {
   if (state.stop || state.ended) return undefined;
-  const waits = openCalls(state).map((call) => ({
-    at: call.waiting?.deadline ?? Infinity,
-    summary: `deadline for ${call.name}`,
-  }));
-  const first = waits.reduce((a, b) => (b.at < a.at ? b : a), { at: outOfTimeAt(state), summary: 'time limit' });
-  return first.at === Infinity ? undefined : first;
+  const deadlines = [
+    { at: checkTimeAt(state), summary: 'time limit' },
+    { at: retryAt(state), summary: 'ask the model again' },
+    ...openCalls(state).map((call) => ({ at: call.waiting?.deadline ?? 0, summary: `deadline for ${call.name}` })),
+  ].filter(({ at }) => at > now && at < Infinity);
+  return deadlines.length > 0 ? deadlines.reduce((a, b) => (b.at < a.at ? b : a)) : undefined;
 }
 
-export type Task = { kind: 'turn' | 'model' | 'observe' } | { kind: 'tool' | 'quick' | 'agent'; call: OpenCall };
+export type Task =
+  | { kind: 'turn' | 'model' | 'observe' | 'checkTime' }
+  | { kind: 'tool' | 'quick' | 'agent'; call: OpenCall };
 
 /** The work that should be in flight. */
-export function tasksOf(state: State): Task[] {
+export function tasksOf(state: State, now: number): Task[] {
   const { phase } = state;
-  if (state.stop || state.ended || state.gate) return [];
-  if (phase === 'turn' || phase === 'model' || phase === 'observe') return [{ kind: phase }];
-  return state.calls.flatMap((call) =>
-    call.running && call.via !== 'caller' ? { kind: call.via ?? 'tool', call } : [],
+  if (state.stop || state.ended || state.gate || now < retryAt(state)) return [];
+  const check: Task[] = now >= checkTimeAt(state) ? [{ kind: 'checkTime' }] : [];
+  if (phase === 'turn' || phase === 'model' || phase === 'observe') return [...check, { kind: phase }];
+  return check.concat(
+    state.calls.flatMap((call) => (call.running && call.via !== 'caller' ? { kind: call.via ?? 'tool', call } : [])),
   );
 }

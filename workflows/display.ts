@@ -19,7 +19,9 @@ function code(text: string): string {
   return `\`${text.replace(/[`\n\p{Bidi_Control}]/gu, escaped)}\``;
 }
 
-function describeWait({ id, kind, tool, input, keys = [], path, reason, deadline }: Pending): string {
+function describeWait(pending: Pending): string {
+  const { id, kind, tool, parsed, keys = [], messages = [], path, reason, deadline } = pending;
+  const input = parsed ?? pending.input;
   const signal = (name: string, payload: object) => `- ${code(name)} with ${code(JSON.stringify(payload))}`;
   const signals = {
     approval: [signal('approve', { id, by: 'you' }), signal('reject', { id, by: 'you', reason: '…' })],
@@ -29,7 +31,9 @@ function describeWait({ id, kind, tool, input, keys = [], path, reason, deadline
   const shown = preview(input, LONGEST_INPUT);
   const notes = [
     (isRef(input) || shown.endsWith('…')) && `This is only the start of the input: ${code('perdure show')} has all.`,
-    reason,
+    parsed !== undefined && `That is what the schema makes of ${code(preview(pending.input))}.`,
+    ...messages.map((message) => `It also gets the message ${code(preview(message, LONGEST_INPUT))}.`),
+    reason && inert(reason),
     deadline && `The wait ends at ${new Date(deadline).toISOString()}.`,
     'Under More Actions, send a signal:',
   ];
@@ -43,6 +47,7 @@ function detailsOf(state: State, { state: now, steps, usage, pending }: RunStatu
   return [
     `**${now}** · ${steps} of at most ${state.limits.steps} steps · ${totalTokens(usage)} tokens${cost}`,
     state.stop && code(`${state.stop.code}: ${preview(state.stop.message, LONGEST_INPUT)}`),
+    state.outage && `The model is asked again after ${code(preview(state.outage.error, LONGEST_INPUT))}`,
     ...running.map(({ name, input }) => `Running ${code(`${name} ${preview(input)}`)}`),
     ...pending.slice(0, MOST_LISTED).map(describeWait),
     pending.length > MOST_LISTED && `The ${code('status')} query lists ${pending.length - MOST_LISTED} more.`,

@@ -3,6 +3,12 @@ import type { Json, JsonObject, Ref } from './json.ts';
 import type { Limits } from './limits.ts';
 import type { Usage } from './usage.ts';
 
+/**
+ * The version of what Perdure stores: events, state, snapshots and exports. `upgrade.ts` reads the earlier ones.
+ * A run follows the rules of the version that its events have.
+ */
+export const FORMAT = 2;
+
 export type FailureCode =
   | 'step_limit'
   | 'tool_call_limit'
@@ -52,6 +58,8 @@ export type Traits = {
   discreet?: boolean;
   /** Nobody watches the run, so it does not wait for a person unless its code asks for one. */
   unattended?: boolean;
+  /** Set where the agent, or one above it, has `approval`. Messages then wait for a person, under this id. */
+  gate?: string;
 };
 
 /** An image or a PDF. `data` is base64. */
@@ -64,12 +72,18 @@ export type Call = {
   id: string;
   name: string;
   input: Json;
+  /** What the tool's schema makes of `input`, where that differs and a person or a rule looks at it. */
+  parsed?: Json;
   /** How it runs, if not as an activity: in the workflow's task, as a subagent, or by the caller's answer. */
   via?: 'quick' | 'agent' | 'caller';
   agent?: string;
   /** Why it cannot run. */
   problem?: string;
   approval?: boolean;
+  /** It could repeat the effect of the earlier call `id`, so a person has to look at it first. */
+  doubt?: { id: string; reason: string };
+  /** For a quick call, when the model asked for it. One that starts much later may have been started before. */
+  askedAt?: number;
   /** It need not wait for the calls before it. */
   parallel?: boolean;
   waitFor?: string[];
@@ -77,12 +91,19 @@ export type Call = {
 
 /** Something that a run waits for from outside. */
 export type Pending = {
+  /** What a decision names. It is the call's id, unless the call has been put to a person before. */
   id: string;
+  /** The call's id, where that is not `id`. */
+  call?: string;
   /** Ended by `approve` or `reject`, by `respond`, or by `provide` of `keys`. */
   kind: 'approval' | 'response' | 'memory';
   /** The tool's name, or the agent's id where the whole run is gated. */
   tool: string;
   input: Json;
+  /** What the tool or the agent will get, where that differs from `input`. */
+  parsed?: Json;
+  /** Messages to a gated run, which its model sees once this is approved. */
+  messages?: Json[];
   /** The run that waits, and the agents from the root down to it. */
   run: string;
   path: string[];
@@ -98,10 +119,22 @@ export type Outcome = 'ok' | 'error' | 'rejected' | 'not_started' | 'unknown';
 export type Budget = Pick<Limits, 'tokens' | 'cost'>;
 
 /** What a subagent tells its parent. The highest `version` is the latest. */
-export type Report = { call: string; version: number; pending: Pending[]; waiting: boolean; usage: Usage };
+export type Report = {
+  call: string;
+  version: number;
+  /** What it has begun to wait for since its last report. Without `ended`, all that it waits for. */
+  pending: Pending[];
+  /** The ids of the waits that have ended since its last report. */
+  ended?: string[];
+  waiting: boolean;
+  usage: Usage;
+};
 
 /** `receipt` lets the client that sent a signal find out what became of it. */
 export type Sender = { by?: string; receipt?: string };
+
+/** `request` is the id that the decision named, where that is not the call's. */
+type Decision = { call: string; request?: string } & Sender;
 
 export type Totals = { steps: number; usage: Usage; unread?: Json[] };
 
@@ -117,10 +150,14 @@ export type EventBody<R = never> =
       path: string[];
       /** The id of the approval that the whole run needs. */
       gate?: string;
+      /** What the agent's schema makes of `input`, where that differs and the run needs approval. */
+      parsed?: Json;
       /** The oldest event that the model sees, where `history` is a window. `start` is this one. */
       since?: string;
       /** `doubtful` are the tools with an inherited call whose outcome is unknown. */
       fork?: { run: string; step: number; doubtful: string[] };
+      /** The failed run that this one goes on from, with the answer and the unread messages that it had. */
+      retry?: { run: string; answer?: { output: Json }; unread?: Json[] };
     }
   | {
       type: 'turn_started';
@@ -133,12 +170,13 @@ export type EventBody<R = never> =
       definition?: Definition | R;
       isolated?: boolean;
       maxSteps?: number;
-      /** A fork goes on with the turn that it was made in. */
+      /** A fork or a retry goes on with the turn that its source was in. */
       resumed?: boolean;
     }
   | { type: 'turn_finished'; output: Json }
   | { type: 'turns_ended' }
-  | ({ type: 'message_received'; content: Json } & Sender)
+  /** A message that is `held` waits for approval. */
+  | ({ type: 'message_received'; content: Json; held?: boolean } & Sender)
   | { type: 'step_started'; step: number; answerNow?: boolean }
   | {
       type: 'model_replied';
@@ -161,12 +199,16 @@ export type EventBody<R = never> =
       estimated?: boolean;
       warnings?: string[];
     }
+  /** The provider failed in a way that may pass. It is asked again after `delay` milliseconds. */
+  | { type: 'model_failed'; step: number; attempt: number; error: string; delay: number }
   | { type: 'model_interrupted'; step: number; attempt: number; text: string | R; usage: Usage; estimated: true }
   | { type: 'context_compacted'; summary: string | R; dropped: number; kept: number; usage: Usage }
   | { type: 'step_observed'; step: number }
   | { type: 'approval_requested'; approval: Pending }
-  | ({ type: 'approval_granted'; call: string; input?: Json } & Sender)
-  | ({ type: 'approval_rejected'; call: string; reason?: string; expired?: boolean } & Sender)
+  | ({ type: 'approval_granted'; input?: Json; parsed?: Json } & Decision)
+  | ({ type: 'approval_rejected'; reason?: string; expired?: boolean } & Decision)
+  /** The call would not run with the arguments that a person saw or typed, so it is put to a person again. */
+  | ({ type: 'call_changed'; input: Json; parsed: Json; edited?: boolean } & Decision)
   | { type: 'response_requested'; request: Pending }
   | { type: 'memory_awaited'; request: Pending }
   | { type: 'tool_started'; call: string; name: string; budget?: Budget; child?: string }
@@ -176,6 +218,10 @@ export type EventBody<R = never> =
       name: string;
       outcome: Outcome;
       output: Json;
+      /** Whether the tool can have an effect: it is not idempotent, or it used its idempotency key. */
+      acts?: boolean;
+      /** Why another call of this subagent needs a person. */
+      doubt?: string;
       files?: Attachment[];
       sources?: Source[];
       usage?: Usage;
@@ -183,17 +229,33 @@ export type EventBody<R = never> =
   | ({ type: 'memory_set'; key: string; value: Json } & Sender)
   | { type: 'memory_removed'; key: string }
   | ({ type: 'subagent_reported' } & Report)
-  | ({ type: 'run_stopping' } & Failure)
-  | { type: 'run_rewound' }
+  /** The timer of `limits.time` has fired, and `worked` says how much of that time was work. */
+  | { type: 'time_checked' }
+  /** `withhold` is what the session's later requests leave out, of all that came after the last reply. */
+  | ({ type: 'run_stopping'; withhold?: 'files' | 'all' } & Failure)
+  /** `usage` is what the steps that the reset undid had spent. */
+  | { type: 'run_rewound'; usage?: Usage }
+  /** The run began under an earlier release, and follows this one's rules from here. */
+  | { type: 'run_upgraded' }
   | ({ type: 'run_completed'; output: Json } & Totals)
   | ({ type: 'run_failed' | 'run_cancelled' | 'run_terminated' } & Failure & Totals);
 
-/** An event as the workflow decides on it, or an activity reports it. */
-export type Fact = EventBody<Ref>;
-export type TimedFact = Fact & { at: number };
+/** An event as the workflow decides on it, or an activity reports it. `worked` is the run's working time so far. */
+export type Fact = EventBody<Ref> & { worked?: number };
+
+/** `v` is the event's format. Events of the first have none. */
+export type TimedFact = Fact & { at: number; v?: number };
 
 /** An event as the log gives it back. `seq` counts from 1, without gaps, across a root run and its subagents. */
-export type RunEvent = EventBody & { at: number; id: string; parent: string | null; run: string; seq: number };
+export type RunEvent = EventBody & {
+  at: number;
+  v: number;
+  worked?: number;
+  id: string;
+  parent: string | null;
+  run: string;
+  seq: number;
+};
 
 export type Of<Union, Type> = Union extends { type: infer Name } ? (Type extends Name ? Union : never) : never;
 
@@ -204,6 +266,17 @@ export function isEnding<Event extends { type: string }>(
 }
 
 /** What the run starts to wait for with this event, if anything. */
-export function pendingIn(event: { type: string; approval?: Pending; request?: Pending }): Pending | undefined {
-  return event.approval ?? event.request;
+export function pendingIn(event: { type: string }): Pending | undefined {
+  if (event.type === 'approval_requested') return (event as Of<Fact, 'approval_requested'>).approval;
+  const waits = event.type === 'response_requested' || event.type === 'memory_awaited';
+  return waits ? (event as Of<Fact, 'response_requested'>).request : undefined;
+}
+
+export function callIdOf({ id, call = id }: Pending): string {
+  return call;
+}
+
+/** Gives a fact its time, and the format that its run follows. */
+export function stamp(fact: Fact, at: number, format: number): TimedFact {
+  return format === 1 ? { ...fact, at } : { ...fact, at, v: format };
 }

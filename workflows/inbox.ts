@@ -1,10 +1,14 @@
-import { CancellationScope, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import { local, rethrowBugs } from './activities.ts';
-import type { Call, Fact } from './events.ts';
+import { CancellationScope, condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import { brief, local, rethrowBugs } from './activities.ts';
+import { decisionOn } from './calls.ts';
+import type { Edit, Overdue } from './contract.ts';
+import type { Fact } from './events.ts';
 import { passDown } from './family.ts';
 import type { Journal } from './journal.ts';
 import type { Json } from './json.ts';
 import { accept, readSignal, type Signal, waitingCall } from './signals.ts';
+import type { OpenCall } from './state.ts';
+import { openCalls } from './status.ts';
 
 /** The Web UI shows these in its signal dialog. */
 const DESCRIPTIONS = {
@@ -30,23 +34,85 @@ export function listen(inbox: Signal[]): void {
   CancellationScope.current().cancelRequested.catch(() => inbox.push({ name: 'cancel', payload: null }));
 }
 
-export async function receive(signal: Signal, journal: Journal): Promise<Fact[]> {
-  const { state } = journal;
-  const now = Date.now();
-  passDown(state, signal);
-  if (signal.name === 'approve' && signal.payload.input !== undefined) {
-    const call = waitingCall(state, signal.payload.id, now, 'approval');
-    if (!call || !(await isValidEdit(journal, call, signal.payload.input))) return [];
+/** Turns the signals in the inbox into facts. */
+export class Reader {
+  readonly #inbox: Signal[];
+  readonly #journal: Journal;
+  /** The deadlines up to this time have been looked into. */
+  #checked = 0;
+  /** Decisions that seem late, each with the time at which Temporal took it. */
+  #inTime: { signal: Signal; at: number }[] = [];
+
+  constructor(inbox: Signal[], journal: Journal) {
+    this.#inbox = inbox;
+    this.#journal = journal;
   }
-  return accept(state, signal, now);
+
+  get hasNews(): boolean {
+    return !this.#journal.state.ended && this.#inbox.length + this.#inTime.length + this.#overdue().length > 0;
+  }
+
+  next(): Promise<Fact[]> {
+    // A signal races the results that come with it, and a history of format 1 records who won. So on that path, and on
+    // the path of a task's result, one `await` more or less breaks the replay.
+    if (this.#journal.state.rules === 1) return receive(this.#inbox.shift()!, this.#journal, Date.now());
+    return this.#next().finally(allElseIsDone);
+  }
+
+  async #next(): Promise<Fact[]> {
+    const journal = this.#journal;
+    const overdue = this.#overdue();
+    if (overdue.length === 0) {
+      const { signal, at } = this.#inTime.shift() ?? { signal: this.#inbox.shift()!, at: Date.now() };
+      return receive(signal, journal, at);
+    }
+    // A signal has no time of its own, so after an outage only Temporal's history can say whether it came in time.
+    this.#checked = Date.now();
+    const found = await brief('decisions in time').decisionsInTime({ ...journal.batch(), events: [] }, overdue);
+    this.#inTime.push(...found.map(({ name, payload, at }) => ({ signal: readSignal(name, payload)!, at })));
+    return [];
+  }
+
+  #overdue(): Overdue[] {
+    const { state } = this.#journal;
+    const { wait } = state.limits;
+    if (!wait || state.rules === 1 || state.stop) return [];
+    return openCalls(state).flatMap(({ waiting }) => {
+      const { id = '', keys, deadline = 0 } = waiting ?? {};
+      return deadline > this.#checked && deadline <= Date.now() ? { id, keys, deadline, since: deadline - wait } : [];
+    });
+  }
 }
 
-async function isValidEdit(journal: Journal, call: Call, input: Json): Promise<boolean> {
+/** Temporal looks at a condition at once, and for the second time when no promise has anything left to do. */
+function allElseIsDone(): Promise<void> {
+  let looks = 0;
+  return condition(() => ++looks > 1);
+}
+
+/** `at` is when the signal counts as having come. */
+async function receive(signal: Signal, journal: Journal, at: number): Promise<Fact[]> {
+  const { state } = journal;
+  passDown(state, signal);
+  if (signal.name !== 'approve' || signal.payload.input === undefined) return accept(state, signal, at);
+
+  const { id, input, ...sender } = signal.payload;
+  const call = waitingCall(state, id, at, 'approval');
+  const edit = call && (await checkEdit(journal, call, input));
+  if (!edit) return [];
+  if (edit === true || state.rules === 1) return accept(state, signal, at);
+  const decision = { ...decisionOn(call), input, parsed: edit.parsed, ...sender };
+  return [
+    edit.surprising ? { type: 'call_changed', edited: true, ...decision } : { type: 'approval_granted', ...decision },
+  ];
+}
+
+async function checkEdit(journal: Journal, call: OpenCall, input: Json): Promise<boolean | Edit> {
   const { gate, phase } = journal.state;
-  // A fork's conversation has been built on its input already.
+  // The conversation of a fork, or of a run that is under way, has been built on its input already.
   if (gate && phase !== 'turn') return false;
   try {
-    return await local('check edit', 3).checkEdit(journal.batch(), input, gate ? undefined : call);
+    return await local('check edit', 3).checkEdit(journal.batch(), input, call, gate !== undefined);
   } catch (error) {
     // The run must not stand still for this. Input is checked once more before it is used.
     rethrowBugs(error);

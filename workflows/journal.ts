@@ -1,6 +1,7 @@
-import type { Batch } from './contract.ts';
-import type { Fact, TimedFact } from './events.ts';
+import type { Batch, Stored } from './contract.ts';
+import { type Fact, FORMAT, stamp, type TimedFact } from './events.ts';
 import { evolve, type State } from './state.ts';
+import { upgradeState } from './upgrade.ts';
 
 /** In UTF-16 units, well under Temporal's 2 MB for a payload. */
 const BATCH_SIZE = 400_000;
@@ -19,7 +20,7 @@ export class Journal {
   constructor({ store, head, state }: Position) {
     this.#store = store;
     this.#head = head;
-    this.state = state;
+    this.state = upgradeState(state);
   }
 
   get position(): Position {
@@ -40,23 +41,31 @@ export class Journal {
   }
 
   /** Returns whether there was anything to emit. */
-  emit(facts: Fact[]): boolean {
+  emit(facts: Fact[], format = this.state.rules): boolean {
     for (const fact of facts) {
-      const event = { ...fact, at: Date.now() };
+      const event = stamp(fact, Date.now(), format);
       this.state = evolve(this.state, event);
       this.#outbox.push({ event, size: JSON.stringify(event).length });
     }
     return facts.length > 0;
   }
 
+  /** Puts a run that an earlier release began under today's rules. */
+  upgrade(): void {
+    if (this.state.rules < FORMAT && !this.state.stop && !this.state.ended)
+      this.emit([{ type: 'run_upgraded' }], FORMAT);
+  }
+
   /** The events that are not confirmed, or as many of them as one activity can take. */
   batch(): Batch {
     const events = this.#outbox.slice(0, this.#batchLength()).map(({ event }) => event);
-    return { store: this.#store, after: this.#head, events };
+    const { rules, worked, limits } = this.state;
+    if (rules === 1) return { store: this.#store, after: this.#head, events };
+    return { store: `${this.#store}/${rules}`, after: this.#head, events, time: { worked, limit: limits.time } };
   }
 
   /** Hands the outbox to an activity. Batches may overlap, and be confirmed in any order. */
-  async send<Result extends { head: string | null }>(activity: (batch: Batch) => Promise<Result>): Promise<Result> {
+  async send<Result extends Stored>(activity: (batch: Batch) => Promise<Result>): Promise<Result> {
     const batch = this.batch();
     const sent = { version: this.#confirmed + batch.events.length };
     this.#inFlight.add(sent);
@@ -66,6 +75,8 @@ export class Journal {
         this.#outbox.splice(0, sent.version - this.#confirmed);
         this.#head = result.head;
       }
+      // Only the store knows what a reset undid.
+      if (result.undone && this.state.rules > 1) this.state = { ...this.state, undone: result.undone };
       return result;
     } finally {
       this.#inFlight.delete(sent);

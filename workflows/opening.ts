@@ -1,6 +1,6 @@
 // A run opens when the runs before it in its session have ended.
 import { CancellationScope, condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { fail, local } from './activities.ts';
+import { fail, isCurrent, local } from './activities.ts';
 import type { Opening, RunArgs } from './contract.ts';
 import { tell } from './family.ts';
 import { isTooDeep, MAX_DEPTH } from './json.ts';
@@ -11,15 +11,21 @@ export async function open(args: RunArgs, cancelled: () => boolean, mustYield: (
   if (isTooDeep(args, MAX_DEPTH + 1)) {
     throw fail({ code: 'invalid_input', message: `The input is nested more than ${MAX_DEPTH} deep.` });
   }
+  // Before the activity, whose result only today's rules can follow.
+  isCurrent();
   let woken = false;
   setHandler(defineSignal('wake'), () => void (woken = true), { description: 'Sent by the run before this one.' });
 
-  // The timer is for a run ahead that was terminated, and so wakes nobody.
   for (let pause = 1000; ; pause = Math.min(pause * 2, 60_000)) {
     woken = false;
     const opening = await tryToOpen(args, cancelled);
+    if (opening.state === 'open') void wake(opening.next);
     if (opening.state !== 'queued') return opening;
-    await condition(() => woken || giveUp(), pause, { summary: 'wait for the session' });
+    // The timer is for a run ahead that was terminated, and so wakes nobody. Only the next in line looks often: it is
+    // woken when it becomes that.
+    const { place = 1 } = opening;
+    const timeout = place > 1 ? Math.min(place * 30_000, 3_600_000) : pause;
+    await condition(() => woken || giveUp(), timeout, { summary: 'wait for the session' });
     if (giveUp()) return opening;
   }
 }
@@ -32,8 +38,10 @@ function tryToOpen(args: RunArgs, cancelled: () => boolean): Promise<Opening> {
       () => scope.cancel(),
       () => 'opened',
     );
+    const { firstExecutionRunId, typedSearchAttributes } = workflowInfo();
+    const scheduled = typedSearchAttributes.get({ name: 'TemporalScheduledById', type: 'KEYWORD' }) !== undefined;
     return local('open')
-      .open(args, workflowInfo().firstExecutionRunId)
+      .open(args, firstExecutionRunId, scheduled)
       .finally(() => scope.cancel());
   });
 }

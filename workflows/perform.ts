@@ -2,12 +2,13 @@
 import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { brief, failureOf, lasting, local, rethrowBugs } from './activities.ts';
 import { finish } from './calls.ts';
-import type { RunArgs } from './contract.ts';
+import type { RunArgs, ToolCall } from './contract.ts';
 import type { Task } from './decide.ts';
 import { summaryOf } from './display.ts';
-import type { Call, Fact } from './events.ts';
+import type { Fact } from './events.ts';
 import { runSubagent } from './family.ts';
 import type { Journal } from './journal.ts';
+import type { OpenCall } from './state.ts';
 
 export function perform(task: Task, journal: Journal, args: RunArgs): Promise<Fact[]> {
   switch (task.kind) {
@@ -22,19 +23,26 @@ export function perform(task: Task, journal: Journal, args: RunArgs): Promise<Fa
   }
 }
 
-async function runPhase(kind: 'turn' | 'model' | 'observe', journal: Journal): Promise<Fact[]> {
+async function runPhase(kind: 'turn' | 'model' | 'observe' | 'checkTime', journal: Journal): Promise<Fact[]> {
   const { steps, limits } = journal.state;
-  const summary = { turn: 'next turn', model: `step ${steps + 1}`, observe: `onStep ${steps}` }[kind];
+  const summary = {
+    turn: 'next turn',
+    model: `step ${steps + 1}`,
+    observe: `onStep ${steps}`,
+    checkTime: 'check time',
+  }[kind];
+  const activities = kind === 'checkTime' ? brief(summary) : lasting(summary, limits.time);
   try {
-    return (await journal.send((batch) => lasting(summary, limits.time)[kind](batch))).facts;
+    const { facts } = await journal.send((batch) => activities[kind](batch));
+    return facts.filter(({ type }) => !journal.state.stop || type !== 'run_stopping');
   } catch (error) {
     return journal.state.stop || isCancellation(error) ? [] : [{ type: 'run_stopping', ...failureOf(error) }];
   }
 }
 
-async function runTool({ id, name, input }: Call, journal: Journal): Promise<Fact[]> {
+async function runTool({ id, name, input, parsed, granted }: OpenCall, journal: Journal): Promise<Fact[]> {
   const { state } = journal;
-  const call = { id, name, input };
+  const call: ToolCall = { id, name, input, parsed, granted };
   try {
     return (await journal.send((batch) => lasting(summaryOf(state, call), state.limits.time).tool(batch, call))).facts;
   } catch (error) {
@@ -44,10 +52,12 @@ async function runTool({ id, name, input }: Call, journal: Journal): Promise<Fac
   }
 }
 
-async function runQuickTool(call: Call, journal: Journal): Promise<Fact[]> {
+async function runQuickTool(call: OpenCall, journal: Journal): Promise<Fact[]> {
   try {
     return await local(summaryOf(journal.state, call)).quickTool(journal.batch(), call);
   } catch (error) {
-    return [finish(call, 'error', isCancellation(error) ? 'The run stopped.' : failureOf(error).message)];
+    if (!isCancellation(error)) return [finish(call, 'error', failureOf(error).message)];
+    // It may have sent a request under its idempotency key.
+    return [finish(call, journal.state.rules > 1 ? 'unknown' : 'error', 'The run stopped.')];
   }
 }

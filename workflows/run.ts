@@ -1,11 +1,12 @@
 import * as temporal from '@temporalio/workflow';
-import { fail, failureOf } from './activities.ts';
+import { fail, failureOf, isCurrent } from './activities.ts';
 import { Alarm } from './alarm.ts';
 import type { RunArgs, RunResult, RunStatus } from './contract.ts';
 import { decide, nextDeadline, tasksOf } from './decide.ts';
 import { display } from './display.ts';
+import { FORMAT } from './events.ts';
 import { reporter } from './family.ts';
-import { listen, messagesIn, receive } from './inbox.ts';
+import { listen, messagesIn, Reader } from './inbox.ts';
 import { Journal, type Position } from './journal.ts';
 import { open } from './opening.ts';
 import type { Signal } from './signals.ts';
@@ -34,7 +35,7 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
       if (opening.state === 'done') return opening.result;
       if (opening.state === 'queued' && !cancelled()) return temporal.continueAsNew<typeof agentRun>(args, { inbox });
       journal = new Journal({ ...opening, state: unopened });
-      journal.emit(opening.facts);
+      journal.emit(opening.facts, isCurrent() ? FORMAT : 1);
     }
     await loop(args, journal, inbox).catch(giveUp);
 
@@ -54,12 +55,13 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
   const tasks = new Tasks(journal, args);
   const alarm = new Alarm();
   const report = reporter(args, journal.state);
-  const hasSignal = () => inbox.length > 0 && !journal.state.ended;
+  const signals = new Reader(inbox, journal);
   const shouldLeave = () => !!journal.state.ended || (tasks.idle && !journal.state.stop && historyIsLong());
 
   for (;;) {
+    if (isCurrent()) journal.upgrade();
     // Signals first: a subagent's last report has to be read before its end is.
-    while (hasSignal()) journal.emit(await receive(inbox.shift()!, journal));
+    while (signals.hasNews) journal.emit(await signals.next());
     journal.emit(tasks.takeNews());
     while (journal.emit(decide(journal.state, Date.now(), tasks.idle)));
 
@@ -69,12 +71,12 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
     const leaving = shouldLeave();
     if (leaving && tasks.settled) {
       await reported;
-      if (!hasSignal()) return;
+      if (!signals.hasNews) return;
     }
 
-    tasks.keep(leaving ? [] : tasksOf(state));
-    alarm.set(nextDeadline(state));
-    await temporal.condition(() => tasks.hasNews || hasSignal() || alarm.rang || shouldLeave() !== leaving);
+    tasks.keep(leaving ? [] : tasksOf(state, Date.now()));
+    alarm.set(nextDeadline(state, Date.now()));
+    await temporal.condition(() => tasks.hasNews || signals.hasNews || alarm.rang || shouldLeave() !== leaving);
   }
 }
 

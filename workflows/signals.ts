@@ -1,7 +1,8 @@
 // What a signal means. Anything malformed, early, stale or repeated means nothing.
-import { finish, reject } from './calls.ts';
+import { decisionOn, finish, reject } from './calls.ts';
 import type { Signals } from './contract.ts';
 import type { Fact, Pending, Report, Sender } from './events.ts';
+import { canHold } from './gate.ts';
 import { head, isObject, isRef, isTooDeep, type Json, MAX_DEPTH } from './json.ts';
 import type { OpenCall, State } from './state.ts';
 import { openCalls } from './status.ts';
@@ -33,6 +34,7 @@ export function readSignal(name: string, raw: unknown): Signal | undefined {
     isText(raw.call) &&
     Array.isArray(raw.pending) &&
     raw.pending.every(isPending) &&
+    Array.isArray(raw.ended ?? []) &&
     isObject(raw.usage)
   ) {
     return { name, payload: raw as unknown as Report };
@@ -40,9 +42,9 @@ export function readSignal(name: string, raw: unknown): Signal | undefined {
   return undefined;
 }
 
-/** A decision that comes after the deadline is too late, even if no worker was there to see the deadline pass. */
+/** The call that waited under this id at the time `now`. */
 export function waitingCall(state: State, id: string, now: number, ...kinds: Pending['kind'][]): OpenCall | undefined {
-  const call = openCalls(state).find((open) => open.id === id);
+  const call = openCalls(state).find(({ waiting }) => waiting?.id === id);
   const { kind, deadline = Infinity } = call?.waiting ?? {};
   return !state.stop && kind && kinds.includes(kind) && now < deadline ? call : undefined;
 }
@@ -51,7 +53,8 @@ export function accept(state: State, { name, payload }: Signal, now: number): Fa
   switch (name) {
     case 'approve': {
       const { id, ...decision } = payload;
-      return waitingCall(state, id, now, 'approval') ? [{ type: 'approval_granted', call: id, ...decision }] : [];
+      const call = waitingCall(state, id, now, 'approval');
+      return call ? [{ type: 'approval_granted', ...decisionOn(call), ...decision }] : [];
     }
     case 'reject': {
       const { id, ...decision } = payload;
@@ -66,7 +69,9 @@ export function accept(state: State, { name, payload }: Signal, now: number): Fa
     }
     case 'message': {
       const { text, ...sender } = payload;
-      return [{ type: 'message_received', content: text, ...sender }];
+      const received = { type: 'message_received', content: text, ...sender } as const;
+      if (!state.traits.gate || state.rules === 1) return [received];
+      return canHold(state, text) ? [{ ...received, held: true }] : [];
     }
     case 'provide':
       return [{ type: 'memory_set', ...payload }];

@@ -24,9 +24,14 @@ export function isWorking(state: State): boolean {
   return state.phase !== 'queued' && !state.stop && !state.ended && !isWaiting(state);
 }
 
-/** The run's own usage, with what running subagents have reported. */
+/** The run's own usage, with that of the subagents that have ended. */
+export function spentBy({ usage, undone }: State): Usage {
+  return undone ? addUsage(usage, undone) : usage;
+}
+
+/** The same, with what running subagents have reported. */
 export function usageOf(state: State): Usage {
-  return state.calls.reduce((sum, call) => addUsage(sum, call.report?.usage), state.usage);
+  return state.calls.reduce((sum, call) => addUsage(sum, call.report?.usage), spentBy(state));
 }
 
 export function statusOf(state: State): RunStatus {
@@ -45,14 +50,19 @@ export function withUnread(unread: Json[], message: Json): Json[] {
   return [...unread, JSON.stringify([unread, message]).length > 200_000 ? preview(message) : message];
 }
 
+/** The messages that no reply has followed. */
+export function unreadOf({ unanswered = [], unread, held = [] }: State): Json[] {
+  return unanswered.length + held.length === 0 ? unread : [...unread, ...held].reduce(withUnread, unanswered);
+}
+
 /** The result of a completed run. `late` are the messages that came after its last event. */
 export function resultOf(state: State, late: Json[] = []): RunResult {
-  const { steps, usage, sources, limits, traits } = state;
-  const unread = late.reduce(withUnread, state.unread);
+  const { steps, sources, limits, traits } = state;
+  const unread = late.reduce(withUnread, unreadOf(state));
   return {
     output: state.answer?.output ?? null,
     steps,
-    usage,
+    usage: spentBy(state),
     ...(sources.length > 0 && { sources }),
     ...(unread.length > 0 && { unread }),
     ...(traits.lastAnswer && steps >= limits.steps && { stopped: 'step_limit' }),

@@ -1,11 +1,14 @@
 import { LRUCache } from 'lru-cache';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
-import type { EventBody, TimedFact } from '../../workflows/events.ts';
+import { type EventBody, FORMAT, type TimedFact } from '../../workflows/events.ts';
+import { upgradeEvent } from '../../workflows/upgrade.ts';
 import { type Conversation, emptyConversation, extend } from './fold.ts';
 import { lengthOf } from './size.ts';
 
 type Known = { head: string | null; conversation: Conversation };
+/** Those of format 1 have no `v`. */
+type Snapshot = Known & { v?: number };
 
 /** The same for all runs whose requests extend one another. */
 export function conversationKey(run: RunRow): string {
@@ -32,7 +35,7 @@ export class Conversations {
   async at(run: RunRow, head: string | null, unstored: TimedFact[] = []): Promise<Conversation> {
     const conversation = head ? await this.#load(run, head) : emptyConversation();
     if (unstored.length === 0) return conversation;
-    const events = unstored.map((event) => ({ ...structuredClone(event), id: '' }));
+    const events = unstored.map((event) => ({ ...upgradeEvent(structuredClone(event)), id: '' }));
     await this.#store.blobs.resolve(run.scope, events, 'all');
     return extend(conversation, events as (EventBody & { id: string })[]);
   }
@@ -43,12 +46,16 @@ export class Conversations {
 
   /** Spares a worker that has nothing cached from reading all that came before `head`. */
   snapshot(run: RunRow, head: string | null, conversation: Conversation): Promise<void> {
-    return this.#store.snapshots.put(run.scope, conversationKey(run), { head, conversation } satisfies Known);
+    return this.#store.snapshots.put(run.scope, conversationKey(run), {
+      v: FORMAT,
+      head,
+      conversation,
+    } satisfies Snapshot);
   }
 
   async #load(run: RunRow, head: string): Promise<Conversation> {
     const key = conversationKey(run);
-    const known = this.#cache.get(key) ?? (await this.#store.snapshots.get<Known>(key));
+    const known = this.#cache.get(key) ?? upgraded(await this.#store.snapshots.get<Snapshot>(key));
     if (known?.head === head) return known.conversation;
 
     let conversation: Conversation | undefined;
@@ -61,4 +68,10 @@ export class Conversations {
     this.#cache.set(key, { head, conversation });
     return conversation;
   }
+}
+
+/** One from a newer release is passed over, since the log has all that it was made from. */
+function upgraded(snapshot: Snapshot | undefined): Known | undefined {
+  if (!snapshot || (snapshot.v ?? 1) > FORMAT) return undefined;
+  return { head: snapshot.head, conversation: { ...emptyConversation(), ...snapshot.conversation } };
 }

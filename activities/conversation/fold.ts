@@ -4,12 +4,15 @@ import type { Step } from '../../agents/agent.ts';
 import { type Attachment, type Definition, type EventBody, isFinal, type Of } from '../../workflows/events.ts';
 import { asText, head, isObject, type Json } from '../../workflows/json.ts';
 import { READ_MORE } from '../tools/read-more.ts';
+import { afterFailure, isSummary, type Unanswered, summaryOf } from './unanswered.ts';
 
 /** Characters that the model is shown at once. */
 export const SHOWN = { result: 40_000, message: 200_000 };
 
 /** `prefix` is what a reply's native form is bound to. */
 export type Entry = Message & { prefix?: string };
+
+type UserMessage = Extract<Message, { role: 'user' }>;
 
 export type Conversation = {
   messages: Entry[];
@@ -18,7 +21,11 @@ export type Conversation = {
   /** The conversation proper, while an isolated turn has its own. */
   shelved?: Entry[];
   /** Messages that wait for the next step. */
-  queue: Entry[];
+  queue: UserMessage[];
+  /** Those that wait for approval first. */
+  held: UserMessage[];
+  /** What is known of all that has come since the last reply. */
+  unanswered: Unanswered;
   /** The last reply, and the results of its calls so far. */
   step?: Step;
   open: Record<string, { started?: boolean; edit?: Json; result?: ToolResult }>;
@@ -36,10 +43,10 @@ export type Conversation = {
   input: Json;
   files?: Attachment[];
   gate?: string;
+  /** What a person was shown that the agent would get. */
+  approved?: Json;
   edited: boolean;
   answers: Json[];
-  /** Tools with a call whose outcome is unknown. */
-  doubtful: string[];
   memory: [key: string, value: Json][];
 };
 
@@ -49,6 +56,8 @@ export function emptyConversation(): Conversation {
   return {
     messages: [],
     queue: [],
+    held: [],
+    unanswered: {},
     open: {},
     clipped: false,
     stepNumber: 0,
@@ -58,40 +67,40 @@ export function emptyConversation(): Conversation {
     input: null,
     edited: false,
     answers: [],
-    doubtful: [],
     memory: [],
   };
 }
 
+type Event = EventBody & { id: string; v?: number };
+
 /** Leaves `before` as it is. Messages keep their identity, so adapters can remember their wire form. */
-export function extend(before: Conversation, events: (EventBody & { id: string })[]): Conversation {
+export function extend(before: Conversation, events: Event[]): Conversation {
   const conversation = { ...before, messages: [...before.messages], shelved: before.shelved?.slice() };
   conversation.open = { ...before.open };
   for (const event of events) apply(conversation, event);
   return conversation;
 }
 
-function apply(c: Conversation, event: EventBody & { id: string }): void {
+function apply(c: Conversation, event: Event): void {
   switch (event.type) {
-    case 'run_started': {
-      endTurn(c, event.fork !== undefined);
-      const { definition, input, files, gate, fork } = event;
-      Object.assign(c, { base: definition, definition, input, files, gate, edited: false, queue: [] });
-      c.doubtful = fork?.doubtful ?? [];
-      if (!fork) Object.assign(c, { answers: [], memory: [] });
+    case 'run_started':
+      startRun(c, event);
       break;
-    }
     case 'turn_started':
       startTurn(c, event);
       break;
     case 'turn_finished':
       c.answers = [...c.answers, event.output];
       break;
-    case 'message_received':
-      c.queue = [...c.queue, { role: 'user', text: show(c, event.content, SHOWN.message, event.id) }];
+    case 'message_received': {
+      const list = event.held ? 'held' : 'queue';
+      c[list] = [...c[list], { role: 'user', text: show(c, event.content, SHOWN.message, event.id) }];
       break;
+    }
     case 'step_started':
       closeCalls(c);
+      // Format 1 kept such messages in the session, and later replies are bound to them.
+      if (event.v !== 1) note(c, { messages: [...(c.unanswered.messages ?? []), ...c.queue.map(({ text }) => text)] });
       c.messages.push(...c.queue);
       Object.assign(c, { queue: [], stepNumber: event.step, answerNow: event.answerNow ?? false });
       break;
@@ -99,15 +108,26 @@ function apply(c: Conversation, event: EventBody & { id: string }): void {
       addReply(c, event);
       break;
     case 'model_interrupted':
-      if (event.text.trim()) c.messages.push({ role: 'assistant', text: `${event.text}\n[interrupted]`, calls: [] });
+      if (event.text !== '') note(c, { messages: [] });
+      if (!event.text.trim()) break;
+      c.messages.push({ role: 'assistant', text: `${event.text}\n[interrupted]`, calls: [] });
+      note(c, { interrupted: true });
       break;
     case 'context_compacted':
       compact(c, event);
+      note(c, { messages: [] });
       break;
     case 'approval_granted':
-      if (event.input === undefined) break;
-      if (event.call === c.gate) Object.assign(c, { input: event.input, edited: true });
-      else c.open[event.call] = { edit: event.input };
+      if (event.call === c.gate) Object.assign(c, { queue: [...c.queue, ...c.held], held: [] });
+      if (event.input !== undefined) edit(c, event.call, event.input, event.parsed);
+      break;
+    case 'approval_rejected':
+      if (event.call === c.gate) c.held = [];
+      break;
+    case 'call_changed':
+      if (event.edited || c.open[event.call]?.edit !== undefined) edit(c, event.call, event.input, event.parsed);
+      else if (event.call === c.gate) c.approved = event.parsed;
+      else c.open[event.call] = {};
       break;
     case 'tool_started':
       c.open[event.call] = { ...c.open[event.call], started: true };
@@ -120,19 +140,48 @@ function apply(c: Conversation, event: EventBody & { id: string }): void {
       c.memory = c.memory.filter(([key]) => key !== event.key);
       if (event.type === 'memory_set') c.memory.push([event.key, event.value]);
       break;
+    case 'run_stopping':
+      note(c, { withhold: event.withhold });
+      break;
     case 'run_failed':
-      if (event.code === 'model_error') withholdUnanswered(c, withoutFiles);
-      if (event.code === 'model_refused') withholdUnanswered(c, () => ({ text: REFUSED, files: undefined }));
+      note(c, { failure: event.code, refusals: (c.unanswered.refusals ?? 0) + Number(event.code === 'model_refused') });
       break;
     default:
   }
+}
+
+function note(c: Conversation, more: Unanswered): void {
+  c.unanswered = { ...c.unanswered, ...more };
+}
+
+function startRun(c: Conversation, started: Of<EventBody, 'run_started'>): void {
+  const { definition, input, parsed = input, files, gate, traits, fork, retry } = started;
+  const { messages, interrupted, refusals, acted } = c.unanswered;
+  // A retry sends the request that failed once more, as it was.
+  if (retry && interrupted) c.messages.pop();
+  closeCalls(c);
+  if (!retry && !fork) c.messages = afterFailure(c.messages, c.unanswered);
+  c.unanswered = { refusals, acted, ...(retry && { messages }) };
+  endTurn(c, Boolean(fork ?? retry));
+
+  Object.assign(c, { base: definition, definition, input, files, gate: gate ?? traits.gate, held: [] });
+  if (retry) return;
+  Object.assign(c, { approved: gate && !fork ? parsed : undefined, edited: false, queue: [] });
+  if (!fork) Object.assign(c, { answers: [], memory: [] });
+}
+
+/** The model is told of the value that runs, which is what the schema made of the edit. */
+function edit(c: Conversation, call: string, input: Json, parsed = input): void {
+  if (call === c.gate) Object.assign(c, { input, approved: parsed, edited: true });
+  else c.open[call] = { edit: parsed };
 }
 
 function show(c: Conversation, value: Json, limit: number, handle: string): string {
   const text = asText(value);
   if (text.length <= limit) return text;
   c.clipped = true;
-  const shown = head(text, limit);
+  // A copy, since a slice would keep the whole text in memory.
+  const shown = structuredClone(head(text, limit));
   const next = JSON.stringify({ handle, offset: shown.length });
   return `${shown}\n[${shown.length} of ${text.length} characters. For more, call ${READ_MORE.name} with ${next}]`;
 }
@@ -140,7 +189,7 @@ function show(c: Conversation, value: Json, limit: number, handle: string): stri
 // The log's reader has resolved every reference.
 const filesOf = (files?: Attachment[]) => (files?.length ? { files: files as FileData[] } : {});
 
-/** An isolated turn that a fork goes on with stays isolated. */
+/** An isolated turn that a fork or a retry goes on with stays isolated. */
 function endTurn(c: Conversation, goesOn = false): void {
   closeCalls(c);
   if (c.shelved && !goesOn) Object.assign(c, { messages: c.shelved, shelved: undefined, measured: undefined });
@@ -165,7 +214,8 @@ function addReply(c: Conversation, reply: Of<EventBody, 'model_replied'>): void 
   const calls = reply.calls.map(({ id, name, input }) => ({ id, name, input: isObject(input) ? input : {} }));
   c.step = { step, text, calls, results: [], usage };
   c.open = Object.fromEntries(calls.map(({ id }) => [id, {}]));
-  if (fault && isFinal(fault)) return;
+  if (fault && isFinal(fault)) return note(c, { messages: [] });
+  c.unanswered = {};
 
   if (text.trim() || calls.length > 0 || reply.paused) {
     const bound = native && { native: { origin: reply.model, content: native.content }, prefix: native.prefix };
@@ -179,10 +229,11 @@ function addResult(c: Conversation, event: Of<EventBody, 'tool_finished'> & { id
   const { call: id, name, outcome, output } = event;
   const open = c.open[id];
   if (!open || !c.step) return;
-  if (outcome === 'unknown' && !c.doubtful.includes(name)) c.doubtful = [...c.doubtful, name];
+  const mayHaveActed = (outcome === 'ok' || outcome === 'unknown') && event.acts !== false;
+  if (mayHaveActed) note(c, { acted: [...(c.unanswered.acted ?? []), id] });
   const shown = output === null ? '' : show(c, output, SHOWN.result, event.id);
-  const edit = open.edit === undefined ? '' : `[The approver changed the input to ${asText(open.edit)}]\n`;
-  const text = edit + (shown.trim() ? shown : '(no output)');
+  const edited = open.edit === undefined ? '' : `[The approver changed the input to ${asText(open.edit)}]\n`;
+  const text = edited + (shown.trim() ? shown : '(no output)');
   c.open[id] = { result: { id, name, text, isError: outcome !== 'ok', ...filesOf(event.files) } };
   c.step = { ...c.step, results: [...c.step.results, { id, name, outcome, output }] };
 }
@@ -213,11 +264,9 @@ function compact(c: Conversation, { summary, dropped, ...event }: Of<EventBody, 
     .slice(dropped)
     .map((entry) => (entry.role === 'assistant' ? { ...entry, native: undefined } : entry));
   const current = c.current && !kept.some((entry) => isCurrent(c, entry)) ? [c.current] : [];
-  c.messages = [{ role: 'user', text: `${SUMMARY_START}${summary}` }, ...current, ...kept];
+  c.messages = [summaryOf(summary), ...current, ...kept];
   c.measured = undefined;
 }
-
-const SUMMARY_START = 'A summary of the conversation so far:\n\n';
 
 // By text, because a conversation that comes from a snapshot has lost the identity.
 function isCurrent(c: Conversation, entry: Entry): boolean {
@@ -226,22 +275,5 @@ function isCurrent(c: Conversation, entry: Entry): boolean {
 
 /** Compaction keeps such a message, or has just made it. */
 export function isIrreducible(c: Conversation, entry: Entry): boolean {
-  return isCurrent(c, entry) || (entry.role === 'user' && entry.text.startsWith(SUMMARY_START));
-}
-
-type Part = { text: string; files?: FileData[] };
-
-const REFUSED = '[The provider refused what was here, so it is left out.]';
-const withoutFiles = ({ text, files }: Part) =>
-  files && { text: `${text}\n[A file here could not be sent.]`, files: undefined };
-
-/** What no provider has accepted may be what failed the run, and would fail every later one. */
-function withholdUnanswered(c: Conversation, change: (part: Part) => Part | undefined): void {
-  closeCalls(c);
-  const answered = c.messages.findLastIndex(({ role }) => role === 'assistant');
-  c.messages = c.messages.map((entry, index) => {
-    if (index <= answered) return entry;
-    if (entry.role !== 'tool') return { ...entry, ...change(entry) };
-    return { ...entry, results: entry.results.map((result) => ({ ...result, ...change(result) })) };
-  });
+  return isCurrent(c, entry) || isSummary(entry);
 }

@@ -57,7 +57,7 @@ async function request(model: Model & { dimensions?: number }, input: string[], 
       return data.sort((a, b) => a.index - b.index).map(({ embedding }) => embedding);
     } catch (cause) {
       const error = classify(model, cause, isSent ? 'retry' : 'fail');
-      const delay = retryDelay(error, [model], attempt);
+      const delay = retryDelay(error, attempt, Infinity, model.attempts);
       if (delay === undefined) throw error;
       await sleep(delay, undefined, { signal });
     }

@@ -5,16 +5,27 @@ import { modelSecrets } from './connection.ts';
 /** `overflow`: the conversation is too long for the model, and a shorter one may succeed. `refused`: a policy forbids it. */
 type Kind = 'retry' | 'fail' | 'overflow' | 'refused';
 
+type Details = {
+  /** Milliseconds that the provider asked to be left alone. */
+  retryAfter?: number;
+  /**
+   * `connection`: no server answered. `reply`: the model wrote something useless, which is paid for and is no outage.
+   * `content`: the provider turned down what the request held.
+   */
+  source?: 'connection' | 'reply' | 'content';
+};
+
 export class ModelError extends Error {
   override name = 'ModelError';
   kind: Kind;
-  /** Milliseconds that the provider asked to be left alone. */
-  retryAfter?: number;
+  retryAfter?: Details['retryAfter'];
+  source?: Details['source'];
 
-  constructor(kind: Kind, message: string, retryAfter?: number) {
+  constructor(kind: Kind, message: string, { retryAfter, source }: Details = {}) {
     super(message);
     this.kind = kind;
     this.retryAfter = retryAfter;
+    this.source = source;
   }
 }
 
@@ -34,15 +45,19 @@ const OVERFLOW =
 /** Groq reports a call that the model wrote badly as a 400. Another attempt may write it well. */
 const BAD_LUCK = /tool_use_failed|schema_enforcement_failed/;
 const POLICY = /policy|content_filter|invalid_prompt/;
+const ABOUT_FILES = /\b(image|file|pdf|document)s?\b/i;
 const PERMANENT = /invalid_|authentication|permission|not_found|unsupported/;
 
 /** The one place that decides what a failure means. `otherwise` is for an error that no server reported. */
 export function classify(model: Model, error: unknown, otherwise: Kind): ModelError {
-  const { kind, message, retryAfter } = error instanceof ModelError ? error : interpret(error, otherwise);
+  const { kind, message, retryAfter, source } = error instanceof ModelError ? error : interpret(error, otherwise);
   // Scrubbed before it is cut, or the start of a secret could remain.
   const scrubbed = modelSecrets(model).reduce((text, secret) => text.replaceAll(secret, '[redacted]'), message);
   const line = head(`${modelName(model)}: ${scrubbed}`, LONGEST_MESSAGE).replace(/[\s\p{Cc}]+/gu, ' ');
-  return new ModelError(kind, line.toWellFormed(), retryAfter);
+  return new ModelError(kind, line.toWellFormed(), {
+    retryAfter,
+    source: BAD_LUCK.test(message) ? 'reply' : kind === 'overflow' ? 'content' : source,
+  });
 }
 
 function interpret(error: unknown, otherwise: Kind): ModelError {
@@ -50,14 +65,23 @@ function interpret(error: unknown, otherwise: Kind): ModelError {
   const outer = isObject(failure.error) ? failure.error : {};
   const body = isObject(outer.error) ? outer.error : outer;
   const status = [failure.status, body.status_code, body.code].map(Number).find((code) => code >= 400 && code < 600);
-  if (!status && !failure.error) return new ModelError(otherwise, describe(error));
+  if (!status && !failure.error) {
+    const isUnreached = error instanceof Error && error.constructor.name.startsWith('APIConnection');
+    return new ModelError(otherwise, describe(error), isUnreached ? { source: 'connection' } : {});
+  }
 
   const headers = failure.headers instanceof Headers ? failure.headers : new Headers();
   const codes = codesOf(body);
   const detail = typeof body.message === 'string' ? body.message : describe(error).replace(/^\d{3} /, '');
   const message = `${[status, ...codes].filter(Boolean).join(' ') || 'error'}: ${detail}`;
   const kind = kindOf(status, codes.join(' '), message, headers.get('x-should-retry'));
-  return new ModelError(kind, message, kind === 'retry' ? retryAfterOf(headers) : undefined);
+  const isAboutContent = ABOUT_FILES.test(detail) || (kind === 'fail' && [undefined, 400, 415, 422].includes(status));
+  return new ModelError(kind, message, {
+    ...(kind === 'retry' && {
+      retryAfter: retryAfterOf(headers) ?? delayIn(`${detail} ${JSON.stringify(failure.error)}`),
+    }),
+    ...(isAboutContent && !BILLING.test(message) && { source: 'content' }),
+  });
 }
 
 function codesOf({ type, code, details }: JsonObject): string[] {
@@ -81,6 +105,30 @@ function retryAfterOf(headers: Headers): number | undefined {
   if (Number.isNaN(Number(hint))) delays.push(Date.parse(hint) - Date.now());
   const delay = delays.find((value) => value > 0 && Number.isFinite(value));
   return delay && Math.ceil(delay);
+}
+
+const UNITS: Record<string, number> = {
+  ms: 1,
+  mil: 1,
+  s: 1000,
+  sec: 1000,
+  m: 60_000,
+  min: 60_000,
+  h: 3_600_000,
+  hou: 3_600_000,
+};
+
+/** Servers write `try again in 1m2.5s`, `retry after 26 seconds` or `"retryDelay":"34s"`. */
+function delayIn(text: string): number | undefined {
+  const said =
+    /(?:again in|retry (?:in|after)|retry_?(?:delay|after)\w*"?:) ?"?((?:[\d.]{1,12} ?[a-z]{0,12} ?){1,3})/i.exec(
+      text,
+    )?.[1] ?? '';
+  let delay = 0;
+  for (const [, amount, unit = ''] of said.toLowerCase().matchAll(/(\d+(?:\.\d+)?) ?([a-z]{0,3})/g)) {
+    delay += Number(amount) * (UNITS[unit || 's'] ?? 0);
+  }
+  return Math.ceil(delay) || undefined;
 }
 
 /** "Connection error." says little; its innermost cause names the address and what went wrong. */

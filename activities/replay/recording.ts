@@ -3,10 +3,11 @@ import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import type { RunArgs } from '../../workflows/contract.ts';
-import type { RunEvent } from '../../workflows/events.ts';
+import { FORMAT as VERSION, type RunEvent } from '../../workflows/events.ts';
 import type { JsonObject } from '../../workflows/json.ts';
+import { upgradeEvent } from '../../workflows/upgrade.ts';
 
-export const FORMAT = { format: 'perdure-run', version: 1 } as const;
+export const FORMAT = { format: 'perdure-run', version: VERSION } as const;
 
 /** Events have their blobs in place, and nothing is encrypted, so the file needs no store and no key. */
 export type Recording = typeof FORMAT & {
@@ -45,10 +46,13 @@ export async function readRecording(source: string | URL | Recording): Promise<R
 
   const refuse = (why: string) => new PerdureError('invalid_input', `${name} ${why}`);
   if (found?.format !== FORMAT.format) throw refuse('is not from `perdure export`.');
-  if (found.version !== FORMAT.version) {
-    throw refuse(`has format version ${JSON.stringify(found.version)}, and this Perdure reads ${FORMAT.version}.`);
+  if (!(Number.isInteger(found.version) && Number(found.version) >= 1 && Number(found.version) <= VERSION)) {
+    throw refuse(`has format version ${JSON.stringify(found.version)}, and this Perdure reads 1 to ${VERSION}.`);
   }
   const [issue] = shape.safeParse(found).error?.issues ?? [];
   if (issue) throw refuse(`is damaged at ${issue.path.join('.')}: ${issue.message}`);
-  return found as unknown as Recording;
+  const runs = (found as unknown as Recording).runs.map((run) => {
+    return { ...run, context: run.context.map(upgradeEvent), events: run.events.map(upgradeEvent) };
+  });
+  return { ...FORMAT, runs: runs as Recording['runs'] };
 }

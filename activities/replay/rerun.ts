@@ -143,10 +143,12 @@ async function start(fold: Rerun, event: Of<RunEvent, 'run_started'>): Promise<P
   const { definition, traits } = await definitionOf(env, agent, run, input);
   compareDefinitions(fold, event.definition, definition);
 
-  const limits = recorded.started ? limitsOf(agent, { agent: agent.id, ...recorded.started }) : event.limits;
+  // A retry has the limits of its source, which the recording does not hold.
+  const limits =
+    recorded.started && !event.retry ? limitsOf(agent, { agent: agent.id, ...recorded.started }) : event.limits;
   fold.expect('limits', 'The limits differ', event.limits, limits);
 
-  if (!event.fork) {
+  if (!event.fork && !event.retry) {
     const gated = await needsApproval(agent, input, infoOf(run));
     fold.expect('approval', "The run's approval rule differs", needs(event.gate), needs(gated));
     const seen = recorded.context.filter(({ type }) => type === 'run_started').length;
@@ -154,12 +156,12 @@ async function start(fold: Rerun, event: Of<RunEvent, 'run_started'>): Promise<P
     const sees = window > seen && event.since ? `more than ${seen}` : Math.min(window, seen);
     fold.expect('history', 'The model sees another number of earlier runs', seen, sees);
   }
-  // `onStep` is not run again, so the recording alone says whether the run waits for it.
-  const { onStep, keys } = event.traits;
+  // `onStep` is not run again, and the other two depend on where the run was started. So they are as recorded.
+  const { onStep, keys, gate, unattended } = event.traits;
   return {
     definition: { ...definition, model: event.definition.model },
     limits,
-    traits: { ...traits, onStep, keys: { ...traits.keys, ...keys } },
+    traits: { ...traits, onStep, gate, unattended, keys: { ...traits.keys, ...keys } },
   };
 }
 
@@ -176,12 +178,13 @@ function compareDefinitions(fold: Rerun, was: Definition, now: Definition): void
 }
 
 async function turn(fold: Rerun, event: Of<RunEvent, 'turn_started' | 'turns_ended'>): Promise<Partial<Fact> | void> {
-  const [started, opening] = fold.recorded.events;
-  // A fork opens with its caller's message.
-  if (started?.type !== 'run_started' || (started.fork && event === opening)) return;
+  const [started] = fold.recorded.events;
+  // A fork or a retry opens in a turn of its source.
+  if (started?.type !== 'run_started' || (event.type === 'turn_started' && event.resumed)) return;
 
   const { conversation } = fold;
-  const now = (await nextTurn(fold, conversation, new Inline())) as typeof event;
+  const input = await readInput(fold.agent, conversation.input);
+  const now = (await nextTurn(fold, conversation, input, new Inline())) as typeof event;
   const said = ({ type }: typeof event) => (type === 'turn_started' ? 'start a turn' : 'take no more turns');
   fold.expect('course', 'The run takes another course', said(event), said(now));
   if (event.type !== 'turn_started' || now.type !== 'turn_started') return;
@@ -206,7 +209,14 @@ async function reply(fold: Rerun, event: Of<RunEvent, 'model_replied'>): Promise
   const scene = { run, agent, conversation: async () => conversation };
   const { request } = requestOf(run, conversation);
   const now = await judge(
-    { env, scene, request, equipment: await equipmentOf(env, agent, run), stash: new Inline() },
+    {
+      env,
+      scene,
+      request,
+      equipment: await equipmentOf(env, agent, run),
+      stash: new Inline(),
+      doubtAbout: () => undefined,
+    },
     heard,
   );
 
@@ -222,7 +232,7 @@ function compareCalls(fold: Rerun, was: Call, now: Call): Call {
   const call = `${was.name} ${JSON.stringify(was.input)}`;
   fold.expect('arguments', `The call ${call} is judged differently`, was.problem ?? 'valid', now.problem ?? 'valid');
   fold.expect('approval', `The approval rule differs for ${call}`, needs(was.approval), needs(now.approval));
-  return { ...now, id: was.id };
+  return { ...now, id: was.id, doubt: was.doubt };
 }
 
 async function edit(fold: Rerun, id: string, input: Json): Promise<void> {

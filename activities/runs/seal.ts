@@ -1,14 +1,17 @@
 // Termination runs no workflow code. Whoever finds a run open in the store and closed in Temporal ends its log.
+import { getClient } from '@temporalio/activity';
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { ignoring } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
-import { finish, notStarted } from '../../workflows/calls.ts';
-import { OPEN } from '../../workflows/contract.ts';
+import { finish, notStarted, subagentResult } from '../../workflows/calls.ts';
+import { type Batch, OPEN } from '../../workflows/contract.ts';
 import { ending } from '../../workflows/decide.ts';
-import type { Fact, Failure } from '../../workflows/events.ts';
+import { type Fact, type Failure, stamp } from '../../workflows/events.ts';
 import { evolve, type OpenCall } from '../../workflows/state.ts';
+import { type Environment, writerFor } from '../environment.ts';
 import { outcomeOf } from '../tools/call.ts';
+import { subagentEnd } from './subagents.ts';
 import { describeWorkflow, failureIn } from './workflow.ts';
 
 /**
@@ -47,13 +50,21 @@ export async function seal(store: Store, run: RunRow, execution: string, failure
   const close = async (call: OpenCall): Promise<Fact[]> => {
     if (!call.running) return [notStarted(call)];
     if (!call.via) return outcomeOf(store, run, call);
-    return [finish(call, 'unknown', 'The run ended before this call did.')];
+    const result = finish(call, 'unknown', 'The run ended before this call did.');
+    return [call.child ? subagentResult(call, result, await subagentEnd(store, call.child)) : result];
   };
   const at = Date.now();
   const state = store.runs.stateOf(run);
-  const results = (await Promise.all(state.calls.map(close))).flat().map((fact) => ({ ...fact, at }));
-  const events = [...results, { ...ending(results.reduce(evolve, state), failure), at }];
+  const results = (await Promise.all(state.calls.map(close))).flat().map((fact) => stamp(fact, at, state.rules));
+  const events = [...results, stamp(ending(results.reduce(evolve, state), failure), at, state.rules)];
   const batch = { store: store.id, after: run.head, events };
   // Someone else may be first.
   await store.log.seal({ run: run.id, execution }, batch).catch(ignoring('conflict'));
+}
+
+/** For a parent whose subagent has closed, perhaps by termination. */
+export async function settleSubagent(env: Environment, batch: Batch, child: string) {
+  writerFor(env, batch.store);
+  await sealIfClosed(env.store, getClient(), child, true);
+  return subagentEnd(env.store, child);
 }

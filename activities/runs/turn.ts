@@ -10,6 +10,7 @@ import type { RunRow } from '../../store/database.ts';
 import type { Batch, Done } from '../../workflows/contract.ts';
 import type { Definition, Fact } from '../../workflows/events.ts';
 import { asText, type Json, toJson } from '../../workflows/json.ts';
+import { asApproved } from '../approved.ts';
 import type { Conversation } from '../conversation/fold.ts';
 import { arrive, type Environment, infoOf } from '../environment.ts';
 import { modelsFor } from '../steps/ask.ts';
@@ -22,16 +23,25 @@ type Progress = Pick<Conversation, 'base' | 'input' | 'files' | 'edited' | 'answ
 type Cast = { env: Environment; agent: AgentDefinition; run: RunRow };
 
 export async function turn(env: Environment, batch: Batch): Promise<Done> {
-  const { head, run, agent, conversation } = await arrive(env, batch);
+  const { stored, run, agent, conversation } = await arrive(env, batch);
   const stash = env.store.blobs.stash();
-  const fact = await nextTurn({ env, agent, run }, await conversation(), stash);
+  const progress = await conversation();
+  const { input, approved } = progress;
+  const { gate } = env.store.runs.stateOf(run).traits;
+  const value = await readInput(agent, input);
+  const same =
+    gate && approved !== undefined ? await asApproved({ schema: agent.input, input, value }, approved) : { value };
+  const keep = (json: Json) => stash.keep(json, INLINE.public);
+  const fact: Fact = same
+    ? await nextTurn({ env, agent, run }, progress, same.value, stash)
+    : { type: 'call_changed', call: gate!, input: keep(input), parsed: keep(toJson(value)) };
   await env.store.blobs.save(run.scope, stash);
-  return { head, facts: [fact] };
+  return { ...stored, facts: [fact] };
 }
 
-export async function nextTurn(cast: Cast, progress: Progress, stash: Stash): Promise<Fact> {
+/** `input` is the run's, as the agent's schema gives it. */
+export async function nextTurn(cast: Cast, progress: Progress, input: unknown, stash: Stash): Promise<Fact> {
   const { agent } = cast;
-  const input = await readInput(agent, progress.input);
   const isFirst = progress.answers.length === 0;
   const planned = await blame('hook_error', 'turns threw', () => plannedTurn(cast, input, progress.answers));
   if (!planned && !isFirst) return closingTurn(progress, stash) ?? { type: 'turns_ended' };

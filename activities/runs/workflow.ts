@@ -1,5 +1,7 @@
 // What Temporal says of a run's workflow.
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
+import { decodeArrayFromPayloads } from '@temporalio/common/internal/internal-non-workflow';
 import type { Failure } from '../../workflows/events.ts';
 
 export function isNotFound(error: unknown): boolean {
@@ -13,6 +15,11 @@ export function unlessGone(error: unknown): undefined {
 
 export function describeWorkflow(temporal: Client, id: string): Promise<WorkflowExecutionDescription | undefined> {
   return temporal.workflow.getHandle(id).describe().catch(unlessGone);
+}
+
+/** Decodes the first of a signal's arguments, or of a heartbeat's details. */
+export async function firstValueIn<T>(temporal: Client, holder?: { payloads?: Payload[] | null } | null) {
+  return (await decodeArrayFromPayloads(temporal.options.loadedDataConverter, holder?.payloads))[0] as T | undefined;
 }
 
 /** Why a workflow failed, from the error that Temporal's client throws for it. */

@@ -7,13 +7,16 @@ import { answerSchemaOf, check, jsonSchemaOf, type Schema, unwrapAnswer } from '
 import { needsApproval } from '../../agents/tool.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { Call, Fact, Failure, Of } from '../../workflows/events.ts';
-import { isObject, type JsonObject, parseJson, preview, toJson } from '../../workflows/json.ts';
+import { isObject, type Json, type JsonObject, parseJson, preview, toJson } from '../../workflows/json.ts';
+import { parsedFrom } from '../approved.ts';
 import { type Environment, infoOf, type Scene } from '../environment.ts';
 import { safeMessage, scrub } from '../secrets.ts';
 import { checkInput, type Equipped } from '../tools/equipment.ts';
 
 /** One reply's calls have to fit in a Temporal payload. */
 const MAX_CALLS = 1000;
+/** Past this many bytes of arguments, only short ones stay in the event. */
+const MAX_INLINE = 400_000;
 /** So do the results of its quick calls. Later ones run as activities. */
 const MAX_QUICK_CALLS = 64;
 
@@ -24,6 +27,8 @@ type Hearing = {
   request: ModelRequest;
   equipment: Map<string, Equipped>;
   stash: Stash;
+  /** Says why a call could repeat an effect, if it could. */
+  doubtAbout: (tool: string, input: Json) => Call['doubt'];
 };
 
 /** Random, and made here: an id from the workflow would come again after a reset, and one from the model may repeat. */
@@ -57,17 +62,23 @@ async function verdictsOn(hearing: Hearing, reply: ModelReply): Promise<Verdicts
   return { calls: [], thoughts: [], output: stash.keep(answer.output, INLINE.public) };
 }
 
-async function judgeCalls({ env, scene, request, equipment, stash }: Hearing, reply: ModelReply) {
+async function judgeCalls({ env, scene, request, equipment, stash, doubtAbout }: Hearing, reply: ModelReply) {
   const offered = request.tools.map(({ name }) => name);
   const calls: Call[] = [];
   const thoughts: string[] = [];
+  let inline = 0;
+  function keep(value: Json): Json {
+    const kept = stash.keep(value, inline < MAX_INLINE ? INLINE.public : 200);
+    inline += Buffer.byteLength(JSON.stringify(kept));
+    return kept;
+  }
 
   for (const { name, arguments: text, cut } of reply.calls) {
     const input = parseJson(text.trim() || '{}');
     const call = {
       id: newCallId(),
       name: preview(name),
-      input: stash.keep(isObject(input) ? input : {}, INLINE.public),
+      input: keep(isObject(input) ? input : {}),
     };
     const tool = equipment.get(name);
     const refuse = (problem: string) => calls.push({ ...call, problem: preview(scrub(problem, scene.agent), 800) });
@@ -84,7 +95,15 @@ async function judgeCalls({ env, scene, request, equipment, stash }: Hearing, re
       if (checked.problem !== undefined) refuse(`Invalid arguments: ${checked.problem}`);
       else {
         await blame('hook_error', `A rule of the tool "${name}" threw`, async () => {
-          calls.push({ ...call, ...(await orders(scene, tool, checked.value, calls.length)) });
+          const doubt = doubtAbout(name, call.input);
+          const isShown = tool.approval || doubt || tool.waitFor || !(tool.run ?? tool.agent);
+          const parsed = isShown ? parsedFrom(input, checked.value) : undefined;
+          calls.push({
+            ...call,
+            ...(parsed !== undefined && { parsed: keep(parsed) }),
+            ...(doubt && { doubt }),
+            ...(await orders(scene, tool, checked.value, calls.length)),
+          });
           if (tool.reasoning) thoughts.push(tool.reasoning(checked.value));
         });
       }
@@ -100,6 +119,7 @@ async function orders({ agent, run }: Scene, tool: Equipped, input: unknown, pla
   const via = tool.agent ? 'agent' : !tool.run ? 'caller' : isQuick ? 'quick' : undefined;
   return {
     ...(via && { via }),
+    ...(via === 'quick' && { askedAt: Date.now() }),
     ...(tool.agent && { agent: tool.agent }),
     ...(approval && { approval: true }),
     ...(!tool.ordered && (via || tool.idempotent || agent.parallel) && { parallel: true }),

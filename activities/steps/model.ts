@@ -1,11 +1,13 @@
-import { activityInfo, ApplicationFailure, cancellationSignal, heartbeat } from '@temporalio/activity';
-import { blame, PerdureError } from '../../agents/errors.ts';
+import { activityInfo, cancellationSignal, log } from '@temporalio/activity';
+import { blame } from '../../agents/errors.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
 import { stepSource } from '../../store/live.ts';
 import { patiently } from '../../store/patience.ts';
 import type { Batch, Done } from '../../workflows/contract.ts';
 import type { Fact } from '../../workflows/events.ts';
+import type { State } from '../../workflows/state.ts';
+import { Attempt } from '../attempt.ts';
 import { recall, type Recalled } from '../conversation/recall.ts';
 import { requestOf } from '../conversation/request.ts';
 import { estimateTokens } from '../conversation/size.ts';
@@ -17,32 +19,33 @@ import { ask, estimateUsage, modelsFor, retryDelay } from './ask.ts';
 import { compact, cutFor, SHARE } from './compact.ts';
 import { judge } from './judge.ts';
 
-type Attempt = { env: Environment; scene: Scene; models: Model[]; stash: Stash; signal: AbortSignal };
+type Try = { env: Environment; scene: Scene; state: State; models: Model[]; stash: Stash; signal: AbortSignal };
 
-/** One attempt at a step. It ends in a reply, or in a compaction after which the workflow asks again. */
+/** One attempt at a step. It ends in a reply, or in a compaction or a failure after which the workflow may ask again. */
 export async function model(env: Environment, batch: Batch): Promise<Done> {
-  const { head, ...scene } = await arrive(env, batch);
+  const { stored, ...scene } = await arrive(env, batch);
   const conversation = await scene.conversation();
   const models = await blame('model_error', 'No model', () => modelsFor(scene.agent, conversation.definition));
+  const state = env.store.runs.stateOf(scene.run);
   const stash = env.store.blobs.stash();
 
   const facts = await untilStopped(env, scene.run, async (stopped) => {
     // Unlike a tool, a model call can be given up when the worker stops: another worker makes it again.
-    const attempt = { env, scene, models, stash, signal: AbortSignal.any([stopped, cancellationSignal()]) };
+    const attempt = { env, scene, state, models, stash, signal: AbortSignal.any([stopped, cancellationSignal()]) };
     try {
       return [await replyOrCompact(attempt)];
     } catch (error) {
       if (error instanceof Interrupted && stopped.aborted) return [error.fact];
       if (stopped.aborted) return [];
-      if (error instanceof ModelError) throw verdictOn(error, models);
+      if (error instanceof ModelError) return [failure(attempt, error)];
       throw attempt.signal.aborted ? new Error('The worker gave up this attempt.') : error;
     }
   });
   if (facts[0]?.type === 'context_compacted')
-    await patiently(() => env.conversations.snapshot(scene.run, head, conversation));
+    await patiently(() => env.conversations.snapshot(scene.run, stored.head, conversation));
   // The reply has been paid for, so it is worth waiting for the store.
   await patiently(() => env.store.blobs.save(scene.run.scope, stash));
-  return { head, facts };
+  return { ...stored, facts };
 }
 
 class Interrupted extends Stopped {
@@ -54,18 +57,26 @@ class Interrupted extends Stopped {
   }
 }
 
-/** Temporal's count of attempts includes crashes and store outages, so the model's own failures ride on the heartbeat. */
-function verdictOn(error: ModelError, models: Model[]): Error {
-  const failures = Number(activityInfo().heartbeatDetails ?? 0) + 1;
-  const nextRetryDelay = retryDelay(error, models, failures);
-  if (nextRetryDelay === undefined) {
-    return new PerdureError(error.kind === 'refused' ? 'model_refused' : 'model_error', error.message);
-  }
-  heartbeat(failures);
-  return ApplicationFailure.create({ message: error.message, type: 'model_error', nextRetryDelay });
+/** Numbers the requests of a step, across its rounds, Temporal's retries and the list of models. */
+function requestNumber({ state, models }: Pick<Try, 'state' | 'models'>, index: number): number {
+  return (state.outage?.attempt ?? 0) + (activityInfo().attempt - 1) * models.length + index + 1;
 }
 
-async function replyOrCompact(attempt: Attempt): Promise<Fact> {
+function failure({ state, models }: Try, error: ModelError): Fact {
+  const { worked } = Attempt.current;
+  const { kind, message, source } = error;
+  const delay = retryDelay(error, (state.outage?.failures ?? 0) + 1, state.limits.time - worked);
+  if (delay === undefined) {
+    if (kind === 'refused') return { type: 'run_stopping', code: 'model_refused', message };
+    return { type: 'run_stopping', code: 'model_error', message, ...(source === 'content' && { withhold: 'files' }) };
+  }
+  log.warn('The model will be asked again', { error });
+  const attempt = requestNumber({ state, models }, models.length - 1);
+  // The pause counts as work, or a provider that never comes back would hold the run for ever.
+  return { type: 'model_failed', step: state.steps + 1, attempt, error: message, delay, worked: worked + delay };
+}
+
+async function replyOrCompact(attempt: Try): Promise<Fact> {
   const { env, models } = attempt;
   const conversation = await recall(env.store, attempt.scene.run, await attempt.scene.conversation());
   const size = estimateTokens(conversation);
@@ -85,12 +96,13 @@ async function replyOrCompact(attempt: Attempt): Promise<Fact> {
   }
 }
 
-async function reply({ env, scene, models, stash, signal }: Attempt, conversation: Recalled): Promise<Fact> {
+async function reply({ env, scene, state, models, stash, signal }: Try, conversation: Recalled): Promise<Fact> {
   signal.throwIfAborted();
   const { run } = scene;
   const { request, prefix } = requestOf(run, conversation);
   // Before the request, since a failure after it would mean paying for another.
   const equipment = await equipmentOf(env, scene.agent, run);
+  const doubtAbout = request.tools.length > 0 ? await env.store.doubts.in(run) : () => undefined;
   const step = conversation.stepNumber;
   const source = stepSource(run.id, step);
 
@@ -103,7 +115,7 @@ async function reply({ env, scene, models, stash, signal }: Attempt, conversatio
       signal,
       onTry(model, index) {
         withdraw();
-        current = { model, attempt: (activityInfo().attempt - 1) * models.length + index + 1, text: '', heard: false };
+        current = { model, attempt: requestNumber({ state, models }, index), text: '', heard: false };
       },
       onDelta(kind, text) {
         current.heard = true;
@@ -113,7 +125,7 @@ async function reply({ env, scene, models, stash, signal }: Attempt, conversatio
       },
     });
 
-    const { thoughts, ...verdicts } = await judge({ env, scene, request, equipment, stash }, reply);
+    const { thoughts, ...verdicts } = await judge({ env, scene, request, equipment, stash, doubtAbout }, reply);
     const reasoning = [reply.reasoning, ...thoughts].filter(Boolean).join('\n\n');
     // With calls taken out, the provider's own form would have calls that get no result.
     const content = verdicts.calls.length === reply.calls.length ? reply.native : undefined;

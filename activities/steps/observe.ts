@@ -6,7 +6,7 @@ import { safeMessage } from '../secrets.ts';
 
 /** Hands the step that has just ended to the agent's `onStep`. */
 export async function observe(env: Environment, batch: Batch): Promise<Done> {
-  const { head, run, agent, conversation } = await arrive(env, batch);
+  const { stored, run, agent, conversation } = await arrive(env, batch);
   const step = structuredClone((await conversation()).step!);
   const order = step.calls.map(({ id }) => id);
   step.results.sort((a, b) => order.indexOf(a.id) - order.indexOf(b.id));
@@ -14,5 +14,5 @@ export async function observe(env: Environment, batch: Batch): Promise<Done> {
   await untilStopped(env, run, (signal) => orAbort(notify(), signal)).catch((error: unknown) => {
     throw new PerdureError('hook_error', `onStep threw: ${safeMessage(error, agent)}`);
   });
-  return { head, facts: [{ type: 'step_observed', step: step.step }] };
+  return { ...stored, facts: [{ type: 'step_observed', step: step.step }] };
 }

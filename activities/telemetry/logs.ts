@@ -1,4 +1,4 @@
-import { isEnding, type TimedFact } from '../../workflows/events.ts';
+import { callIdOf, isEnding, type TimedFact } from '../../workflows/events.ts';
 import type { State } from '../../workflows/state.ts';
 import { toolName, type Watcher } from './watch.ts';
 
@@ -17,8 +17,10 @@ function fieldsOf(event: TimedFact, before: State): object | undefined {
       return {};
     case 'model_replied':
       return { step: event.step, model: event.model, ...event.usage };
+    case 'model_failed':
+      return { step: event.step, delay: event.delay };
     case 'approval_requested':
-      return { call: event.approval.id, tool: event.approval.tool };
+      return { call: callIdOf(event.approval), tool: event.approval.tool };
     case 'approval_granted':
     case 'approval_rejected':
       return { call: event.call };

@@ -1,46 +1,106 @@
 // The claim protocol: a tool that is not idempotent starts at most once for each call.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cancellationSignal } from '@temporalio/activity';
 import { INLINE } from '../../store/blobs.ts';
-import type { RunRow } from '../../store/database.ts';
+import type { Claim } from '../../store/claims.ts';
+import type { Db, RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
 import { finish, notStarted } from '../../workflows/calls.ts';
-import type { Batch, Done } from '../../workflows/contract.ts';
-import type { Call, Fact } from '../../workflows/events.ts';
-import { type Environment, peek, type Scene, writerFor } from '../environment.ts';
+import type { Batch, Done, ToolCall } from '../../workflows/contract.ts';
+import type { Fact } from '../../workflows/events.ts';
+import { Attempt } from '../attempt.ts';
+import { type Environment, writerFor } from '../environment.ts';
 import { untilStopped } from '../lifeline.ts';
-import { equipmentOf } from './equipment.ts';
-import { execute, IN_DOUBT, type Job, report } from './execute.ts';
+import { execute, IN_DOUBT, type Job, report, timeoutOf } from './execute.ts';
+import { prepare, type Prepared } from './prepare.ts';
 import type { Ran } from './result.ts';
 
 /** Bytes of a result that can go back through Temporal alone. */
 const MAX_UNSTORED = 300_000;
+/** After so many starts that ended with their worker, a call runs apart from others like it, and then is given up. */
+const STARTS = { suspect: 2, most: 4 };
+/** A quick call that starts within this time of the reply cannot be the repeat of one whose worker died. */
+const FIRST_TRY_MS = 5000;
 
-export async function tool(env: Environment, batch: Batch, call: Call): Promise<Done> {
+export async function tool(env: Environment, batch: Batch, call: ToolCall): Promise<Done> {
   // All that can fail comes before the claim: once a call is claimed, a retry cannot tell that it never began.
-  const prepared = await prepare(env, await peek(env, batch), call);
-  const { store } = env;
+  const prepared = await prepare(env, batch, call);
   // Asked for out here, because transactions are grouped and so run in another activity's context.
   const writer = writerFor(env);
-  const { head, run, claim } = await store.sql.write(async (tx) => {
-    const appended = await store.log.append(writer, batch, tx);
-    const refusal = appended.run.stopping ? [notStarted(call)] : undefined;
-    return { ...appended, claim: await store.claims.claim(tx, appended.run, call.id, refusal) };
+  const { stored, run, claim } = await env.store.sql.write(async (tx) => {
+    const appended = await env.store.log.append(writer, batch, tx);
+    return { ...appended, claim: await claimFor(prepared, appended.run, tx) };
   });
-  if (Array.isArray(claim)) return { head, facts: claim };
-
-  const underWay = env.running.get(call.id);
-  if (underWay) return { head, facts: await underWay };
-  if (claim === 'started' && !prepared.tool?.idempotent) return { head, facts: await giveUp(store, run, call) };
-
-  const work = untilStopped(env, run, (stopped) => runClaimed({ ...prepared, stopped }));
-  env.running.set(call.id, work);
-  return { head, facts: await work.finally(() => env.running.delete(call.id)) };
+  return { ...stored, facts: await carryOut({ ...prepared, scene: { ...prepared.scene, run } }, claim) };
 }
 
-async function prepare(env: Environment, scene: Scene, call: Call): Promise<Omit<Job, 'stopped'>> {
-  const input = await env.store.blobs.load(scene.run.scope, call.input);
-  const equipment = await equipmentOf(env, scene.agent, scene.run);
-  return { env, scene, call: { ...call, input }, tool: equipment.get(call.name) };
+/** A first try spares the store its claim. Later ones are counted, in case it is this tool that ends its workers. */
+export async function quickTool(env: Environment, batch: Batch, call: ToolCall): Promise<Fact[]> {
+  const prepared = await prepare(env, batch, call);
+  const { run } = prepared.scene;
+  if (prepared.changed || Date.now() - (call.askedAt ?? 0) > FIRST_TRY_MS) {
+    return carryOut(prepared, await env.store.sql.write((tx) => claimFor(prepared, run, tx)));
+  }
+  return untilStopped(env, run, async (stopped) => {
+    const job = { ...prepared, stopped };
+    const { facts, stash } = await report(job, await execute(job), INLINE.internal);
+    await env.store.blobs.save(run.scope, stash);
+    return facts;
+  });
+}
+
+async function claimFor({ env: { store }, call, changed }: Prepared, run: RunRow, tx: Db): Promise<Claim> {
+  if (changed && !run.stopping && !(await store.claims.find(call.id, tx))) return [changed];
+  return store.claims.claim(tx, run, call.id, run.stopping ? [notStarted(call)] : undefined);
+}
+
+async function carryOut(job: Prepared, claim: Claim): Promise<Fact[]> {
+  if (Array.isArray(claim)) return claim;
+  const underWay = job.env.running.get(job.call.id);
+  // A copy, since each attempt adds its own time.
+  if (underWay) return [...(await underWay)];
+  // A store that was restored from a backup may have lost the claim that an earlier attempt won.
+  return claim === 'won' && !Attempt.current.claimed ? start(job) : takeOver(job);
+}
+
+/** Someone has started the call. Waits for them while they live, and then starts it again if that is safe. */
+async function takeOver(job: Prepared): Promise<Fact[]> {
+  const { env, scene, call, ready } = job;
+  const { store } = env;
+  const { starts = 1, outcome } = (await Attempt.current.waiting(() => outliveHolder(store, call.id))) ?? {};
+  if (outcome) return outcome;
+  if (!ready.tool?.idempotent) return giveUp(store, scene.run, call);
+  if (starts >= STARTS.most)
+    return giveUp(store, scene.run, call, `Its worker died each of the ${starts} times that it ran.`);
+
+  const restart = async () =>
+    (await store.claims.restart(call.id, starts)) ? start({ ...job, restarted: true }) : undefined;
+  if (starts < STARTS.suspect) return (await restart()) ?? takeOver(job);
+  // One at a time, so that only the call which ends its workers uses up its starts.
+  const ahead = env.suspects;
+  const alone = Attempt.current.waiting(() => ahead).then(restart);
+  env.suspects = alone.catch(() => {});
+  return (await alone) ?? takeOver(job);
+}
+
+/** Gives the claim once it has an outcome, or no worker renews it. */
+async function outliveHolder({ claims }: Store, call: string) {
+  // Twice, since a holder needs a moment to find a store that has just come back.
+  for (let missed = 0; ; await sleep(700, undefined, { signal: cancellationSignal() })) {
+    missed = (await claims.presence.isFresh(call)) ? 0 : missed + 1;
+    const claim = await claims.find(call);
+    if (!claim || claim.outcome || missed === 2) return claim;
+  }
+}
+
+async function start(job: Prepared): Promise<Fact[]> {
+  const { env, scene, call, ready } = job;
+  Attempt.current.claimed = true;
+  const work = env.store.claims.presence.holding(call.id, timeoutOf(ready.tool), () =>
+    untilStopped(env, scene.run, (stopped) => runClaimed({ ...job, stopped })),
+  );
+  env.running.set(call.id, work);
+  return [...(await work.finally(() => env.running.delete(call.id)))];
 }
 
 async function runClaimed(job: Job): Promise<Fact[]> {
@@ -63,28 +123,17 @@ async function runClaimed(job: Job): Promise<Fact[]> {
   }
 }
 
-export async function quickTool(env: Environment, batch: Batch, call: Call): Promise<Fact[]> {
-  const prepared = await prepare(env, await peek(env, batch), call);
-  const { run } = prepared.scene;
-  return untilStopped(env, run, async (stopped) => {
-    const job = { ...prepared, stopped };
-    const { facts, stash } = await report(job, await execute(job), INLINE.internal);
-    await env.store.blobs.save(run.scope, stash);
-    return facts;
-  });
-}
-
-export async function settle(env: Environment, batch: Batch, call: Call): Promise<Done> {
-  const { head, run } = await env.store.log.append(writerFor(env, batch.store), batch);
-  return { head, facts: await outcomeOf(env.store, run, call) };
+export async function settle(env: Environment, batch: Batch, call: ToolCall): Promise<Done> {
+  const { stored, run } = await env.store.log.append(writerFor(env, batch.store), batch);
+  return { ...stored, facts: await outcomeOf(env.store, run, call) };
 }
 
 /** Makes a call's outcome final, whoever may still be holding it. */
-export async function outcomeOf(store: Store, run: RunRow, call: Call): Promise<Fact[]> {
+export async function outcomeOf(store: Store, run: RunRow, call: ToolCall): Promise<Fact[]> {
   const claim = await store.sql.write((tx) => store.claims.claim(tx, run, call.id, [notStarted(call)]));
   return Array.isArray(claim) ? claim : giveUp(store, run, call);
 }
 
-function giveUp(store: Store, run: RunRow, call: Call): Promise<Fact[]> {
-  return store.claims.close(run, call.id, [finish(call, 'unknown', `The call was interrupted. ${IN_DOUBT}`)]);
+function giveUp(store: Store, run: RunRow, call: ToolCall, why = 'The call was interrupted.'): Promise<Fact[]> {
+  return store.claims.close(run, call.id, [finish(call, 'unknown', `${why} ${IN_DOUBT}`)]);
 }

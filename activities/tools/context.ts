@@ -5,26 +5,29 @@ import { asText, head, type Json, preview, toJson } from '../../workflows/json.t
 import { addUsage, type Usage } from '../../workflows/usage.ts';
 import { type Environment, infoOf, type Scene } from '../environment.ts';
 import { scrub } from '../secrets.ts';
-import { askPatiently, modelsFor, plainRequest } from '../steps/ask.ts';
+import { askPatiently, modelsFor, type Patience, plainRequest } from '../steps/ask.ts';
 
 const MAX_KEY = 200;
 const MAX_WRITES = 500;
 const MAX_PROGRESS = 16_384;
 
 /** What a call did through its context. A write of undefined is a removal. */
-export type Effects = { writes: Map<string, Json | undefined>; sources: Source[]; usage?: Usage };
+export type Effects = { writes: Map<string, Json | undefined>; sources: Source[]; usage?: Usage; usedKey?: boolean };
 
 export function contextFor(
   env: Environment,
   scene: Scene,
   call: string,
   effects: Effects,
-  signal: AbortSignal,
+  { signal, timeLeft }: Patience,
 ): ToolContext {
   const { run, agent } = scene;
   return {
     ...infoOf(run),
-    idempotencyKey: call,
+    get idempotencyKey() {
+      effects.usedKey = true;
+      return call;
+    },
     signal,
     memory: memoryOf(scene, effects),
     progress(said) {
@@ -34,7 +37,10 @@ export function contextFor(
     },
     async generate(prompt, { model, instructions = '' } = {}) {
       const models = model ? [toModel(model)] : modelsFor(agent, (await scene.conversation()).definition);
-      const { reply, usage } = await askPatiently(env, models, plainRequest(instructions, prompt), signal);
+      const { reply, usage } = await askPatiently(env, models, plainRequest(instructions, prompt), {
+        signal,
+        timeLeft,
+      });
       effects.usage = addUsage(usage, effects.usage);
       if (reply.stop === 'end') return reply.text;
       throw new Error(reply.stop === 'refusal' ? 'The model refused.' : 'The model was cut off before it finished.');

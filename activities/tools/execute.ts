@@ -2,25 +2,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OutcomeUnknown, type Tool } from '../../agents/tool.ts';
 import { milliseconds } from '../../workflows/duration.ts';
-import type { Call } from '../../workflows/events.ts';
+import type { Call, Fact } from '../../workflows/events.ts';
 import type { Environment, Scene } from '../environment.ts';
 import { orAbort } from '../lifeline.ts';
 import { safeMessage } from '../secrets.ts';
-import { backoff } from '../steps/ask.ts';
 import { collect } from './collect.ts';
 import { contextFor, type Effects } from './context.ts';
-import { checkInput } from './equipment.ts';
+import { watchRequests } from './lost.ts';
 import { factsOf, type Ran } from './result.ts';
 
 /** How long a tool has, once its signal aborts, to say that it finished after all. */
 const GRACE_MS = 250;
+/** The least further tries for a request under an idempotency key that got no answer. */
+const RETRIES_IN_DOUBT = 2;
 
 export type Job = {
   env: Environment;
   scene: Scene;
-  call: Call;
-  tool: Tool | undefined;
+  call: Pick<Call, 'id' | 'name' | 'input'>;
+  /** The tool with the value that it gets, or why it cannot run. */
+  ready: { tool: Tool; value: unknown } | { tool?: undefined; problem: string };
   stopped: AbortSignal;
+  /** A worker died in an earlier try. */
+  restarted?: boolean;
   /** Gets what a tool returns after it was given up. */
   onLate?(ran: Ran): void;
 };
@@ -28,19 +32,34 @@ export type Job = {
 export const IN_DOUBT =
   'Its outcome is unknown: it may or may not have taken effect. Check before you ask for it again.';
 
+export function timeoutOf(tool?: Tool): number {
+  return milliseconds(tool?.timeout ?? (tool?.quick ? '5s' : '5m'), 'timeout');
+}
+
+/** An idempotent tool that never reads its key is safe to call again. One that does is safe only under the same key. */
+const acts = (tool: Tool | undefined, { usedKey }: Effects) => !tool?.idempotent || usedKey === true;
+
 export async function execute(job: Job): Promise<Ran> {
-  const { env, scene, call, tool, stopped } = job;
+  const { env, scene, call, ready, stopped } = job;
   const effects: Effects = { writes: new Map(), sources: [] };
-  if (!tool?.run) return { outcome: 'error', value: `The tool "${call.name}" is no longer available.`, effects };
-  const checked = await checkInput(tool, call.input);
-  if (checked.problem !== undefined)
-    return { outcome: 'error', value: `Invalid arguments: ${checked.problem}`, effects };
+  if (!ready.tool) return { outcome: 'error', value: ready.problem, effects };
+  const { tool, value } = ready;
 
   try {
-    for (let attempt = 1; ; attempt++) {
-      const ran = await runOnce(job, tool, checked.value, effects);
-      if (ran.outcome === 'ok' || !tool.idempotent || attempt > (tool.retries ?? 0)) return ran;
-      if (!(await sleep(backoff(attempt) / 4, true, { signal: stopped }).catch(() => false))) return ran;
+    // Once a try has gone unanswered, only a success says what became of it.
+    let unanswered = job.restarted ?? false;
+    for (let tries = 1; ; tries++) {
+      const ran = await runOnce(job, tool, value, effects);
+      if (ran.outcome === 'ok') return ran;
+      unanswered ||= ran.outcome === 'unknown';
+      const inDoubt = unanswered && acts(tool, effects);
+      const retries = tool.idempotent ? Math.max(tool.retries ?? 0, inDoubt ? RETRIES_IN_DOUBT : 0) : 0;
+      const pause = Math.min(250 * 2 ** (tries - 1), 2500);
+      if (tries > retries || !(await sleep(pause, true, { signal: stopped }).catch(() => false))) {
+        return inDoubt
+          ? { ...ran, outcome: 'unknown', value: `${ran.value as string} ${IN_DOUBT}` }
+          : { ...ran, outcome: 'error' };
+      }
       Object.assign(effects, { writes: new Map(), sources: [] });
     }
   } finally {
@@ -50,45 +69,40 @@ export async function execute(job: Job): Promise<Ran> {
 
 async function runOnce(job: Job, tool: Tool, input: unknown, effects: Effects): Promise<Ran> {
   const { env, scene, call, stopped } = job;
-  const timeout = milliseconds(tool.timeout ?? (tool.quick ? '5s' : '5m'), 'timeout');
+  const timeout = timeoutOf(tool);
   const timer = new AbortController();
   const expire = () => timer.abort(new DOMException(`It timed out after ${timeout} ms.`, 'TimeoutError'));
-  const clock = setTimeout(expire, Math.min(timeout, 2 ** 31 - 1));
+  const cancelTimer = env.clock.after(timeout, expire);
+  const deadline = env.clock.now() + timeout;
   const signal = AbortSignal.any([stopped, timer.signal]);
 
-  const context = contextFor(env, scene, call.id, effects, signal);
+  const context = contextFor(env, scene, call.id, effects, { signal, timeLeft: () => deadline - env.clock.now() });
+  const lostItsAnswer = watchRequests();
   const running = (async () => collect(tool.run?.(input, context), context))();
   try {
     return { outcome: 'ok', value: await orAbort(running, signal, GRACE_MS), effects };
   } catch (error) {
     // By name, since the tool may have it from another copy of this package.
-    const isUnknown = error instanceof Error && error.name === OutcomeUnknown.name;
-    if (isUnknown) return inDoubt(tool, safeMessage(error, scene.agent), effects);
-    if (!signal.aborted) return { outcome: 'error', value: safeMessage(error, scene.agent), effects };
+    const saysUnknown = error instanceof Error && error.name === OutcomeUnknown.name;
+    if (saysUnknown || !signal.aborted) {
+      const outcome = saysUnknown || lostItsAnswer(error) ? 'unknown' : 'error';
+      return { outcome, value: safeMessage(error, scene.agent), effects };
+    }
     running.then((value) => job.onLate?.({ outcome: 'ok', value, effects })).catch(() => {});
-    return inDoubt(tool, `The call did not finish. ${safeMessage(signal.reason)}`, effects);
+    return { outcome: 'unknown', value: `The call did not finish. ${safeMessage(signal.reason)}`, effects };
   } finally {
-    clearTimeout(clock);
+    cancelTimer();
   }
 }
 
-/** Doubt matters only for a tool that must not run twice. */
-function inDoubt(tool: Tool | undefined, why: string, effects: Effects): Ran {
-  return tool?.idempotent
-    ? { outcome: 'error', value: why, effects }
-    : { outcome: 'unknown', value: `${why} ${IN_DOUBT}`, effects };
-}
-
-/** The events for a call that has run, even if what it returned is of no use. */
-export async function report({ env, scene: { agent }, call, tool }: Job, ran: Ran, inline: number) {
-  return factsOf(agent, call, ran, inline, env.store.blobs.stash()).catch((error: unknown) => {
-    const why = `The tool ran, but its result cannot be kept. ${safeMessage(error, agent)}`;
-    return factsOf(
-      agent,
-      call,
-      inDoubt(tool, why, { ...ran.effects, writes: new Map() }),
-      inline,
-      env.store.blobs.stash(),
-    );
+/** The events for a call that has run. It has done so even if what it returned is too large to keep. */
+export async function report({ env, scene: { agent }, call, ready }: Job, ran: Ran, inline: number) {
+  const factsFor = (kept: Ran) => factsOf(agent, call, kept, inline, env.store.blobs.stash());
+  const { facts, stash } = await factsFor(ran).catch((error: unknown) => {
+    const value = `The tool ran, but its result cannot be kept. ${safeMessage(error, agent)}`;
+    return factsFor({ ...ran, value, effects: { ...ran.effects, writes: new Map() } });
   });
+  const mark = (fact: Fact): Fact =>
+    fact.type === 'tool_finished' ? { ...fact, acts: acts(ready.tool, ran.effects) } : fact;
+  return { facts: facts.map(mark), stash };
 }

@@ -20,7 +20,8 @@ export async function* events(engine: Engine, id: string, options: EventOptions)
   if (!Number.isInteger(after) || after < 0)
     throw new PerdureError('invalid_input', 'after must be the seq of an event.');
   const run = await findRun(engine, id);
-  const isWanted = (from: string) => from === id || from.startsWith(`${id}.`);
+  const family = run.parent === null ? undefined : await familyOf(engine, run);
+  const isWanted = (from: string) => !family || family.has(from) || from.startsWith(`${id}.`);
   const filter = new DeltaFilter(after > 0 && deltas ? await underWay(engine, run) : []);
   const reading = { root: run.root, seq: after, delta: deltas ? 0 : Infinity };
   let ended = !OPEN.includes(run.status);
@@ -41,6 +42,7 @@ export async function* events(engine: Engine, id: string, options: EventOptions)
     for (const event of page) {
       reading.seq = event.seq;
       if (!isWanted(event.run)) continue;
+      if (event.type === 'tool_started' && event.child) family?.add(event.child);
       if (deltas) {
         if (!event.type.endsWith('_started')) yield* release(({ source }) => source === sourceOf(event));
         yield* filter.before(event);
@@ -56,6 +58,18 @@ export async function* events(engine: Engine, id: string, options: EventOptions)
     ended = await sealIfClosed(store, temporal, id).catch(() => false);
     if (ended) await findRun(engine, id);
   }
+}
+
+/** The ids of a subagent and of those below it. */
+async function familyOf({ store }: Engine, { id, root }: RunRow): Promise<Set<string>> {
+  const children = Map.groupBy(await store.runs.tree(root), ({ parent }) => parent);
+  const family = new Set([id]);
+  for (const member of family) {
+    for (const child of children.get(member) ?? []) {
+      family.add(child.id);
+    }
+  }
+  return family;
 }
 
 async function underWay({ store }: Engine, { root }: RunRow): Promise<string[]> {

@@ -11,6 +11,7 @@ import { events } from './events.ts';
 import { memoriesOf } from './memories.ts';
 import { prompt } from './prompt.ts';
 import { cancel, result } from './result.ts';
+import { retry } from './retry.ts';
 import { sessionsOf } from './sessions.ts';
 import { signal } from './signal.ts';
 import { fork, start } from './start.ts';
@@ -43,6 +44,7 @@ export function directBackend(engine: Engine, close: () => Promise<void>): Direc
     agents: () => describeAgents(engine.catalog),
     start: (agent, options) => start(engine, agent, options).then(watchForWorker),
     fork: (id, options) => fork(engine, id, options),
+    retry: (id, options) => retry(engine, id, options).then(watchForWorker),
     describe: async (id) => summarise(engine, await current(await findRun(engine, id))),
     async list(filter) {
       const rows = await store.runs.list(filter);

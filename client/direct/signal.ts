@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { readInput } from '../../activities/runs/start.ts';
+import { withSubagents } from '../../activities/runs/subagents.ts';
 import { isNotFound } from '../../activities/runs/workflow.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
@@ -10,13 +11,13 @@ import { INLINE } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Signals } from '../../workflows/contract.ts';
 import { isEnding, type Pending } from '../../workflows/events.ts';
+import { canHold, MAX_HELD } from '../../workflows/gate.ts';
 import { isObject, type Json, type JsonObject, toJson } from '../../workflows/json.ts';
 import { readSignal } from '../../workflows/signals.ts';
 import { pendingOf } from '../../workflows/status.ts';
-import type { Receipt, StreamItem } from '../backend.ts';
+import type { EventOptions, Receipt, StreamItem } from '../backend.ts';
 import { type Engine, findRun } from './engine.ts';
 import { events } from './events.ts';
-import { withSubagents } from './summary.ts';
 
 const CONFIRM_MS = 3000;
 
@@ -35,31 +36,45 @@ export async function signal(engine: Engine, id: string, name: Name, given: Sign
   let target = id;
   if (typeof payload.id === 'string') {
     const kinds = { approve: ['approval'], respond: ['response'] }[name as string] ?? ['approval', 'response'];
-    const waiting = pendingOf(await withSubagents(engine, store.runs.stateOf(run)));
+    const waiting = pendingOf(await withSubagents(store, store.runs.stateOf(run)));
     const pending = waiting.find((one) => one.id === payload.id && kinds.includes(one.kind));
+    let wasAsked = false;
     if (!pending || (name === 'reject' && pending.kind === 'response')) {
       for await (const event of events(engine, id, { deltas: false, follow: false })) {
         const earlier = event.type.startsWith('run_') ? undefined : verdict(event, id);
         if (earlier) return earlier;
+        wasAsked ||= event.type === 'approval_requested' && name !== 'respond' && event.approval.id === payload.id;
       }
     }
-    if (!pending) return run.stopping || (await store.log.started(run))?.gate === payload.id ? 'stale' : 'unknown';
+    if (!pending) return run.stopping || wasAsked ? 'stale' : 'unknown';
     target = pending.run;
     if (name === 'approve' && payload.input !== undefined) await checkEdit(engine, pending, payload.input);
   }
 
+  const kept = await stashed(engine, run, payload);
+  if (name === 'message' && !canHold(store.runs.stateOf(run), kept.text!)) {
+    const limit = `${MAX_HELD.messages} messages or ${MAX_HELD.characters} characters`;
+    throw new PerdureError('conflict', `Run ${id} holds the most that may wait for approval: ${limit}.`);
+  }
   try {
-    await temporal.workflow.getHandle(target).signal(name, { ...(await stashed(engine, run, payload)), receipt });
+    await temporal.workflow.getHandle(target).signal(name, { ...kept, receipt });
   } catch (error) {
     if (!isNotFound(error)) throw error;
     await sealIfClosed(store, temporal, target);
     if (payload.id === undefined) return 'stale';
   }
-  for await (const event of events(engine, id, { after, deltas: false, signal: AbortSignal.timeout(CONFIRM_MS) })) {
-    const found = verdict(event, target);
-    if (found) return found;
+  async function answerIn(reading: EventOptions): Promise<Receipt | undefined> {
+    for await (const event of events(engine, id, { after, deltas: false, ...reading })) {
+      const found = verdict(event, target);
+      if (found) return found;
+    }
   }
-  return store.runs.stateOf(await findRun(engine, target)).ended ? 'stale' : 'sent';
+  const answer = await answerIn({ signal: AbortSignal.timeout(CONFIRM_MS) });
+  if (answer) return answer;
+  const state = store.runs.stateOf(await findRun(engine, target));
+  // Another request may have taken the place of this one.
+  const isGone = payload.id !== undefined && !pendingOf(state).some((one) => one.id === payload.id);
+  return state.ended || isGone ? ((await answerIn({ follow: false })) ?? 'stale') : 'sent';
 }
 
 const SHAPES: Record<Name, string> = {
@@ -73,9 +88,9 @@ const SHAPES: Record<Name, string> = {
 type Sent = { name: Name; target: string; payload: JsonObject; receipt: string };
 
 function verdictOf(event: StreamItem, { name, target, payload, receipt }: Sent): Receipt | undefined {
-  if ('receipt' in event && event.receipt === receipt) return 'accepted';
+  if ('receipt' in event && event.receipt === receipt) return event.type === 'call_changed' ? 'changed' : 'accepted';
   if (event.run === target && isEnding(event)) return 'stale';
-  if (!('call' in event) || event.call !== payload.id) return undefined;
+  if (!('call' in event) || ('request' in event ? event.request : event.call) !== payload.id) return undefined;
   if (name === 'respond')
     return event.type === 'tool_finished' ? (event.outcome === 'ok' ? 'repeated' : 'stale') : undefined;
   if (event.type === 'approval_granted')
@@ -102,6 +117,7 @@ async function checkEdit(engine: Engine, pending: Pending, input: Json): Promise
   const agent = await catalog.find(run.agent);
   const { gate, phase } = store.runs.stateOf(run);
   if (gate) {
+    if (gate.late) throw new PerdureError('invalid_input', 'A message cannot be edited. Reject it, and send another.');
     if (phase !== 'turn')
       throw new PerdureError('invalid_input', "A fork's input cannot be edited. Reject it, and fork again.");
     await readInput(agent, input);

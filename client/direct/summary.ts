@@ -1,14 +1,13 @@
+import { withSubagents } from '../../activities/runs/subagents.ts';
 import type { RunRow } from '../../store/database.ts';
 import { cursorOf } from '../../store/paging.ts';
-import { childId } from '../../workflows/calls.ts';
-import type { State } from '../../workflows/state.ts';
-import { reportOf, statusOf } from '../../workflows/status.ts';
+import { statusOf } from '../../workflows/status.ts';
 import type { RunSummary } from '../backend.ts';
 import type { Engine } from './engine.ts';
 
 export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary> {
   const { store, uiUrl, namespace } = engine;
-  const state = await withSubagents(engine, store.runs.stateOf(run));
+  const state = await withSubagents(store, store.runs.stateOf(run));
   const status = statusOf(state);
   await store.blobs.resolve(run.scope, status.pending, 'for readers');
   return {
@@ -28,15 +27,4 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
       url: `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(run.id)}`,
     }),
   };
-}
-
-/** The store knows more of a running subagent than its last report said. */
-export async function withSubagents(engine: Engine, state: State): Promise<State> {
-  const { runs } = engine.store;
-  const calls = state.calls.map(async (call) => {
-    const row = call.via === 'agent' && call.running ? await runs.get(childId(state, call)) : undefined;
-    if (!row) return call;
-    return { ...call, report: reportOf(await withSubagents(engine, runs.stateOf(row)), call.id) };
-  });
-  return { ...state, calls: await Promise.all(calls) };
 }

@@ -128,6 +128,11 @@ function confined(backend: Backend, user: string, approver: boolean): View {
       }
       return backend.fork(id, { ...options, ...ownStart(options) });
     },
+    async retry(id, options) {
+      await open(id);
+      ownStart(options);
+      return backend.retry(id, options);
+    },
     async list(filter) {
       if (approver && filter.pending && filter.session === undefined) return inbox(filter);
       const own = { user: self(filter.user), session: filter.session && (await names.stored(filter.session)) };

@@ -54,6 +54,7 @@ function remoteBackend(http: Transport): RemoteBackend {
     delete: async (id, options) => remove(at`/runs/${id}`, { ...options }),
     forget: async (user) => remove(at`/users/${user}`, {}),
     fork: async (id, options) => (await post<Started>(at`/runs/${id}/fork`, options)).id,
+    retry: async (id, options) => (await post<Started>(at`/runs/${id}/retry`, options)).id,
     load: async (id, ref) => get(at`/runs/${id}/values/${ref.$blob}`),
     prompt: async (id, step) => get(at`/runs/${id}/steps/${String(step)}/prompt`),
     sessions: {

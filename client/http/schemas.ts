@@ -56,9 +56,12 @@ const usage = z
 const pending = z
   .object({
     id: z.string(),
+    call: z.string().optional().describe("The call's id, where it is asked about again under another `id`."),
     kind: z.enum(['approval', 'response', 'memory']),
     tool: z.string(),
     input: json,
+    parsed: json.optional().describe('What the tool will get, where that differs from `input`.'),
+    messages: z.array(json).optional().describe('Messages that the model sees once this is approved.'),
     run: z.string(),
     path: z.array(z.string()),
     keys: z.array(z.string()).optional(),
@@ -105,7 +108,7 @@ export const run = z
   .meta({ id: 'Run' }) satisfies z.ZodType<Omit<RunSummary, 'failure'>>;
 
 export const receipt = z
-  .object({ receipt: z.enum(['accepted', 'sent', 'repeated', 'conflicting', 'stale', 'unknown']) })
+  .object({ receipt: z.enum(['accepted', 'sent', 'changed', 'repeated', 'conflicting', 'stale', 'unknown']) })
   .meta({ id: 'Receipt' }) satisfies z.ZodType<{ receipt: Receipt }>;
 
 export const agent = z

@@ -1,6 +1,7 @@
 import type { RunResult } from '../../workflows/contract.ts';
-import { isEnding, type Pending, pendingIn } from '../../workflows/events.ts';
+import { callIdOf, isEnding, type Pending, pendingIn } from '../../workflows/events.ts';
 import type { StreamItem } from '../backend.ts';
+import { inFull } from '../pending.ts';
 import type { Run } from '../run.ts';
 import { borrow, decide, type Input, RECEIPTS, systemUser } from './ask.ts';
 import { type Output, screenFor } from './screen.ts';
@@ -60,7 +61,7 @@ export async function render(run: Run<unknown>, options: PrintOptions & { follow
 
   async function show(item: StreamItem, wait?: Wait): Promise<void> {
     if (signal.aborted) return;
-    if (wait) wait.pending = { ...wait.pending, input: await run.load(wait.pending.input) };
+    if (wait) wait.pending = await inFull(run, wait.pending);
     if (wait) story.wait(wait.pending);
     else story.tell(item);
     const note = await options.annotate?.(item);
@@ -93,15 +94,16 @@ class Waits {
   /** Ends the waits that `item` ends, and returns the one that it begins. */
   track(item: StreamItem): Wait | undefined {
     const stops = item.type === 'run_stopping' || isEnding(item);
+    const begun = pendingIn(item);
+    const call = begun ? callIdOf(begun) : 'call' in item && item.call;
     for (const [id, { pending, ended }] of this.#open) {
-      if (stops ? !pending.run.startsWith(item.run) : !('call' in item && item.call === id)) continue;
-      ended.abort(stops ? 'stopped' : 'decided');
+      if (stops ? !pending.run.startsWith(item.run) : call !== id) continue;
+      ended.abort(stops || begun ? 'stopped' : 'decided');
       this.#open.delete(id);
     }
-    const pending = pendingIn(item);
-    if (!pending) return undefined;
-    const wait = { pending, ended: new AbortController() };
-    this.#open.set(pending.id, wait);
+    if (!begun) return undefined;
+    const wait = { pending: begun, ended: new AbortController() };
+    this.#open.set(callIdOf(begun), wait);
     return wait;
   }
 }

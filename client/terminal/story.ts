@@ -1,5 +1,13 @@
 // What each event of a run looks like in a terminal.
-import { isEnding, type Of, type Outcome, type Pending, type RunEvent, type Source } from '../../workflows/events.ts';
+import {
+  callIdOf,
+  isEnding,
+  type Of,
+  type Outcome,
+  type Pending,
+  type RunEvent,
+  type Source,
+} from '../../workflows/events.ts';
 import { asText, type Json, preview } from '../../workflows/json.ts';
 import type { StreamItem } from '../backend.ts';
 import type { Paint, Screen } from './screen.ts';
@@ -45,6 +53,7 @@ export class Story {
     switch (item.type) {
       case 'run_started':
         speaker.isTyped = item.definition.output !== undefined;
+        if (item.retry) return note('dim', '↺', `goes on from where ${item.retry.run} failed`);
         if (item.fork) return note('dim', '⑂', `forked from step ${item.fork.step} of ${item.fork.run}`);
         return;
       case 'turn_started':
@@ -65,6 +74,9 @@ export class Story {
         return isRoot ? note('yellow', '↺', 'That attempt is withdrawn. The step starts again.') : undefined;
       case 'model_replied':
         return this.#reply(item);
+      case 'model_failed':
+        note('yellow', '↺', `${brief(item.error)} Asking again in ${Math.ceil(item.delay / 1000)} s.`);
+        return screen.busy('Waiting for the model…');
       case 'model_interrupted':
         return note('yellow', '!', 'The reply was interrupted.');
       case 'context_compacted':
@@ -86,8 +98,10 @@ export class Story {
         }
         return void this.#calls.delete(item.call);
       case 'approval_granted': {
-        const edit = item.input === undefined ? '' : `, changed to ${brief(item.input)}`;
-        if (item.input !== undefined) this.#calls.set(item.call, { name: nameOf(item.call), input: item.input });
+        const edit = item.input === undefined ? '' : `, changed to ${brief(item.parsed ?? item.input)}`;
+        if (item.input !== undefined) {
+          this.#calls.set(item.call, { name: nameOf(item.call), input: item.parsed ?? item.input });
+        }
         return note('green', '  ✓', `${nameOf(item.call)} approved${by(item)}${edit}`);
       }
       case 'approval_rejected': {
@@ -106,12 +120,17 @@ export class Story {
   }
 
   /** Shows the whole input: nobody should approve what they have not seen. */
-  wait({ id, run, kind, tool, keys = [], reason, deadline, input }: Pending): void {
+  wait(pending: Pending): void {
+    const { run, kind, tool, keys = [], reason, deadline, input, parsed, messages = [] } = pending;
     const need = { approval: 'needs approval', response: 'needs an answer', memory: `waits for ${keys.join(', ')}` };
     const until = deadline ? ` until ${new Date(deadline).toLocaleString()}` : '';
-    this.#calls.set(id, { name: tool, input });
+    this.#calls.set(callIdOf(pending), { name: tool, input: parsed ?? input });
     this.#note(run, 'yellow', '?', `${tool} ${need[kind]}${until}${reason ? `. ${reason}` : ''}`);
-    if (kind !== 'memory') this.#screen.line(visibleJson(input), `${this.#speaker(run).gutter}  `);
+    if (kind === 'memory') return;
+    const show = (text: string) => this.#screen.line(text, `${this.#speaker(run).gutter}  `);
+    show(visibleJson(input));
+    if (parsed !== undefined) show(`It runs as ${visibleJson(parsed)}`);
+    for (const message of messages) show(`With the message ${visibleJson(message)}`);
   }
 
   #reply(reply: Of<RunEvent, 'model_replied'>): void {

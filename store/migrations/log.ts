@@ -3,7 +3,7 @@ import type { Database, Db, LiveTables } from '../database.ts';
 import { script } from './script.ts';
 
 const DELTAS = 'root text not null, source text not null, created_at bigint not null, data text not null';
-export const WORKERS = 'id text primary key, seen_at bigint not null';
+export const WORKERS = 'id text primary key, calls text not null, seen_at bigint not null';
 
 export async function log(tx: Db, kind: Database['kind']): Promise<void> {
   await script(

@@ -75,7 +75,7 @@ class Calls {
   readonly #shown: Shown;
   readonly #isApprover: boolean;
   #planned: ShownCall[] = [];
-  /** Approvals of a whole run, which no tool's result follows. */
+  /** Approvals of a whole run, and second requests about a call. No tool's result follows under their ids. */
   readonly #gates = new Set<string>();
 
   constructor(run: string, shown: Shown, isApprover: boolean) {
@@ -97,10 +97,15 @@ class Calls {
   *see(event: RunEvent): Generator<Part, void, void> {
     if (event.type === 'model_replied' && event.run === this.#run) this.#planned = event.calls;
     if (event.type === 'run_started' && event.gate) this.#gates.add(event.gate);
+    if (event.type === 'approval_requested' && event.approval.call) {
+      const { id, call } = event.approval;
+      for (const old of this.#gates) if (old.startsWith(call)) yield* this.#finish(old, 'not_started', 'Asked again.');
+      this.#gates.add(id);
+    }
     if (event.type === 'approval_requested' && !this.#isApprover) yield* this.#show(callOf(event.approval));
     if (!('call' in event)) return;
 
-    const { call: id } = event;
+    const id = ('request' in event && event.request) || event.call;
     if (event.type.startsWith('tool_')) yield* this.#show(this.#planned.find((call) => call.id === id));
     if (event.type === 'tool_finished') yield* this.#finish(id, event.outcome, event.output);
     if (!this.#gates.has(id)) return;
@@ -121,6 +126,7 @@ class Calls {
   }
 }
 
-export function callOf({ id, tool, input }: Pending): ShownCall {
-  return { id, name: tool, input };
+/** A chat shows one value for a call, so that is the one that will run. */
+export function callOf({ id, tool, input, parsed = input, messages }: Pending): ShownCall {
+  return { id, name: tool, input: messages ? { input: parsed, messages } : parsed };
 }

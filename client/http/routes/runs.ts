@@ -161,6 +161,16 @@ export const runRoutes = [
     async (call) => ({ id: await call.backend.fork(call.params.run, { ...call.body, id: idOf(call, call.body) }) }),
   ),
   route(
+    'POST /runs/{run}/retry',
+    {
+      name: 'retry',
+      summary: 'Go on from where a run failed. Asking again gives the same run',
+      body: z.strictObject({ limits: shapes.limits.optional() }),
+      responses: { 202: shapes.started },
+    },
+    async ({ backend, params, body }) => ({ id: await backend.retry(params.run, body) }),
+  ),
+  route(
     'GET /runs/{run}/values/{blob}',
     { name: 'loadValue', summary: 'Read a large value that an event refers to', responses: { 200: json } },
     ({ backend, params }) =>

@@ -1,6 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type { Pending } from '../../../../workflows/events.ts';
 import { isObject, type Json } from '../../../../workflows/json.ts';
+import { isFork } from '../../../pending.ts';
 import type { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
 import { useAction } from '../hooks.ts';
@@ -12,15 +14,17 @@ import { report } from '../ui/notices.tsx';
 import { Problem } from '../ui/page.tsx';
 import { Whole } from '../ui/value.tsx';
 
-type Props = { run: Run; id: string; input: Json; editable: boolean };
+type Props = { run: Run; id: string; input: Json };
 type Mode = 'reading' | 'editing' | 'rejecting';
 
-export function Approval(props: Props) {
-  const { run, id, input, editable } = props;
+export function Approval({ run, pending }: { run: Run; pending: Pending }) {
+  const { id, input, messages } = pending;
+  const props = { run, id, input };
+  const editable = !isFork(input) && !(messages && JSON.stringify(input) === '{}');
   const { me, sender } = useAccess();
   const [mode, setMode] = useState<Mode>('reading');
   const { on, busy, error } = useAction();
-  const shown = useMemo(() => <Input value={input} />, [input]);
+  const shown = useMemo(() => <Subject {...pending} />, [pending]);
   const back = () => setMode('reading');
 
   if (mode === 'editing') return <Edit {...props} onBack={back} />;
@@ -47,6 +51,18 @@ export function Approval(props: Props) {
           Approve
         </button>
       </div>
+    </>
+  );
+}
+
+function Subject({ input, parsed, messages = [] }: Pending) {
+  const titled = (title: string, value: Json) => [<h3 class="caption">{title}</h3>, <Input value={value} />];
+  if (parsed === undefined && messages.length === 0) return <Input value={input} />;
+  return (
+    <>
+      {parsed !== undefined && titled('What will run', parsed)}
+      {JSON.stringify(input) !== '{}' && titled(parsed === undefined ? 'Input' : 'What was asked for', input)}
+      {messages.map((message) => titled('Message', message))}
     </>
   );
 }

@@ -1,7 +1,7 @@
 // One thing that a run waits for.
 import type { ComponentChildren } from 'preact';
 import type { Pending } from '../../../../workflows/events.ts';
-import { isObject, type Json } from '../../../../workflows/json.ts';
+import { inFull } from '../../../pending.ts';
 import { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
 import { useQuery } from '../hooks.ts';
@@ -23,7 +23,7 @@ export function Request({ root, pending, children }: Props) {
   const { id, kind, tool, path, reason, deadline } = pending;
   const run = new Run(client.backend, root);
   // Nobody is asked to decide on a preview: the buttons come with the whole input.
-  const input = useQuery(() => loadInput(run, pending.input), [id]);
+  const input = useQuery(() => inFull(run, pending), [id]);
   return (
     <section class="request card" aria-label={`${tool} ${NEEDS[kind]}`}>
       <header>
@@ -50,25 +50,15 @@ export function Request({ root, pending, children }: Props) {
         <Await query={input}>
           {(whole) =>
             kind === 'approval' ? (
-              <Approval run={run} id={id} input={whole} editable={!isFork(whole)} />
+              <Approval run={run} pending={whole} />
             ) : (
-              <Answer run={run} pending={pending} input={whole} />
+              <Answer run={run} pending={pending} input={whole.parsed ?? whole.input} />
             )
           }
         </Await>
       </div>
     </section>
   );
-}
-
-/** A fork asks with its source's input and its own message, and neither can be edited. */
-function isFork(input: Json): input is { forkOf: Json; message: Json } {
-  return isObject(input) && Object.keys(input).toSorted().join() === 'forkOf,message';
-}
-
-async function loadInput(run: Run, input: Json): Promise<Json> {
-  if (!isFork(input)) return run.load(input);
-  return { forkOf: await run.load(input.forkOf), message: await run.load(input.message) };
 }
 
 export const keyOf = ({ id, kind }: Pending) => `${kind} ${id}`;

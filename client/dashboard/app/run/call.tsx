@@ -35,7 +35,7 @@ function statusOf({ finished, waiting, started }: CallStory): [Tone, string] {
 export function CallCard({ story }: { story: CallStory }) {
   const { run, stretch } = useScene();
   const { call, decision, started, finished, child } = story;
-  const edited = decision?.type === 'approval_granted' ? decision.input : undefined;
+  const edited = decision?.type === 'approval_granted' ? (decision.parsed ?? decision.input) : undefined;
   const input = edited ?? call?.input;
   const progress = stretch.progress.get(story.id);
   const [tone, status] = statusOf(story);

@@ -14,6 +14,13 @@ import { useScene } from './conversation.tsx';
 export function EventLine({ event }: { event: RunEvent }) {
   switch (event.type) {
     case 'run_started':
+      if (event.retry) {
+        return (
+          <Note icon="rewind">
+            Goes on from where <a href={link('runs', event.retry.run)}>an earlier run</a> failed.
+          </Note>
+        );
+      }
       if (!event.fork) return null;
       return (
         <Note icon="fork">
@@ -35,7 +42,7 @@ export function EventLine({ event }: { event: RunEvent }) {
     case 'message_received':
       return <Said content={event.content} caption={`Sent during the run${event.by ? ` by ${event.by}` : ''}`} />;
     case 'approval_requested':
-      return <Note icon="shield">This run has to be approved before it starts.</Note>;
+      return <Note icon="shield">{event.approval.reason ?? 'This run has to be approved before it starts.'}</Note>;
     case 'approval_granted':
     case 'approval_rejected':
       return <Decision event={event} />;

@@ -31,6 +31,9 @@ export function StepBlock({ step, abandoned }: { step: Step; abandoned?: boolean
           </button>
         )}
       </header>
+      {step.failures?.map(({ error, delay }) => (
+        <Note icon="alert">{`${error} Asking again after ${duration(delay)}.`}</Note>
+      ))}
       {withdrawn?.map((said) => (
         <Fold summary="An attempt was withdrawn, and the model started again">
           <del class="verbatim">{said}</del>

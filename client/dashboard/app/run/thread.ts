@@ -1,5 +1,5 @@
 // Folds events into what the page shows. The events may start anywhere in the run.
-import type { Call, Of, Pending, RunEvent } from '../../../../workflows/events.ts';
+import { type Call, callIdOf, type Of, type Pending, type RunEvent } from '../../../../workflows/events.ts';
 
 type Event<Type> = Of<RunEvent, Type>;
 
@@ -16,6 +16,7 @@ export type Step = {
   startedAt: number;
   reply?: Event<'model_replied'>;
   interrupted?: Event<'model_interrupted'>;
+  failures?: Event<'model_failed'>[];
   calls: CallStory[];
 };
 
@@ -43,11 +44,16 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
     return story;
   }
 
-  /** A subagent's id is its parent's, a dot, and the call that started it. */
+  const parents = new Map(
+    events.flatMap((event) => (event.type === 'tool_started' && event.child ? [[event.child, event.run]] : [])),
+  );
+
+  /** A subagent's id ends with the call that started it. Before that comes its parent's and a dot, if there is room. */
   function threadFor(id: string, seq: number): Thread {
     if (id === run) return root;
     const dot = id.lastIndexOf('.');
-    return (storyOf(threadFor(id.slice(0, dot), seq), id.slice(dot + 1), seq).child ??= { run: id, entries: [] });
+    const parent = parents.get(id) ?? (dot > 0 ? id.slice(0, dot) : run);
+    return (storyOf(threadFor(parent, seq), id.slice(dot + 1), seq).child ??= { run: id, entries: [] });
   }
 
   for (const event of events) {
@@ -68,9 +74,12 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
       case 'model_interrupted':
         stepOf(thread, event).interrupted = event;
         continue;
+      case 'model_failed':
+        (stepOf(thread, event).failures ??= []).push(event);
+        continue;
       case 'approval_requested':
-        if (event.approval.id === thread.gate) break;
-        story(event.approval.id).waiting = event.approval;
+        if (callIdOf(event.approval) === thread.gate) break;
+        Object.assign(story(callIdOf(event.approval)), { waiting: event.approval, started: undefined });
         continue;
       case 'approval_granted':
       case 'approval_rejected':
@@ -88,7 +97,7 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
         Object.assign(story(event.call), { finished: event, waiting: undefined });
         continue;
       case 'run_started':
-        thread.gate = event.gate;
+        thread.gate = event.gate ?? event.traits.gate;
         break;
       case 'context_compacted':
         // The step starts again after this, and it is the first to see the summary.

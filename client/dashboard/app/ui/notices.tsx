@@ -23,6 +23,7 @@ export function notify(text: string, tone: Notice['tone'] = 'good'): void {
 
 const UNCONFIRMED: Record<Exclude<Receipt, 'accepted'>, string> = {
   sent: 'Sent, but no worker has taken it yet. It will be read as soon as one is running.',
+  changed: 'Not approved yet: the schema makes something else of your edit. Check the new request.',
   repeated: 'Someone else answered first. Theirs stands, and yours was not used.',
   conflicting: 'Someone else decided the other way first. Their decision stands.',
   stale: 'Too late: the run no longer waits for this. Nothing was changed.',

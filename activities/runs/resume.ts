@@ -1,0 +1,82 @@
+// Runs that go on from another: a fork from one of its steps, and a retry from its failure.
+import { PerdureError } from '../../agents/errors.ts';
+import { INLINE } from '../../store/blobs.ts';
+import type { RunRow } from '../../store/database.ts';
+import { copyPrefix } from '../../store/fork.ts';
+import type { Definition, Fact } from '../../workflows/events.ts';
+import type { Json } from '../../workflows/json.ts';
+import { type Conversation, extend, unfinishedIn } from '../conversation/fold.ts';
+import { type Opened, type Opener, pin } from './pin.ts';
+import { checkRetry } from './retry.ts';
+import { readInput } from './start.ts';
+
+export async function openFork(opener: Opener): Promise<Opened> {
+  const { env, args, run, stash } = opener;
+  const { run: from, step, model } = args.fork!;
+  const source = await sourceOf(opener, from, 'fork');
+  if (run.session) throw new PerdureError('invalid_input', 'A fork cannot join a session.');
+  const head = await copyPrefix(env.store.sql, source, step, run);
+  const inherited = await env.conversations.at(run, head);
+  const message = args.input === undefined ? undefined : await env.store.blobs.load(run.scope, args.input);
+  if (message !== undefined) await readInput(undefined, message);
+  else if (extend(inherited, [{ type: 'step_started', step: 1, id: '' }]).messages.at(-1)?.role === 'assistant') {
+    throw new PerdureError('invalid_input', `Step ${step} is an answer. Fork with a message, or from the step before.`);
+  }
+
+  const { started, turn } = await goOn(opener, inherited, model);
+  await env.store.doubts.inherit(source, run.scope, unfinishedIn(inherited));
+  const fork = { run: from, step, doubtful: await env.store.doubts.unsettled(run) };
+  const said = message !== undefined && { content: stash.keep(message, INLINE.internal) };
+  // The rule is about an input, and says nothing of what a fork may add to it. So a fork always asks.
+  return {
+    head,
+    facts: [
+      { ...started, gate: started.traits.gate, fork },
+      { ...turn, ...said },
+    ],
+  };
+}
+
+export async function openRetry(opener: Opener): Promise<Opened> {
+  const { env, args, run, stash } = opener;
+  const { store } = env;
+  const source = await sourceOf(opener, args.retry!.run, 'retry');
+  await checkRetry(store, source, run.turn);
+  const head = source.session ? source.head! : await copyPrefix(store.sql, source, undefined, run);
+  const since = source.session ? (source.since ?? undefined) : undefined;
+  const inherited = await env.conversations.at({ ...run, since: since ?? null }, head);
+  if (source.session) await store.doubts.adopt(source);
+  else await store.doubts.inherit(source, run.scope, []);
+
+  const { limits, phase, answer, unread, unanswered = [] } = store.runs.stateOf(source);
+  const own = { ...opener, args: { ...args, limits: { ...limits, ...args.limits } } };
+  const { started, turn } = await goOn(own, inherited, inherited.base.model);
+  const retry = { run: source.id, answer, unread: [...unanswered, ...unread] };
+  const files = inherited.files?.map((file) => ({ ...file, data: stash.keep(file.data as Json, 0) as string }));
+  const first: Fact = { ...started, since, files, retry };
+  return { head, facts: phase === 'turn' ? [first] : [first, turn] };
+}
+
+async function sourceOf({ env, run }: Opener, id: string, verb: string): Promise<RunRow> {
+  const source = await env.store.runs.get(id);
+  if (source && source.user === run.user) return source;
+  throw new PerdureError('invalid_input', `There is no run ${id} to ${verb}.`);
+}
+
+/** Pins the agent as it is now. A run with turns goes on in the turn that it was in. */
+async function goOn(opener: Opener, inherited: Conversation, model?: string) {
+  const { agent, stash } = opener;
+  const { started, base } = await pin(opener, inherited.input, await readInput(agent, inherited.input), model);
+  for (const [key] of inherited.memory) if (started.traits.keys?.[key] === false) started.traits.keys[key] = true;
+  const definition: Definition | undefined = agent.turns && {
+    ...base,
+    ...inherited.definition,
+    ...(model && { model }),
+  };
+  const turn = {
+    type: 'turn_started',
+    resumed: true,
+    ...(definition && { definition: stash.keep(definition, 0) }),
+  } as const;
+  return { started, turn };
+}

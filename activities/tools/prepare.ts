@@ -1,0 +1,37 @@
+// Finds a call's tool, and the value that it is to get.
+import { INLINE } from '../../store/blobs.ts';
+import type { Batch, ToolCall } from '../../workflows/contract.ts';
+import type { Fact } from '../../workflows/events.ts';
+import { toJson } from '../../workflows/json.ts';
+import { asApproved } from '../approved.ts';
+import { type Environment, peek } from '../environment.ts';
+import { checkInput, equipmentOf } from './equipment.ts';
+import type { Job } from './execute.ts';
+
+/** With `changed`, the call must not start: it would not run as it was approved. */
+export type Prepared = Omit<Job, 'stopped'> & { changed?: Fact };
+
+export async function prepare(env: Environment, batch: Batch, given: ToolCall): Promise<Prepared> {
+  const { blobs } = env.store;
+  const scene = await peek(env, batch);
+  const { scope } = scene.run;
+  const input = await blobs.load(scope, given.input);
+  const job = { env, scene, call: { id: given.id, name: given.name, input } };
+  const refuse = (problem: string) => ({ ...job, ready: { problem } });
+
+  const tool = (await equipmentOf(env, scene.agent, scene.run)).get(given.name);
+  if (!tool?.run) return refuse(`The tool "${given.name}" is no longer available.`);
+  const checked = await checkInput(tool, input);
+  if (checked.problem !== undefined) return refuse(`Invalid arguments: ${checked.problem}`);
+  // A run under the rules of format 1 has no way to ask again.
+  if (!(given.granted || tool.approval) || !batch.time) return { ...job, ready: { tool, value: checked.value } };
+
+  const approved = given.parsed === undefined ? input : await blobs.load(scope, given.parsed);
+  const same = await asApproved({ schema: tool.input, input, value: checked.value }, approved);
+  if (same) return { ...job, ready: { tool, value: same.value } };
+  const stash = blobs.stash();
+  const parsed = stash.keep(toJson(checked.value), INLINE.public);
+  await blobs.save(scope, stash);
+  const changed: Fact = { type: 'call_changed', call: given.id, input: given.input, parsed };
+  return { ...refuse('Its arguments are no longer those that were approved.'), changed };
+}

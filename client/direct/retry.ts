@@ -1,0 +1,76 @@
+import { requireAgent } from '../../activities/catalog.ts';
+import { cannotRetry, checkRetry, retryIdOf } from '../../activities/runs/retry.ts';
+import { sealIfClosed } from '../../activities/runs/seal.ts';
+import { readArgs } from '../../activities/runs/start.ts';
+import { blame, checkOptions, PerdureError } from '../../agents/errors.ts';
+import { INLINE, type Stash } from '../../store/blobs.ts';
+import type { RunRow } from '../../store/database.ts';
+import { cursorOf, MAX_PAGE } from '../../store/paging.ts';
+import type { RunArgs } from '../../workflows/contract.ts';
+import type { RetryOptions } from '../backend.ts';
+import { type Engine, findRun } from './engine.ts';
+import { argsIn, historyOf } from './export.ts';
+import { launch } from './start.ts';
+
+export async function retry(engine: Engine, from: string, options: RetryOptions = {}): Promise<string> {
+  const { store, temporal, catalog } = engine;
+  await blame('invalid_input', `Cannot retry run ${from}`, () => checkOptions('retry', options, 'limits'));
+  await sealIfClosed(store, temporal, (await findRun(engine, from)).id);
+  const source = await findRun(engine, from);
+  const id = retryIdOf(from);
+  const isRepeat = async () => (await store.runs.get(id)) !== undefined;
+  // Of two retries at once, the second finds the first in the session.
+  await checkRetry(store, source).catch(async (error: unknown) => (await isRepeat()) || Promise.reject(error));
+  if ((await catalog.list()).length > 0) await requireAgent(catalog, source.agent);
+
+  const stash = store.blobs.stash();
+  const { agent, user, session } = source;
+  const args = source.first ? { agent, user, session, retry: { run: from } } : await sameStart(engine, source, stash);
+  return launch(
+    engine,
+    id,
+    readArgs({ ...args, limits: { ...('limits' in args && args.limits), ...options.limits } }),
+    stash,
+  );
+}
+
+/** A run that failed before it started has nothing to go on from, and only Temporal knows what it was asked. */
+async function sameStart(engine: Engine, source: RunRow, stash: Stash): Promise<RunArgs> {
+  const history = await historyOf(engine, source.id, source.origin);
+  const args = history && argsIn(history);
+  if (!args) throw cannotRetry(source.id, 'it never started, and Temporal no longer has its input');
+  await engine.store.blobs.resolve(source.scope, args, 'all');
+  return {
+    ...args,
+    store: undefined,
+    input: args.input && stash.keep(args.input, INLINE.public),
+    files: args.files?.map((file) => ({ ...file, data: stash.keep(file.data as string, 0) })),
+  };
+}
+
+/** What became of one failed run: it has a `retry`, or there is a `reason` why not. */
+export type Retried = { run: string } & ({ retry: string } | { reason: string });
+
+/** Retries each run that has failed since `time`, newest first. */
+export async function* retrySince(engine: Engine, time: number, options?: RetryOptions): AsyncGenerator<Retried> {
+  const { runs } = engine.store;
+  // A run can fail long after it began, so the list has to be read to its end.
+  for (let before: string | undefined, more = true; more;) {
+    const page = await runs.list({ state: 'failed', limit: MAX_PAGE, before });
+    for (const { id: run } of page.filter(({ updated_at }) => updated_at >= time)) {
+      if (await runs.get(retryIdOf(run))) yield { run, reason: `Run ${run} has been retried, as ${retryIdOf(run)}.` };
+      else
+        yield await retry(engine, run, options).then(
+          (id) => ({ run, retry: id }),
+          (error: unknown) => skip(run, error),
+        );
+    }
+    more = page.length === MAX_PAGE;
+    before = more ? cursorOf(page.at(-1)!.created_at, page.at(-1)!.id) : undefined;
+  }
+}
+
+function skip(run: string, error: unknown): Retried {
+  if (!(error instanceof PerdureError) || error.code === 'unavailable') throw error;
+  return { run, reason: error.code === 'conflict' ? error.message : `Run ${run}: ${error.message}` };
+}

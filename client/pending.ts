@@ -1,0 +1,21 @@
+import type { Pending } from '../workflows/events.ts';
+import { isObject, type Json } from '../workflows/json.ts';
+import type { Run } from './run.ts';
+
+/** A fork asks with its source's input and its own message, and neither can be edited. */
+export function isFork(input: Json): input is { forkOf: Json; message: Json } {
+  return isObject(input) && Object.keys(input).toSorted().join() === 'forkOf,message';
+}
+
+/** With every large value in place, since nobody should decide on a preview. */
+export async function inFull(run: Run<unknown>, pending: Pending): Promise<Pending> {
+  const { input, parsed, messages } = pending;
+  return {
+    ...pending,
+    input: isFork(input)
+      ? { forkOf: await run.load(input.forkOf), message: await run.load(input.message) }
+      : await run.load(input),
+    ...(parsed !== undefined && { parsed: await run.load(parsed) }),
+    ...(messages && { messages: await Promise.all(messages.map((message) => run.load(message))) }),
+  };
+}

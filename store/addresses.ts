@@ -1,0 +1,29 @@
+// The models' addresses that have ever answered. One that never has is more likely mistyped than down.
+import type { Sql } from './database.ts';
+
+const noted = new WeakMap<Sql, Set<string>>();
+
+/** An address may hold a key, so only its hash is kept. */
+const keyOf = ({ codec }: Sql, address: string) => `answered:${codec.digest(address)}`;
+
+/** Writes once in each process. It never rejects, so nobody has to wait for it. */
+export async function noteAnswer(sql: Sql, address: string): Promise<void> {
+  const known = noted.get(sql) ?? new Set();
+  if (known.has(address)) return;
+  noted.set(sql, known.add(address));
+  const row = { key: keyOf(sql, address), value: '' };
+  await sql
+    .write((tx) =>
+      tx
+        .insertInto('meta')
+        .values(row)
+        .onConflict((same) => same.doNothing())
+        .execute(),
+    )
+    .catch(() => known.delete(address));
+}
+
+export async function hasAnswered(sql: Sql, address: string): Promise<boolean> {
+  if (noted.get(sql)?.has(address)) return true;
+  return (await sql.db.selectFrom('meta').select('key').where('key', '=', keyOf(sql, address)).execute()).length > 0;
+}

@@ -1,0 +1,27 @@
+// What a run has done to the world, as far as its log can say.
+import type { Call, TimedFact } from '../workflows/events.ts';
+
+/** An effect is not `sure` if its call is still running, or has an unknown outcome. `child` is a subagent's run. */
+export type Effect = { call: Call; sure: boolean; child?: string };
+
+/** The calls among one run's events that had an effect, or may have had one, in the order of their start. */
+export function effectsIn(events: TimedFact[]): Effect[] {
+  const calls = new Map<string, Call>();
+  const effects = new Map<string, Effect>();
+  for (const event of events) {
+    if (event.type === 'model_replied') for (const call of event.calls) calls.set(call.id, call);
+    const call = 'call' in event && calls.get(event.call);
+    if (!call) continue;
+    if (event.type === 'approval_granted' || event.type === 'call_changed') {
+      calls.set(call.id, { ...call, input: event.input ?? call.input });
+      effects.delete(call.id);
+    }
+    if (event.type === 'tool_started') effects.set(call.id, { call, sure: false, child: event.child });
+    const effect = effects.get(call.id);
+    if (event.type !== 'tool_finished' || !effect || effect.child || event.outcome === 'unknown') continue;
+    // Format 1 did not say whether a tool acts, but only idempotent ones ran beside others by default.
+    if (event.outcome === 'ok' && (event.acts ?? !call.parallel)) effect.sure = true;
+    else effects.delete(call.id);
+  }
+  return [...effects.values()];
+}

@@ -1,0 +1,41 @@
+// A reset takes a run back to an earlier event. What it spent and did after that event has still happened.
+import { isDeepStrictEqual } from 'node:util';
+import { type Call, isEnding, type TimedFact } from '../workflows/events.ts';
+import { evolve, initialState, type State } from '../workflows/state.ts';
+import { upgradeState } from '../workflows/upgrade.ts';
+import { addUsage, NO_USAGE, type Usage } from '../workflows/usage.ts';
+import type { Db, RunRow, Sql } from './database.ts';
+import { Doubts } from './doubts.ts';
+import { effectsIn } from './effects.ts';
+import { type Link, ownEvents } from './events.ts';
+
+/** `fresh` are the first events after the reset. Gives the state before them, and what the undone steps spent. */
+export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Promise<{ state: State; usage: Usage }> {
+  const kept = await ownEvents(sql, run, fresh[0]!.parent, tx);
+  const state = kept.reduce(evolve, initialState(run.id));
+  const keptIds = new Set(kept.map(({ id }) => id));
+  // Temporal hands the new execution the results that the old one had by then, and open calls find theirs again.
+  const again = fresh.map(({ event }) => event);
+  const open = new Set([...state.calls, ...again.flatMap(callsIn)].map(({ id }) => id));
+  const undone = (await ownEvents(sql, run, run.head, tx)).filter(
+    (event) => !keptIds.has(event.id) && !('call' in event && open.has(event.call)),
+  );
+
+  let usage = NO_USAGE;
+  for (const event of undone) {
+    const isTotal = isEnding(event) || event.type === 'subagent_reported';
+    if (!isTotal && 'usage' in event && !again.some((other) => isSameSpend(event, other)))
+      usage = addUsage(usage, event.usage);
+  }
+  const reason = 'A reset undid an earlier call of this tool, but not what it did.';
+  for (const { call } of effectsIn(undone)) await new Doubts(sql).raise(tx, run.scope, call, reason);
+
+  const before = upgradeState(sql.codec.decode(run.state));
+  return { usage, state: { ...state, undone: addUsage(usage, before.undone) } };
+}
+
+const callsIn = (event: TimedFact): Call[] => (event.type === 'model_replied' ? event.calls : []);
+
+function isSameSpend(a: TimedFact, b: TimedFact): boolean {
+  return a.type === b.type && 'usage' in a && 'usage' in b && isDeepStrictEqual(a.usage, b.usage);
+}
