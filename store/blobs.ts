@@ -2,6 +2,7 @@ import { PerdureError } from '../agents/errors.ts';
 import { isRef, isTooDeep, type Json, MAX_DEPTH, preview, type Ref } from '../workflows/json.ts';
 import { chunks, type Db, type Sql } from './database.ts';
 import { digest } from './hash.ts';
+import { hasTombstone, ownerOf } from './tombstones.ts';
 
 /** Bytes of JSON that may pass through Temporal: of what its clients read, and of what only Perdure does. */
 export const INLINE = { public: 32_768, internal: 2048 };
@@ -52,6 +53,8 @@ export class Blobs {
   async save(scope: string, stash: Stash, tx?: Db): Promise<void> {
     if (stash.blobs.size === 0) return;
     if (!tx) return this.#sql.write((own) => this.save(scope, stash, own));
+    // A step that was under way when its run was deleted must leave nothing behind.
+    if (await hasTombstone(this.#sql, tx, ownerOf(scope))) return;
     const created_at = Date.now();
     // In one order, or two saves of the same values could deadlock.
     for (const id of [...stash.blobs.keys()].sort()) {

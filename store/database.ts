@@ -69,6 +69,7 @@ export interface Tables {
   /** The Temporal namespaces that this store's workers have served, by their UUIDs. */
   namespaces: { id: string; first_used: number; last_used: number };
   snapshots: { key: string; scope: string; data: Encoded };
+  /** `run` is a hash of a deleted run's id, or of a deleted session's scope. */
   tombstones: { run: string; created_at: number };
 }
 

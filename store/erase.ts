@@ -4,6 +4,7 @@ import { OPEN } from '../workflows/contract.ts';
 import { chunks, type Db, type RunRow, type Sql } from './database.ts';
 import { locked } from './lock.ts';
 import { lockUser } from './memories.ts';
+import { addTombstones, ownerOf } from './tombstones.ts';
 
 /** The tables that have such rows, by the column that says whose they are. */
 const TABLES_BY = {
@@ -39,11 +40,12 @@ export async function erase(sql: Sql, target: Erasable): Promise<RunRow[]> {
     await hold(sql, tx, target);
     const held = await runsIn(sql, target, tx).selectAll().execute();
     for (const ids of chunks(held.map(({ id }) => id))) {
-      await addTombstones(tx, ids);
+      await addTombstones(sql, tx, ids);
       for (const table of TABLES_BY.root) await tx.deleteFrom(table).where('root', 'in', ids).execute();
       for (const table of TABLES_BY.run) await tx.deleteFrom(table).where('run', 'in', ids).execute();
       await tx.deleteFrom('runs').where('id', 'in', ids).execute();
     }
+    await addTombstones(sql, tx, [ownerOf(target.scope)]);
     for (const table of TABLES_BY.scope) await tx.deleteFrom(table).where('scope', '=', target.scope).execute();
     return held;
   });
@@ -60,13 +62,6 @@ export function eraseUser(sql: Sql, user: string): Promise<void> {
     await lockUser(sql, tx, user);
     for (const table of TABLES_BY.user) await tx.deleteFrom(table).where('user', '=', user).execute();
   });
-}
-
-/** A tombstone refuses a deleted run's appends, and a repeat of its start. */
-export async function addTombstones(tx: Db, runs: string[]): Promise<void> {
-  const rows = runs.map((run) => ({ run, created_at: Date.now() }));
-  const insert = tx.insertInto('tombstones').values(rows);
-  await insert.onConflict((same) => same.doNothing()).execute();
 }
 
 /** Keeps new runs from joining the target, and its runs from appending. */

@@ -28,10 +28,10 @@ export function dropScope(database: Sql, scope: string, before: number): Promise
 /** Frees the ids of the runs that were deleted before that time. Returns how many. */
 export function dropTombstones(database: Sql, before: number): Promise<number> {
   return database.write(async (tx) => {
-    const old = tx.selectFrom('tombstones').select('run').where('created_at', '<', before);
-    await tx.deleteFrom('claims').where('root', 'in', old).execute();
-    return Number(
-      (await tx.deleteFrom('tombstones').where('created_at', '<', before).executeTakeFirst()).numDeletedRows,
-    );
+    const { numDeletedRows } = await tx.deleteFrom('tombstones').where('created_at', '<', before).executeTakeFirst();
+    // Sealing a run while it is deleted can leave a claim.
+    const hasNoRun = sql<boolean>`not exists (select 1 from runs where runs.id = claims.root)`;
+    if (numDeletedRows) await tx.deleteFrom('claims').where(hasNoRun).execute();
+    return Number(numDeletedRows);
   });
 }

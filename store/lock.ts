@@ -2,6 +2,7 @@
 import type { SelectQueryBuilder } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import type { Db, RunRow, Sql } from './database.ts';
+import { hasTombstone } from './tombstones.ts';
 
 /** SQLite needs no locks on rows, since its transactions take turns. */
 export function locked<Schema, Table extends keyof Schema, Row>(
@@ -19,7 +20,7 @@ export async function lockRun(sql: Sql, tx: Db, id: string): Promise<{ run: RunR
     tx.selectFrom('runs').selectAll().where('id', '=', own.select('root')),
   ).executeTakeFirst();
   if (root) return { root, run: root.id === id ? root : await own.selectAll().executeTakeFirstOrThrow() };
-  const deleted = await tx.selectFrom('tombstones').select('run').where('run', '=', id).executeTakeFirst();
+  const deleted = await hasTombstone(sql, tx, id);
   throw deleted ? new PerdureError('terminated', `Run ${id} was deleted.`) : behind(`run ${id}`);
 }
 

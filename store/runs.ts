@@ -9,6 +9,7 @@ import { digest } from './hash.ts';
 import { lockRun } from './lock.ts';
 import { olderThan, type Paging } from './paging.ts';
 import type { Sessions } from './sessions.ts';
+import { hasTombstone } from './tombstones.ts';
 
 export type RunFilter = Paging & {
   agent?: string;
@@ -84,8 +85,8 @@ export class Runs {
     return rows.map(({ id }) => id);
   }
 
-  async wasDeleted(id: string, db = this.#sql.db): Promise<boolean> {
-    return (await db.selectFrom('tombstones').selectAll().where('run', '=', id).execute()).length > 0;
+  wasDeleted(id: string, db = this.#sql.db): Promise<boolean> {
+    return hasTombstone(this.#sql, db, id);
   }
 
   async refuseIfDeleted(id: string, db = this.#sql.db): Promise<void> {

@@ -56,9 +56,11 @@ describe('erased text', () => {
     const { id } = await client.memories.add(user, 'FIRST-MEMORY');
     await leaves('FIRST-MEMORY', () => client.memories.update(user, id, 'SECOND-MEMORY'));
     await leaves('SECOND-MEMORY', () => client.memories.delete(user, id));
-    await ran('USER-TEXT', { user });
+    await ran('USER-TEXT', { user, id: `welcome-${user}` });
+    await client.schedules.create(echoing, { id: 'old', cron: '@yearly', input: 'USER-OLD', user });
+    await client.schedules.delete('old');
     await client.schedules.create(echoing, { cron: '@yearly', input: 'USER-SCHEDULE', user });
-    await until(async () => (await client.schedules.list()).length === 1);
+    await until(async () => (await client.schedules.list()).some(({ id }) => id === 'echoing'));
     await leaves('USER-', () => client.forget(user));
 
     assert.equal((await kept.result()).output, 'KEPT');

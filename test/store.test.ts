@@ -308,6 +308,7 @@ for (const [name, locate] of Object.entries(DATABASES)) {
 
         const late = new Stash();
         await store.claims.close(gone, gone.id, outcome(late.keep('late', 0)), late);
+        await store.blobs.save(gone.scope, late);
         await store.snapshots.put(gone.scope, gone.id, {});
         await assert.rejects(append(gone, null, [started]), { code: 'terminated' });
         await assert.rejects(childOf(gone), { code: 'terminated' });

@@ -3,7 +3,8 @@ import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { checkName } from '../../activities/runs/start.ts';
 import { blame, checkOptions, PerdureError } from '../../agents/errors.ts';
 import { RUN_SCOPE, type RunRow } from '../../store/database.ts';
-import { addTombstones, type Erasable, erase, eraseUser, ownedBy, runsIn } from '../../store/erase.ts';
+import { type Erasable, erase, eraseUser, ownedBy, runsIn } from '../../store/erase.ts';
+import { addTombstones } from '../../store/tombstones.ts';
 import { childId } from '../../workflows/calls.ts';
 import { OPEN } from '../../workflows/contract.ts';
 import type { DeleteOptions } from '../backend.ts';
@@ -30,7 +31,7 @@ export async function forget(engine: Engine, user: string): Promise<void> {
   for (let pass = 0; pass < MAX_PASSES; pass++) {
     for (const id of await schedulesFor(engine, user)) await deleteSchedule(engine, id);
     for (const id of await unlistedRunsFor(engine, user)) {
-      await sql.write((tx) => addTombstones(tx, [id]));
+      await sql.write((tx) => addTombstones(sql, tx, [id]));
       await deleteWorkflow(engine, id);
       await remove(engine, { root: id, scope: RUN_SCOPE + id }, true);
     }

@@ -12,6 +12,7 @@ import { isRef, toJson } from '../../workflows/json.ts';
 import type { StartOptions } from '../backend.ts';
 import { catchUpWindow, narrowCatchUp } from './catch-up.ts';
 import type { Engine } from './engine.ts';
+import { deleteSchedule } from './executions.ts';
 import { rawSchedule, rawSchedules } from './listings.ts';
 
 const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const;
@@ -71,7 +72,7 @@ export function schedulesOf(engine: Engine) {
     pause: (id: string): Promise<void> => get(id).then(() => handle(id).pause()),
     resume: (id: string): Promise<void> => get(id).then(() => handle(id).unpause()),
     /** Its runs stay, and those under way go on. */
-    delete: (id: string): Promise<void> => get(id).then(() => handle(id).delete()),
+    delete: (id: string): Promise<void> => get(id).then(() => deleteSchedule(engine, id)),
     /** Starts a run now, even if the schedule is paused or has one under way, and returns the run's id. */
     async trigger(id: string): Promise<string> {
       const { runs } = await get(id);
