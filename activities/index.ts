@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/activity';
-import { messageOf, PerdureError } from '../agents/errors.ts';
+import { PerdureError } from '../agents/errors.ts';
 import { type Activities, type Batch, type Done, OPEN } from '../workflows/contract.ts';
 import type { Fact } from '../workflows/events.ts';
 import type { KnowledgeActivities, LoadArgs } from '../workflows/knowledge.ts';
@@ -15,7 +15,7 @@ import { open } from './runs/open.ts';
 import { settleSubagent } from './runs/seal.ts';
 import { checkTime } from './runs/time.ts';
 import { turn } from './runs/turn.ts';
-import { safeMessage, scrub } from './secrets.ts';
+import { safeMessage, scrub, withCauses } from './secrets.ts';
 import { model } from './steps/model.ts';
 import { observe } from './steps/observe.ts';
 import { quickTool, settle, tool } from './tools/call.ts';
@@ -82,7 +82,7 @@ async function failureFor({ catalog }: Environment, error: unknown): Promise<App
   if (error instanceof ApplicationFailure) return error;
   const type = error instanceof PerdureError ? error.code : 'unavailable';
   const agents = await catalog.list().catch(() => []);
-  const message = safeMessage(agents.reduce((text, agent) => scrub(text, agent), messageOf(error)));
+  const message = safeMessage(agents.reduce((text, agent) => scrub(text, agent), withCauses(error)));
   return ApplicationFailure.create({ message, type, nonRetryable: type !== 'unavailable' });
 }
 

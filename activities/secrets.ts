@@ -71,7 +71,7 @@ export function safeMessage(error: unknown, agent?: AgentDefinition): string {
 }
 
 /** "fetch failed" says nothing without its cause. A cause that the message already quotes is left out. */
-function withCauses(error: unknown): string {
+export function withCauses(error: unknown): string {
   let text = messageOf(error);
   const errors = [error];
   for (let at = 0; at < Math.min(errors.length, MAX_CAUSES); at++) {

@@ -1,4 +1,5 @@
 // Calls that may have taken effect. A doubt belongs to a scope, so it holds for a session and for a tree of subagents.
+import { LRUCache } from 'lru-cache';
 import { EARLIER_CALL } from '../workflows/calls.ts';
 import type { Call, TimedFact } from '../workflows/events.ts';
 import { isObject, isRef, type Json, preview } from '../workflows/json.ts';
@@ -19,6 +20,8 @@ const SAME_INPUT = 'An earlier call with these arguments may have taken effect.'
 /** A view of the log, kept up to date as events are appended. */
 export class Doubts {
   readonly #sql: Sql;
+  /** Runs that have been upgraded, and so need adopting only once. */
+  readonly #adopted = new LRUCache<string, true>({ max: 1000 });
 
   constructor(sql: Sql) {
     this.#sql = sql;
@@ -67,13 +70,17 @@ export class Doubts {
     await this.#add(scope, new Map([...(await this.#read(this.#sql.db, source.scope)), ...doubtsAbout(tools)]));
   }
 
-  /** Format 1 kept doubts in the state of each run. If this run began under it, takes over those of its tree. */
+  /** Format 1 kept doubts in the state of each run. If this run began under it, takes over those of its scope. */
   async adopt(run: RunRow): Promise<void> {
     const stateIn = ({ state }: Pick<RunRow, 'state'>) => upgradeState(this.#sql.codec.decode(state));
     const { rules, upgraded, version } = stateIn(run);
-    if (version === 0 || (rules > 1 && !upgraded)) return;
-    const tree = await this.#sql.db.selectFrom('runs').select('state').where('root', '=', run.root).execute();
-    await this.#add(run.scope, new Map(doubtsAbout(tree.flatMap((row) => stateIn(row).doubtful))));
+    if (version === 0 || (rules > 1 && !upgraded) || this.#adopted.has(run.id)) return;
+    const runs = this.#sql.db.selectFrom('runs').select('state');
+    const rows = await (
+      run.session ? runs.where('session', '=', run.session) : runs.where('root', '=', run.root)
+    ).execute();
+    await this.#add(run.scope, new Map(doubtsAbout(rows.flatMap((row) => stateIn(row).doubtful))));
+    if (upgraded) this.#adopted.set(run.id, true);
   }
 
   /** A doubt that was raised after the person was asked is not what they decided on. */

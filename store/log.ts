@@ -11,8 +11,6 @@ import { ancestry, type Bounds, eventIn, type EventRow, type Link, link } from '
 import { behind, lockRun } from './lock.ts';
 import { rewind } from './rewind.ts';
 
-export { ancestry };
-
 /** `execution` is the Temporal execution that the events come from. */
 export type Writer = { run: string; execution: string };
 

@@ -11,6 +11,7 @@ import { type Link, ownEvents } from './events.ts';
 
 /** `fresh` are the first events after the reset. Gives the state before them, and what the undone steps spent. */
 export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Promise<{ state: State; usage: Usage }> {
+  const doubts = new Doubts(sql);
   const kept = await ownEvents(sql, run, fresh[0]!.parent, tx);
   const state = kept.reduce(evolve, initialState(run.id));
   const keptIds = new Set(kept.map(({ id }) => id));
@@ -28,7 +29,7 @@ export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Prom
       usage = addUsage(usage, event.usage);
   }
   const reason = 'A reset undid an earlier call of this tool, but not what it did.';
-  for (const { call } of effectsIn(undone)) await new Doubts(sql).raise(tx, run.scope, call, reason);
+  for (const { call } of effectsIn(undone)) await doubts.raise(tx, run.scope, call, reason);
 
   const before = upgradeState(sql.codec.decode(run.state));
   return { usage, state: { ...state, undone: addUsage(usage, before.undone) } };

@@ -191,7 +191,7 @@ Sources
     const server = await modelServer(({ index }) => (index ? 'It is four.' : { deltas: halfAnswer(), fault: 'drop' }));
     afterTest(() => server.close());
     await print(await start({ model: server.model() }), shown.streams);
-    assert.match(shown.text(), /It is fi\n↺ .*withdrawn.*\n\nIt is four\.\n/);
+    assert.match(shown.text(), /It is fi\n↺ .*withdrawn.*\n↺ .*terminated[^]*Asking again in 1 s\.\n\nIt is four\.\n/);
   });
 
   it('gives each model warning once, and a typed answer as JSON', async () => {

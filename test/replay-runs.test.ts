@@ -234,7 +234,7 @@ describe('replaying an exported run', () => {
     for (const [text, message] of [
       ['{"format"', /run.json cannot be read/],
       ['null', /is not from `perdure export`/],
-      [JSON.stringify({ ...recording, version: 2 }), /format version 2/],
+      [JSON.stringify({ ...recording, version: 3 }), /format version 3/],
       [JSON.stringify({ ...recording, runs: [] }), /is damaged at runs/],
     ]) {
       writeFileSync(file, text);

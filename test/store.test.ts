@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import { Stash } from '../store/blobs.ts';
 import { erase } from '../store/erase.ts';
 import { copyPrefix } from '../store/fork.ts';
+import { link } from '../store/events.ts';
 import { openStore } from '../store/index.ts';
 import { UserMemories } from '../store/memories.ts';
 import { cursorOf } from '../store/paging.ts';
@@ -70,9 +71,9 @@ for (const [name, locate] of Object.entries(DATABASES)) {
         const run = await enqueue();
         const fork = await append(run, null, [started]);
         const old = await append(run, fork, [note('old'), completed]);
-        await assert.rejects(append(run, fork, [note('other')]), { code: 'conflict' });
+        await assert.rejects(append(run, fork, [note('other', 3)]), { code: 'conflict' });
 
-        const head = await append(run, fork, [note('new')], 'second');
+        const head = await append(run, fork, [note('new', 10)], 'second');
         assert.deepEqual(await values(run), ['run_started', 'old', 'run_completed', 'run_rewound', 'new']);
         assert.equal((await store.runs.get(run.id)).status, 'running');
         const chain = (await Array.fromAsync(store.log.chain(run.scope, head))).flat();
@@ -81,6 +82,29 @@ for (const [name, locate] of Object.entries(DATABASES)) {
           ['run_started', 'new'],
         );
         await assert.rejects(append(run, old, [note('late')]), { code: 'conflict' });
+      });
+
+      for (const v of [undefined, 2]) {
+        it(`knows a repeated event of format ${v ?? 1} although it is worded otherwise`, async () => {
+          const run = await enqueue();
+          const first = [started, note('a')].map((event) => ({ ...event, v }));
+          const head = await append(run, null, first);
+          const reworded = first.map((event) => ({ added: true, ...event }));
+          assert.equal(await append(run, null, reworded), head);
+          await append(run, null, [...reworded, { ...note('b'), v }]);
+          assert.deepEqual(await values(run), ['run_started', 'a', 'b']);
+        });
+      }
+
+      it('gives an event an id that says nothing of its content', () => {
+        const [one, other] = ['1234', '5678'].map((pin) => link('run', null, [{ ...note(pin), v: 2 }])[0].id);
+        assert.equal(one, other);
+      });
+
+      it('refuses to read an event of a newer format', async () => {
+        const run = await enqueue();
+        await append(run, null, [{ ...started, v: 3 }]);
+        await assert.rejects(values(run), { code: 'unavailable', message: /newer Perdure/ });
       });
 
       it('refuses events whose parent or run it lacks', async () => {

@@ -177,7 +177,10 @@ describe('Stripe and SendGrid', () => {
         void response.writeHead(body.includes('pi_1') ? 401 : 500).end(headers.authorization),
     );
     const refunds = ['pi_1', 'pi_2'].map((payment) => ['stripe_refund', { payment }]);
-    const run = await runCalls([stripe({ apiKey, baseURL: url, approval: false })], [refunds]);
+    const run = await runCalls(
+      [stripe({ apiKey, baseURL: url, approval: false })],
+      refunds.map((one) => [one]),
+    );
     assert.deepEqual(
       (await finishedOf(run)).map(({ outcome }) => outcome),
       ['error', 'unknown'],

@@ -48,7 +48,7 @@ export function reject(
 const MAX_ID = 255;
 
 /** The parent's id, a dot and the call's id; or the call's id alone, where that would be too long. */
-export function childId({ run, rules }: State, call: Call): string {
+function childId({ run, rules }: State, call: Call): string {
   const id = `${run}.${call.id}`;
   return rules > 1 && new TextEncoder().encode(id).length > MAX_ID ? call.id : id;
 }

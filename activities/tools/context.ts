@@ -4,7 +4,7 @@ import type { Source } from '../../workflows/events.ts';
 import { asText, head, type Json, preview, toJson } from '../../workflows/json.ts';
 import { addUsage, type Usage } from '../../workflows/usage.ts';
 import { type Environment, infoOf, type Scene } from '../environment.ts';
-import { scrub } from '../secrets.ts';
+import { scrubJson } from '../secrets.ts';
 import { askPatiently, modelsFor, type Patience, plainRequest } from '../steps/ask.ts';
 
 const MAX_KEY = 200;
@@ -31,7 +31,7 @@ export function contextFor(
     signal,
     memory: memoryOf(scene, effects),
     progress(said) {
-      const text = scrub(JSON.stringify(toJson(said)), agent);
+      const text = JSON.stringify(scrubJson(toJson(said), agent));
       const update = text.length > MAX_PROGRESS ? preview(text, MAX_PROGRESS) : (JSON.parse(text) as Json);
       env.store.live.publish(run.root, call, { type: 'tool_progress', run: run.id, call, update });
     },

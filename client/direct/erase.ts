@@ -5,7 +5,6 @@ import { blame, checkOptions, PerdureError } from '../../agents/errors.ts';
 import { RUN_SCOPE, type RunRow } from '../../store/database.ts';
 import { type Erasable, erase, eraseUser, ownedBy, runsIn } from '../../store/erase.ts';
 import { addTombstones } from '../../store/tombstones.ts';
-import { childId } from '../../workflows/calls.ts';
 import { OPEN } from '../../workflows/contract.ts';
 import type { DeleteOptions } from '../backend.ts';
 import { partOfSession } from '../refusals.ts';
@@ -63,6 +62,5 @@ export async function remove(engine: Engine, target: Erasable, force = false): P
 async function deleteWorkflowsOf(engine: Engine, run: RunRow): Promise<void> {
   await deleteWorkflow(engine, run.id, [run.origin, run.writer, ...run.retired.split(' ').filter(Boolean)]);
   if (!OPEN.includes(run.status)) return;
-  const state = engine.store.runs.stateOf(run);
-  for (const call of state.calls) if (call.via === 'agent') await deleteWorkflow(engine, childId(state, call));
+  for (const { child } of engine.store.runs.stateOf(run).calls) if (child) await deleteWorkflow(engine, child);
 }

@@ -4,7 +4,7 @@ import { requestOf } from '../../activities/conversation/request.ts';
 import type { ModelRequest } from '../../agents/adapter.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { TimedFact } from '../../workflows/events.ts';
-import { ancestry } from '../../store/log.ts';
+import { ancestry } from '../../store/events.ts';
 import { type Engine, findRun } from './engine.ts';
 
 /** Requests are not stored. This builds one again, with the function that built it for the model. */

@@ -1,5 +1,6 @@
 // Who is calling, and from where.
 import { hash, timingSafeEqual } from 'node:crypto';
+import { keepSecret } from '../../activities/secrets.ts';
 import type { Config } from '../../agents/config.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import { HttpError } from './errors.ts';
@@ -22,6 +23,7 @@ export function requireKey(options: GuardOptions): string | undefined {
 
 export function identifier(options: GuardOptions): (request: Request) => Promise<Caller> {
   const apiKey = requireKey(options);
+  keepSecret([apiKey]);
   return async (request) => {
     const token = /^Bearer +(.+)$/i.exec(request.headers.get('authorization') ?? '')?.[1];
     if (apiKey && token && isSame(token, apiKey)) return { approver: true, admin: true };
