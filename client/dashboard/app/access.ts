@@ -2,6 +2,7 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import { connect } from '../../http/remote.ts';
+import { handDraftsTo } from './drafts.ts';
 
 export type Access = Awaited<ReturnType<typeof enter>>;
 
@@ -25,6 +26,7 @@ export async function enter(apiKey: string | undefined) {
   const client = await connect({ url: base, apiKey });
   const me = await client.backend.me();
   if (apiKey) sessionStorage.setItem(SLOT, apiKey);
+  handDraftsTo(me.user ?? '');
   return { client, me, sender: { by: me.user ?? 'dashboard' } };
 }
 
@@ -53,6 +55,7 @@ export function signOut(): void {
 
 function forgetKey(): void {
   sessionStorage.removeItem(SLOT);
+  handDraftsTo(undefined);
   location.reload();
 }
 

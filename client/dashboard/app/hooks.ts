@@ -1,4 +1,6 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { toJson } from '../../../workflows/json.ts';
+import { draftChanges, readDraft, writeDraft } from './drafts.ts';
 
 export type Loaded<T> = { data?: T; error?: unknown };
 
@@ -44,17 +46,53 @@ export function useQuery<T>(load: () => Promise<T>, inputs: unknown[], every?: n
   return { ...loaded, reload: () => reload.current() };
 }
 
+/**
+ * Like `useState`, for JSON that outlasts the component and a reload. `key` says what it is a draft of, such as
+ * `message ${run.id}`. Setting `undefined` goes back to `initial`.
+ */
+export function useDraft<T>(key: string, initial: T) {
+  const read = () => (readDraft(key) as T | undefined) ?? initial;
+  const [, redraw] = useState(readDraft(key));
+  useListener(draftChanges, 'change', () => redraw(readDraft(key)));
+  function set(next: T | undefined | ((latest: T) => T | undefined)): void {
+    const value = next instanceof Function ? next(read()) : next;
+    writeDraft(key, value === initial ? undefined : value);
+  }
+  return [read(), set] as const;
+}
+
+export const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0]!.toString(36);
+
+/**
+ * The id to send `content` under. It stays the same until the action succeeds, even over a reload, so sending again
+ * repeats nothing. Other content gets another id. `key` names the action, such as `fork ${run.id}`.
+ */
+export type IdFor = (key: string, content: unknown) => string;
+
+async function withIds(work: (idFor: IdFor) => unknown): Promise<void> {
+  const used: string[] = [];
+  await work((key, content) => {
+    const slot = `ids ${key}`;
+    const text = JSON.stringify(toJson(content, ({ type, size }) => `${type} ${size}`));
+    const ids = new Map(readDraft(slot) as [string, string][] | undefined);
+    if (!ids.has(text)) writeDraft(slot, [...ids.set(text, randomId())]);
+    used.push(slot);
+    return ids.get(text)!;
+  });
+  for (const slot of used) writeDraft(slot, undefined);
+}
+
 /** Something that the user sets off. It runs once at a time, and keeps its error for showing. */
 export function useAction() {
   const [state, setState] = useState<{ busy?: boolean; error?: unknown }>({});
   const running = useRef(false);
 
-  async function perform(work: () => unknown) {
+  async function perform(work: (idFor: IdFor) => unknown) {
     if (running.current) return;
     running.current = true;
     setState({ busy: true });
     try {
-      await work();
+      await withIds(work);
       setState({});
     } catch (error) {
       setState({ error });
@@ -64,7 +102,7 @@ export function useAction() {
   }
 
   /** Makes a handler for a click, or for a form's submit. */
-  const on = (work: () => unknown) => (event?: Event) => {
+  const on = (work: (idFor: IdFor) => unknown) => (event?: Event) => {
     event?.preventDefault();
     // By the second half of a double click, another request's button may have moved under the pointer.
     if (event instanceof MouseEvent && event.detail > 1) return;

@@ -1,17 +1,23 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { useAction } from '../hooks.ts';
+import { type IdFor, useAction } from '../hooks.ts';
 import { Problem } from './page.tsx';
 
-type Question = { title: string; verb: string; danger?: boolean; act: () => unknown; children: ComponentChildren };
+type Question = {
+  title: string;
+  verb: string;
+  danger?: boolean;
+  act: (idFor: IdFor) => unknown;
+  children: ComponentChildren;
+};
 
 export function Dialog({ title, verb, danger, act, onClose, children }: Question & { onClose: () => void }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const { on, busy, error } = useAction();
   const close = () => dialog.current?.close();
   useLayoutEffect(() => dialog.current?.showModal(), []);
-  const submit = on(async () => {
-    await act();
+  const submit = on(async (idFor) => {
+    await act(idFor);
     close();
   });
   return (

@@ -1,24 +1,34 @@
 // Short messages that outlast the form that caused them.
 import { useState } from 'preact/hooks';
 import type { Receipt } from '../../../backend.ts';
-import { useListener } from '../hooks.ts';
+import { useListener, useQuery } from '../hooks.ts';
 import { Icon } from './icon.tsx';
 
-type Notice = { text: string; tone: 'good' | 'warn' };
+type About = {
+  /** What the notice is about, such as a run's title. */
+  subject?: string;
+  /** Asked every few seconds. The notice goes once this is true. */
+  outdated?: () => Promise<boolean>;
+};
+type Notice = About & { id: number; text: string; tone: 'good' | 'warn' };
 
 const board = new EventTarget();
-let latest: Notice | undefined;
+let posted: Notice[] = [];
+let lastId = 0;
 
-function post(notice: Notice | undefined): void {
-  latest = notice;
+function show(notices: Notice[]): void {
+  posted = notices;
   board.dispatchEvent(new Event('change'));
 }
 
-/** Good news goes away by itself. A warning stays until it is dismissed. */
-export function notify(text: string, tone: Notice['tone'] = 'good'): void {
-  const notice = { text, tone };
-  post(notice);
-  if (tone === 'good') setTimeout(() => latest === notice && post(undefined), 4000);
+const dismiss = (id: number) => show(posted.filter((notice) => notice.id !== id));
+
+/** Good news goes away by itself. A warning stays until it is dismissed or outdated. */
+export function notify(text: string, { tone = 'good', ...about }: About & { tone?: Notice['tone'] } = {}): void {
+  const id = ++lastId;
+  const others = posted.filter((notice) => notice.text !== text || notice.subject !== about.subject);
+  show([...others, { ...about, id, text, tone }]);
+  if (tone === 'good') setTimeout(() => dismiss(id), 4000);
 }
 
 const UNCONFIRMED: Record<Exclude<Receipt, 'accepted'>, string> = {
@@ -30,25 +40,36 @@ const UNCONFIRMED: Record<Exclude<Receipt, 'accepted'>, string> = {
   unknown: 'The run knows of no such request. Nothing was changed.',
 };
 
-export function report(receipt: Receipt, success: string): void {
-  if (receipt === 'accepted') notify(success);
-  else notify(UNCONFIRMED[receipt], 'warn');
+/** `outdated` applies to the receipt `sent` alone, and says whether a worker has taken the signal since. */
+export function report(receipt: Receipt, success: string, { subject, outdated }: About = {}): void {
+  if (receipt === 'accepted') notify(success, { subject });
+  else notify(UNCONFIRMED[receipt], { subject, tone: 'warn', ...(receipt === 'sent' && { outdated }) });
 }
 
 export function Notices() {
-  const [notice, setNotice] = useState(latest);
-  useListener(board, 'change', () => setNotice(latest));
+  const [notices, setNotices] = useState(posted);
+  useListener(board, 'change', () => setNotices(posted));
   return (
     <div class="notices" role="status">
-      {notice && (
-        <div class={`callout ${notice.tone}`}>
-          <Icon name={notice.tone === 'good' ? 'done' : 'alert'} />
-          <p>{notice.text}</p>
-          <button class="plain square" aria-label="Dismiss" onClick={() => post(undefined)}>
-            <Icon name="close" />
-          </button>
-        </div>
-      )}
+      {notices.map((notice) => (
+        <Posted key={notice.id} {...notice} />
+      ))}
+    </div>
+  );
+}
+
+function Posted({ id, subject, text, tone, outdated }: Notice) {
+  useQuery(async () => (await outdated?.()) && dismiss(id), [], outdated && 2000);
+  return (
+    <div class={`callout ${tone}`}>
+      <Icon name={tone === 'good' ? 'done' : 'alert'} />
+      <p>
+        <b class="clip">{subject}</b>
+        {text}
+      </p>
+      <button class="plain square" aria-label="Dismiss" onClick={() => dismiss(id)}>
+        <Icon name="close" />
+      </button>
     </div>
   );
 }
