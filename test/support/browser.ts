@@ -2,10 +2,15 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import { listen } from '../../client/http/server.ts';
+import { connect } from '../../client/index.ts';
+import { startWorker } from '../../workers/worker.ts';
 import { DEFAULT_LIMITS } from '../../workflows/limits.ts';
-import { afterTest, serve, unique } from './engine.ts';
+import { afterTest, project, serve, unique, workerProcess } from './engine.ts';
+import { postgresUrl } from './postgres.ts';
+import { TUNING } from './tuning.ts';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 
@@ -14,7 +19,6 @@ const DESKTOP = { width: 1360, height: 860 };
 const signedIn = new Map();
 let launched;
 let served;
-let kept;
 
 function launch() {
   const places = process.env.PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
@@ -25,8 +29,8 @@ function launch() {
 
 export async function closeBrowser() {
   await (await launched)?.close();
-  await (await served)?.close();
-  launched = served = kept = undefined;
+  await (await served)?.server.close();
+  launched = served = undefined;
 }
 
 /** A page whose `faults` are script errors, breaches of its policy, and requests to other origins than that of `url`. */
@@ -50,39 +54,148 @@ export async function browse(url, { cookies = [] } = {}) {
   return page;
 }
 
+/** A server for `client`, and the tabs of its tests. They share the tabs, since a new one costs a process. */
+async function siteFor(client) {
+  const authenticate = (request) => signedIn.get(request.headers.get('authorization'));
+  // The browser and the server start side by side.
+  const [server] = await Promise.all([listen(client, { authenticate }, { port: 0 }), (launched ??= launch())]);
+  return { client, server, tabs: [] };
+}
+
 /**
  * The dashboard at `route`, for a new user who may approve. `start` starts a run as that user, so the page shows
- * nothing that other tests have left on the shared worker. Tests share the tab too, since a new one costs a process.
+ * nothing that other tests have left. Each call in a test is another person, in a browser with storage of its own.
  */
-export async function dashboard(agents, route = 'runs', { identity = {}, viewport = DESKTOP } = {}) {
-  const authenticate = (request) => signedIn.get(request.headers.get('authorization'));
-  // The browser and the worker start side by side.
-  const [client] = await Promise.all([serve(...agents), (launched ??= launch())]);
-  const { url } = await (served ??= listen(client, { authenticate }, { port: 0 }));
-  const page = await (kept ??= watchedPage(url));
-  const user = unique('user');
+async function open({ client, server: { url }, tabs }, route = 'runs', { identity = {}, viewport = DESKTOP } = {}) {
+  const page = tabs.pop() ?? (await watchedPage(url));
+  const user = identity.user ?? unique('user');
   signedIn.set(`Bearer ${user}`, { user, approver: true, ...identity });
   afterTest(async () => {
-    await page.unrouteAll();
+    await page.unrouteAll({ behavior: 'ignoreErrors' });
     // A page of the same origin keeps the process, and ends the dashboard's streams.
     await page.goto(`${url}/dashboard.css`);
+    await page.evaluate(() => [localStorage, sessionStorage].forEach((storage) => storage.clear()));
+    await page.emulateMedia({ colorScheme: 'light' });
+    tabs.push(page);
     assert.deepEqual(page.faults.splice(0), []);
   });
 
   const visit = (to) => page.goto(`${url}/#/${to}`);
   await page.setViewportSize(viewport);
   await page.goto(`${url}/#key=${user}`);
-  await page.getByRole('navigation').waitFor();
+  await page.getByRole('navigation').first().waitFor();
   await visit(route);
   return {
     client,
+    url,
     user,
     page,
     visit,
+    /** The server no longer takes this person's key. */
+    revoke: () => signedIn.delete(`Bearer ${user}`),
     start: (agent, more = {}) => client.start(agent, { input: 'Go', user, ...more }),
     see: (text) => page.getByText(text).first().waitFor(),
     press: (name, within = page) => within.getByRole('button', { name, exact: true }).click(),
   };
+}
+
+/** The dashboard on the shared worker, which now runs these agents too. On SQLite alone. */
+export async function dashboard(agents, route?, options?) {
+  const client = await serve(...agents);
+  return open(await (served ??= siteFor(client)), route, options);
+}
+
+/** Each starts a worker, and resolves with what stops it. */
+const SETUPS = {
+  'on SQLite': {
+    place: () => project(),
+    async startWorker(_module, config) {
+      const running = await startWorker(config, { temporal: TUNING });
+      return () => running.stop();
+    },
+  },
+  'on Postgres, with a worker of its own': {
+    place: async () => project({ store: await postgresUrl() }),
+    async startWorker(module, config) {
+      // It ends with this process at the latest.
+      const { kill } = await workerProcess(module, config, {}, () => {});
+      return () => kill('SIGTERM');
+    },
+  },
+};
+
+/**
+ * Runs `tests(dashboard, worker)` in each setup. `module` is the URL of a file whose default export is `{ agents }`.
+ * The worker may be another process, so a test learns what a tool did from the run's events.
+ * `dashboard(route, { identity, viewport })` is `open` above. A worker that a test stops is back for the next.
+ */
+export function describeDashboard(title, module, tests) {
+  for (const [name, setup] of Object.entries(SETUPS)) {
+    describe(`${title}, ${name}`, () => {
+      let config, site, running;
+      const worker = {
+        start: async () => void (await (running ??= setup.startWorker(String(module), config))),
+        async stop() {
+          const stop = await running;
+          running = undefined;
+          await stop?.();
+        },
+      };
+      before(async () => {
+        config = { ...(await import(String(module))).default, ...(await setup.place()) };
+        [site] = await Promise.all([connect(config).then(siteFor), worker.start()]);
+      });
+      beforeEach(worker.start);
+      after(async () => {
+        // A tool that still runs would hold up the worker's stop.
+        for (const { id } of await site.client.list({ state: 'running' })) await site.client.backend.cancel(id);
+        await closeBrowser();
+        await Promise.all([site.server.close(), worker.stop()]);
+        await site.client.close();
+      });
+      tests((route?, options?) => open(site, route, options), worker);
+    });
+  }
+}
+
+/** Lets requests that match reach the server, and holds their answers until `release()`. `held` waits for the first. */
+export async function delayAnswers(page, pattern, { method }: { method?: string } = {}) {
+  const [first, released] = [Promise.withResolvers(), Promise.withResolvers()];
+  afterTest(released.resolve);
+  await page.route(pattern, async (route) => {
+    if (method && route.request().method() !== method) return route.fallback();
+    const response = await route.fetch();
+    first.resolve();
+    await released.promise;
+    await route.fulfill({ response });
+  });
+  return { held: first.promise, release: released.resolve };
+}
+
+/**
+ * Lets POSTs that match reach the server, and drops the first `times` answers, or all until `restore()`.
+ * The client sends again by itself, so a person sees a failure only if those answers are lost too.
+ */
+export async function dropAnswers(page, pattern, { times = Infinity } = {}) {
+  const first = Promise.withResolvers();
+  await page.route(pattern, async (route) => {
+    if (route.request().method() !== 'POST' || times-- <= 0) return route.fallback();
+    await route.fetch();
+    await route.abort('connectionreset');
+    first.resolve();
+  });
+  return { dropped: first.promise, restore: () => void (times = 0) };
+}
+
+/** Fails on what axe-core calls serious or critical, in the page as it is now. */
+export async function assertAccessible(page) {
+  // A script tag would break the page's policy.
+  await page.evaluate(`void (window.axe || (() => { ${axe.source} })())`);
+  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
+  const faults = violations
+    .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+    .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html}\n${failureSummary}`));
+  assert.deepEqual(faults, []);
 }
 
 /** Writes the log of a finished run straight to the store, since running thousands of steps takes minutes. */

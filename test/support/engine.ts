@@ -49,7 +49,7 @@ export async function worker(config) {
 }
 
 /** A worker in a process of its own, with the agents that `module` exports by default as a config. */
-export async function workerProcess(module, { temporal, taskQueue, root, store }, env = {}) {
+export async function workerProcess(module, { temporal, taskQueue, root, store }, env = {}, later = afterTest) {
   const args = [
     join(import.meta.dirname, 'worker-process.ts'),
     module,
@@ -62,7 +62,7 @@ export async function workerProcess(module, { temporal, taskQueue, root, store }
   const exited = once(child, 'exit');
   const handle = { child, output: '', kill: (signal = 'SIGKILL') => (child.kill(signal), exited) };
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (handle.output += text));
-  afterTest(() => handle.kill());
+  later(() => handle.kill());
   await Promise.race([once(child, 'message'), exited.then(() => Promise.reject(new Error(handle.output)))]);
   return handle;
 }
