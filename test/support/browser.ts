@@ -134,7 +134,7 @@ export function describeDashboard(title, module, tests) {
     describe(`${title}, ${name}`, () => {
       let config, site, running;
       const worker = {
-        start: async () => void (await (running ??= setup.startWorker(String(module), config))),
+        start: () => (running ??= setup.startWorker(String(module), config)),
         async stop() {
           const stop = await running;
           running = undefined;
