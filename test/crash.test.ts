@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { connect } from 'perdure/client';
 import { joinEmbedded } from '../client/embedded/index.ts';
 import { afterTest, eventsOf, pendingOf, project, until, workerProcess } from './support/engine.ts';
-import { call, calling, checkedServer, eventsNamed, handleOf, latch } from './support/stage.ts';
+import { call, calling, checkedServer, handleOf, latch, outcomesOf } from './support/stage.ts';
 
 /** A worker process, a client, and a ledger of every effect. `hold` may keep an effect from answering. */
 async function rig(script, { hold = async (_name, _count) => {}, place = {} } = {}) {
@@ -42,7 +42,6 @@ async function rig(script, { hold = async (_name, _count) => {}, place = {} } = 
   return rigged;
 }
 
-const outcomesOf = async (run) => (await eventsNamed(run, 'tool_finished')).map(({ outcome }) => outcome);
 const requestsOf = (server, input) => server.requests.filter(({ messages }) => messages[0].text === input);
 
 describe('a crash', function () {

@@ -62,7 +62,48 @@ describe('a reset', () => {
   });
 });
 
+describe('a reset to before the model', () => {
+  it('keeps what the undone steps spent, and has a person look before their effect is repeated', async () => {
+    const usage = { input: 100, output: 10 };
+    const refund = spy('refund');
+    const { start, client } = await stage(
+      [
+        { ...calling('refund'), usage },
+        { text: 'Done', usage },
+      ],
+      { tools: [refund] },
+    );
+    const run = await start();
+    await run.result();
+    await reset(client, run, 'model');
+    const [{ id, reason }] = await until(async () => (await run.status()).state === 'waiting' && pendingOf(run));
+    assert.match(reason, /A reset undid/);
+    await run.reject(id);
+    const totals = [await run.result(), await run.status()].map((found) => found.usage.inputTokens);
+    assert.deepEqual([totals, refund.calls.length], [[400, 400], 1]);
+  });
+});
+
 describe('a termination', () => {
+  for (const target of ['run', 'subagent']) {
+    it(`of a ${target} keeps what the subagent spent`, async () => {
+      const sleep = spy('sleep', { idempotent: true, run: (_, { signal }) => aborted(signal) });
+      const sub = await stage([{ ...calling('sleep'), usage: { input: 5000, output: 1 } }], { tools: [sleep] });
+      const usage = { input: 1, output: 1 };
+      const script = [
+        { calls: [{ name: sub.agent.id, input: { task: 'Sleep' } }], usage },
+        { text: 'Done', usage },
+      ];
+      const { start, client } = await stage(script, { agents: [sub.agent] });
+      const run = await start();
+      await until(() => sleep.calls.length);
+      const { child } = (await eventsOf(run, { follow: false })).find((event) => event.child);
+      await handleOf(client, target === 'run' ? run : child).terminate();
+      const ending = (await eventsOf(run)).findLast((event) => event.run === run.id);
+      assert.equal(ending.usage.inputTokens, target === 'run' ? 5001 : 5002);
+    });
+  }
+
   it('ends the stream of whoever is reading, and aborts the tool', async () => {
     let stopped;
     const { start, client } = await stage([calling('sleep')], {

@@ -48,6 +48,10 @@ export async function eventsNamed(run, type, options?) {
   return (await eventsOf(run, options)).filter((event) => event.type === type);
 }
 
+export async function outcomesOf(run, options?) {
+  return (await eventsNamed(run, 'tool_finished', options)).map(({ outcome }) => outcome);
+}
+
 export const handleOf = (client, run) => client.backend.engine.temporal.workflow.getHandle(run.id ?? run);
 
 /** The histories of all executions of a run, oldest first. */
