@@ -1,36 +1,67 @@
 import { useRef, useState } from 'preact/hooks';
-import { useAction } from '../hooks.ts';
+import { type IdFor, useAction, useDraft } from '../hooks.ts';
 import { Icon } from './icon.tsx';
 import { Problem } from './page.tsx';
 
-type Props = { label: string; verb: string; attach?: boolean; send: (text: string, files: File[]) => Promise<unknown> };
+type Props = {
+  label: string;
+  verb: string;
+  attach?: boolean;
+  /** Why a message would be of no use. The box then stays only as long as it holds text. */
+  closed?: string;
+  send: (text: string, files: File[], idFor: IdFor) => Promise<unknown>;
+};
 
-/** Enter sends, and Shift+Enter starts a new line. */
-export function Composer({ label, verb, attach, send }: Props) {
-  const [text, setText] = useState('');
+/** Enter sends, and Shift+Enter starts a new line. Each page has its own draft. */
+export function Composer({ label, verb, attach, closed, send }: Props) {
+  const [page] = useState(location.hash.split('?')[0]);
+  const [typed, setTyped] = useDraft(`typed ${page}`, '');
+  // A message is kept apart until the server has it, so that it can go again unchanged whatever is typed meanwhile.
+  const [unsent, setUnsent] = useDraft(`unsent ${page}`, '');
   const [files, setFiles] = useState<File[]>([]);
   const { on, busy, error } = useAction();
-  const submit = on(async () => {
-    if (!text.trim()) return;
-    await send(text, files);
-    setText('');
-    setFiles([]);
+  const isBackInBox = !busy && !typed;
+  const next = unsent || typed;
+  const isEmpty = !next.trim() && files.length === 0;
+
+  const submit = on(async (idFor) => {
+    if (isEmpty) return;
+    if (!unsent) setTyped('');
+    setUnsent(next);
+    await send(next.trim() && next, files, idFor);
+    setUnsent('');
+    setFiles((now) => now.filter((file) => !files.includes(file)));
   });
+  function type(text: string): void {
+    if (isBackInBox) setUnsent('');
+    setTyped(text);
+  }
+
+  if (closed && isEmpty) return null;
   return (
     <form class="stack tight" onSubmit={submit}>
       <Problem error={error} />
+      {closed && !error && <small>{closed}</small>}
+      {unsent && !isBackInBox && (
+        <div class="unsent">
+          <small>{busy ? 'Sending' : 'Goes first when you send'}</small>
+          <span class="clip">{unsent}</span>
+          <button type="button" class="link" disabled={busy} onClick={() => setUnsent('')}>
+            Discard
+          </button>
+        </div>
+      )}
       <div class="composer">
         <textarea
           rows={1}
           aria-label={label}
           placeholder={label}
-          value={text}
-          readonly={busy}
-          onInput={({ currentTarget }) => setText(currentTarget.value)}
+          value={isBackInBox ? unsent : typed}
+          onInput={({ currentTarget }) => type(currentTarget.value)}
           onKeyDown={(event) => event.key === 'Enter' && !event.shiftKey && !event.isComposing && submit(event)}
         />
         {attach && <FilePicker files={files} onFiles={setFiles} />}
-        <button class="primary square" aria-label={verb} title={verb} disabled={busy || !text.trim()}>
+        <button class="primary square" aria-label={verb} title={verb} disabled={busy || isEmpty}>
           <Icon name="send" />
         </button>
       </div>
