@@ -145,6 +145,19 @@ describe('a crash', function () {
     );
   });
 
+  it('of the worker and the store together does not start the tool again on an older backup', async () => {
+    const { start, worker, spawn, client, keysOf } = await rig([calling('charge'), 'Done'], {
+      hold: () => latch().opened,
+    });
+    const run = await start();
+    await until(() => keysOf('charge').length);
+    await until(async () => (await handleOf(client, run).describe()).raw.pendingActivities[0].heartbeatDetails);
+    await worker.kill();
+    await client.backend.engine.store.sql.write((tx) => tx.deleteFrom('claims').execute());
+    await spawn();
+    assert.deepEqual([await outcomesOf(run), keysOf('charge').length], [['unknown'], 1]);
+  });
+
   it('that was only a long pause does not start the tool again', async () => {
     const gate = latch();
     const { start, worker, client, keysOf } = await rig([calling('charge'), 'Done'], { hold: () => gate.opened });

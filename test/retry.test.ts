@@ -60,6 +60,25 @@ describe('a retry', () => {
     assert.deepEqual(server.requests[2].body.messages, server.requests[1].body.messages);
   });
 
+  it("is one run with its source in a later run's window of history", async () => {
+    let isBroken = false;
+    const model = scriptedModel(() => (isBroken ? Promise.reject(new Error('Down')) : 'Done'));
+    const made = agent({ id: unique('agent'), history: 1, model });
+    const client = await serve(made);
+    const session = unique();
+    const start = (input) => client.start(made, { input, session });
+    await (await start('One')).result();
+    isBroken = true;
+    const run = await failed(start('Two'));
+    isBroken = false;
+    await (await run.retry()).result();
+    await (await start('Three')).result();
+    assert.deepEqual(
+      model.requests.at(-1).messages.map(({ text }) => text),
+      ['Two', 'Done', 'Three'],
+    );
+  });
+
   it('keeps the doubts of its source', async () => {
     const debit = spy('debit', { run: () => Promise.reject(new OutcomeUnknown('Lost.')) });
     const { made, mend } = broken({ tools: [debit] }, [calling('debit'), calling('debit')]);

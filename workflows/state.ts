@@ -34,6 +34,7 @@ export type State = {
   /** The format whose rules the run follows. It is `upgraded` if it began under others. */
   rules: number;
   upgraded?: boolean;
+  isRetry?: boolean;
   run: string;
   path: string[];
   limits: Limits;
@@ -115,8 +116,7 @@ function changes(state: State, event: TimedFact): Partial<State> {
         gate,
         phase: 'turn',
         doubtful,
-        answer: retry?.answer,
-        unread: retry?.unread ?? [],
+        ...(retry && { isRetry: true, answer: retry.answer, unread: retry.unread ?? [] }),
       };
     }
     case 'turn_started': {

@@ -151,7 +151,7 @@ async function start(fold: Rerun, event: Of<RunEvent, 'run_started'>): Promise<P
   if (!event.fork && !event.retry) {
     const gated = await needsApproval(agent, input, infoOf(run));
     fold.expect('approval', "The run's approval rule differs", needs(event.gate), needs(gated));
-    const seen = recorded.context.filter(({ type }) => type === 'run_started').length;
+    const seen = recorded.context.filter((earlier) => earlier.type === 'run_started' && !earlier.retry).length;
     const window = historyWindowOf(agent);
     const sees = window > seen && event.since ? `more than ${seen}` : Math.min(window, seen);
     fold.expect('history', 'The model sees another number of earlier runs', seen, sees);

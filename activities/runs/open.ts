@@ -97,9 +97,22 @@ async function openFresh(opener: Opener): Promise<Opened> {
 
 async function placeInSession(store: Store, { session, turn }: RunRow, agent: AgentDefinition) {
   if (session === null || turn === null) return { head: null };
-  const window = historyWindowOf(agent);
-  const earlier = await store.sessions.latest(session, window === Infinity ? 1 : window + 1, turn);
-  if (earlier[0]) await store.doubts.adopt(earlier[0]);
-  const since = earlier.length > window ? (earlier[window - 1]?.first ?? 'start') : undefined;
-  return { head: earlier[0]?.head ?? null, since };
+  const [last] = await store.sessions.latest(session, 1, turn);
+  if (!last) return { head: null };
+  await store.doubts.adopt(last);
+  return { head: last.head, since: await startOfWindow(store, last, historyWindowOf(agent)) };
+}
+
+/** The first event of the last `window` runs, or nothing if those are all. A retry counts as one with its source. */
+async function startOfWindow(store: Store, last: RunRow, window: number): Promise<string | undefined> {
+  if (window === Infinity) return undefined;
+  let since = 'start';
+  for (let page = [last], left = window; page.length > 0;) {
+    for (const run of page) {
+      if (left === 0) return since;
+      if (!store.runs.stateOf(run).isRetry) [since, left] = [run.first!, left - 1];
+    }
+    page = await store.sessions.latest(last.session!, left + 1, page.at(-1)!.turn!);
+  }
+  return undefined;
 }
