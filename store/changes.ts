@@ -1,3 +1,4 @@
+import { PerdureError } from '../agents/errors.ts';
 import { chunks, type Sql } from './database.ts';
 
 /** How far a reader of a root run has got, in its events and, if it wants them, in its deltas. */
@@ -8,6 +9,7 @@ export class Changes {
   readonly #sql: Sql;
   readonly #waiting = new Map<Reading, () => void>();
   #unsubscribe: (() => void) | undefined;
+  #isClosed = false;
   #checking: 'no' | 'yes' | 'again' = 'no';
 
   constructor(sql: Sql) {
@@ -16,6 +18,7 @@ export class Changes {
 
   /** Resolves with whether there is news, after `timeout` at the latest or when `signal` aborts. */
   async wait(reading: Reading, timeout: number, signal?: AbortSignal): Promise<boolean> {
+    if (this.#isClosed) throw new PerdureError('unavailable', 'The client has been closed.');
     if (signal?.aborted) return false;
     const { promise, resolve } = Promise.withResolvers<boolean>();
     const giveUp = () => resolve(false);
@@ -30,11 +33,17 @@ export class Changes {
       clearTimeout(timer);
       signal?.removeEventListener('abort', giveUp);
       this.#waiting.delete(reading);
-      if (this.#waiting.size === 0) this.close();
+      if (this.#waiting.size === 0) this.#stopListening();
     }
   }
 
+  /** A reader that came later would poll a database that is closed. */
   close(): void {
+    this.#isClosed = true;
+    this.#stopListening();
+  }
+
+  #stopListening(): void {
     this.#unsubscribe?.();
     this.#unsubscribe = undefined;
   }

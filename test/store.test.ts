@@ -107,6 +107,12 @@ for (const [name, locate] of Object.entries(DATABASES)) {
         await assert.rejects(values(run), { code: 'unavailable', message: /newer Perdure/ });
       });
 
+      it('has no reader wait on it once it is closed', async () => {
+        const closed = await openStore(await locate());
+        await closed.close();
+        await assert.rejects(closed.changes.wait({ root: 'r', seq: 0 }, 10), { code: 'unavailable' });
+      });
+
       it('refuses events whose parent or run it lacks', async () => {
         await assert.rejects(append(await enqueue(), 'nowhere', [note('a')]), { code: 'store_behind' });
         await assert.rejects(append({ id: 'nobody' }, null, [started]), { code: 'store_behind' });
