@@ -17,10 +17,11 @@ export async function steer(
   { args, flags, client, print }: Invocation<{ by: typeof BY }>,
   done: string,
   send: (run: Run, by: string | undefined) => Promise<Receipt>,
+  texts = RECEIPTS,
 ): Promise<number> {
   const run = await (await client()).get(args[0]!);
   const receipt = await send(run, flags.by ?? systemUser());
-  print({ run: run.id, receipt }, receipt === 'accepted' ? done : RECEIPTS[receipt]);
+  print({ run: run.id, receipt }, receipt === 'accepted' ? done : texts[receipt]);
   if (receipt === 'sent') await warnIfNoWorker(await client(), run.id);
   return ['accepted', 'sent', 'repeated'].includes(receipt) ? 0 : EXIT.failed;
 }

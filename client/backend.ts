@@ -3,22 +3,26 @@ import type { Message, ModelRequest } from '../agents/adapter.ts';
 import type { Delta } from '../store/live.ts';
 import type { UserMemory } from '../store/memories.ts';
 import type { Paging } from '../store/paging.ts';
+import type { RequestData, SentDecision } from '../store/requests.ts';
 import type { RunFilter } from '../store/runs.ts';
+import type { UserFilter } from '../store/users.ts';
 import type { RunResult, RunStatus, Signals } from '../workflows/contract.ts';
-import type { Failure, RunEvent } from '../workflows/events.ts';
+import type { Failure, Pending, RunEvent } from '../workflows/events.ts';
 import type { Json, JsonObject, Ref } from '../workflows/json.ts';
 import type { LimitOptions } from '../workflows/limits.ts';
 
-export type { Delta, Paging, RunFilter, UserMemory };
+export type { Delta, Paging, RunFilter, SentDecision, UserFilter, UserMemory };
 export type StreamItem = RunEvent | Delta;
 
 export interface StartOptions {
-  /** Text, or a JSON object. */
+  /** Text, or a JSON object. With `files`, the text may be blank. */
   input?: string | object;
   /** Starting again with the same id and arguments returns the same run. */
   id?: string;
   session?: string;
   user?: string;
+  /** Who starts it, where that is not its user. */
+  by?: string;
   limits?: LimitOptions;
   /** Images and PDFs. */
   files?: Blob[];
@@ -30,9 +34,20 @@ export interface ForkOptions {
   message?: string;
   /** `'openai/ID'`, `'anthropic/ID'`, or the name of one of the agent's models. */
   model?: string;
+  /** Forking again with the same id and arguments returns the same run, even if this one has moved on. */
   id?: string;
+  by?: string;
   limits?: LimitOptions;
 }
+
+export interface MessageOptions {
+  /** Sending the same id again changes nothing, and gives `repeated`. With other text it is a `conflict`. */
+  id?: string;
+  by?: string;
+}
+
+/** What a client sends for each signal. */
+export type Payloads = Omit<Signals, 'message'> & { message: Signals['message'] & MessageOptions };
 
 export interface RetryOptions {
   /** These replace the limits of the failed run. The retry counts from zero. */
@@ -55,14 +70,33 @@ export interface DeleteOptions {
   force?: boolean;
 }
 
-export type RunSummary = RunStatus & {
+/** `sent` is the decision that came first, while no worker has carried it out. */
+export type PendingItem = Pending & { sent?: SentDecision };
+
+export type RunSummary = Omit<RunStatus, 'pending'> & {
+  pending: PendingItem[];
   id: string;
   agent: string;
   session?: string;
   user?: string;
   parent?: string;
-  /** The start of its input. */
+  /** Its place in its session, from 1. */
+  turn?: number;
+  /** Who started it, where that is not its user. */
+  by?: string;
+  /** The start of its input. A fork with no message, and a retry, have their source's. */
   title: string;
+  /** Only while it has not started, or if it never did. Otherwise `run_started` has it. */
+  input?: Json;
+  fork?: { run: string; step: number };
+  retryOf?: string;
+  retriedAs?: string;
+  /** `retry()` would start a new run. */
+  retryable?: boolean;
+  /** It is open, and has been cancelled or is stopping, whether a worker knows yet or not. */
+  stopping?: boolean;
+  /** Once it has ended, the messages that its model never saw. */
+  unread?: Json[];
   failure?: Failure;
   createdAt: number;
   updatedAt: number;
@@ -81,6 +115,13 @@ export type RunSummary = RunStatus & {
  */
 export type Receipt = 'accepted' | 'sent' | 'changed' | 'repeated' | 'conflicting' | 'stale' | 'unknown';
 
+/** Either `ids`, which gives all that are found, oldest first; or a page of `decidedBy`, newest first. */
+export type RequestFilter = Paging & { ids?: string[]; decidedBy?: string };
+
+/** What became of a pending item. A call's approval and its question have the same `id`, and differ in `kind`. */
+export type RequestSummary = Pick<PendingItem, 'id' | 'kind' | 'run' | 'sent'> &
+  RequestData & { root: string; agent: string; user?: string; cursor: string };
+
 export type AgentSummary = {
   id: string;
   name?: string;
@@ -97,7 +138,13 @@ export type AgentSummary = {
 export type SessionSummary = {
   id: string;
   user?: string;
+  /** That of its latest run. */
+  agent?: string;
+  /** The start of its first message. */
+  title: string;
   runs: number;
+  /** How many runs came before it was last cleared. Compare with a run's `turn`. */
+  cleared: number;
   createdAt: number;
   updatedAt: number;
   cursor: string;
@@ -128,7 +175,7 @@ export interface RunBackend {
   describe(id: string): Promise<RunSummary>;
   events(id: string, options: EventOptions): AsyncIterable<StreamItem>;
   result(id: string, signal?: AbortSignal): Promise<RunResult>;
-  signal<Name extends keyof Signals>(id: string, name: Name, payload: Signals[Name]): Promise<Receipt>;
+  signal<Name extends keyof Signals>(id: string, name: Name, payload: Payloads[Name]): Promise<Receipt>;
   cancel(id: string): Promise<void>;
   delete(id: string, options?: DeleteOptions): Promise<void>;
   fork(id: string, options: ForkOptions): Promise<string>;
@@ -141,6 +188,8 @@ export interface Backend extends RunBackend {
   agents(): Promise<AgentSummary[]>;
   start(agent: string, options: StartOptions): Promise<string>;
   list(filter: RunFilter): Promise<RunSummary[]>;
+  requests(filter: RequestFilter): Promise<RequestSummary[]>;
+  users(filter: UserFilter): Promise<string[]>;
   forget(user: string): Promise<void>;
   sessions: Sessions;
   memories: Memories;

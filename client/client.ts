@@ -1,6 +1,17 @@
 import type { AgentDefinition } from '../agents/agent.ts';
 import type { Json } from '../workflows/json.ts';
-import type { AgentSummary, Backend, Memories, RunFilter, RunSummary, Sessions, StartOptions } from './backend.ts';
+import type {
+  AgentSummary,
+  Backend,
+  Memories,
+  RequestFilter,
+  RequestSummary,
+  RunFilter,
+  RunSummary,
+  Sessions,
+  StartOptions,
+  UserFilter,
+} from './backend.ts';
 import { Run } from './run.ts';
 
 /** Starts, steers and reads runs. It is the same over Temporal and over HTTP. */
@@ -31,6 +42,16 @@ export class Client<Reach extends Backend = Backend> {
   /** Root runs, newest first, 50 at a time unless `limit` says otherwise. */
   list(filter: RunFilter = {}): Promise<RunSummary[]> {
     return this.backend.list(filter);
+  }
+
+  /** What became of the pending items with these `ids`, or what one person has decided. */
+  requests(filter: RequestFilter): Promise<RequestSummary[]> {
+    return this.backend.requests(filter);
+  }
+
+  /** The users who have runs, sessions or memories, by name, 50 at a time unless `limit` says otherwise. */
+  users(filter: UserFilter = {}): Promise<string[]> {
+    return this.backend.users(filter);
   }
 
   agents(): Promise<AgentSummary[]> {

@@ -5,6 +5,7 @@ import type {
   DeleteOptions,
   EventOptions,
   ForkOptions,
+  MessageOptions,
   Receipt,
   RetryOptions,
   RunBackend,
@@ -50,8 +51,9 @@ export class Run<Output = Json> implements AsyncIterable<StreamItem> {
     return this.#backend.signal(this.id, 'approve', { id, by: options.by, input: options.input as Json });
   }
 
-  reject(id: string, options: { by?: string; reason?: string } = {}): Promise<Receipt> {
-    return this.#backend.signal(this.id, 'reject', { id, by: options.by, reason: options.reason });
+  /** `kind` is the pending item's. It takes `'response'` to decline a question whose call was approved. */
+  reject(id: string, options: { by?: string; reason?: string; kind?: 'approval' | 'response' } = {}): Promise<Receipt> {
+    return this.#backend.signal(this.id, 'reject', { id, by: options.by, reason: options.reason, kind: options.kind });
   }
 
   /** Gives the result of a tool that has no `run`. */
@@ -60,8 +62,8 @@ export class Run<Output = Json> implements AsyncIterable<StreamItem> {
   }
 
   /** The model sees it at its next step. */
-  message(text: string, options: { by?: string } = {}): Promise<Receipt> {
-    return this.#backend.signal(this.id, 'message', { text, by: options.by });
+  message(text: string, options: MessageOptions = {}): Promise<Receipt> {
+    return this.#backend.signal(this.id, 'message', { text, id: options.id, by: options.by });
   }
 
   /** Sets a key of the run's memory. */

@@ -1,5 +1,6 @@
 import type { Generated, Kysely, Selectable } from 'kysely';
 import type { RunState } from '../workflows/contract.ts';
+import type { Pending } from '../workflows/events.ts';
 import type { Codec, Encoded } from './codec.ts';
 
 export type { Encoded };
@@ -33,6 +34,12 @@ export interface Tables {
     /** A hash of what it was started with. */
     fingerprint: string;
     title: Encoded;
+    /** What a root run was asked, until its first event has that. */
+    input: Encoded | null;
+    /** A `Source`, if it has one. That of a fork from release 0.1.0 is empty. */
+    source: Encoded | null;
+    /** Temporal has taken a cancel for it. */
+    cancelled: 0 | 1;
     status: RunState;
     stopping: 0 | 1;
     /** How many things it and its subagents wait for. */
@@ -63,6 +70,19 @@ export interface Tables {
   };
   /** The tools that a person has to look at before they run again in this scope. */
   doubts: { scope: string; tool: string; data: Encoded };
+  /** `decider` is a hash of a name. A call's approval and its question have the same id. */
+  requests: {
+    id: string;
+    kind: Pending['kind'];
+    root: string;
+    run: string;
+    decider: string | null;
+    updated_at: number;
+    sent: Encoded | null;
+    data: Encoded;
+  };
+  /** `id` is a hash of the run and the sender's id, and `data` of the text. Its event comes after `seq`. */
+  messages: { id: string; root: string; seq: number; execution: string; data: Encoded };
   memories: { user: string; id: string; data: Encoded; created_at: number; updated_at: number };
   /** The calls that have changed a user's memories. */
   memory_writes: { run: string; call: string };

@@ -8,7 +8,7 @@ import { addTombstones, ownerOf } from './tombstones.ts';
 
 /** The tables that have such rows, by the column that says whose they are. */
 const TABLES_BY = {
-  root: ['events', 'claims'],
+  root: ['events', 'claims', 'requests', 'messages'],
   run: ['memory_writes'],
   scope: ['blobs', 'snapshots', 'doubts', 'sessions'],
   user: ['memories'],

@@ -9,6 +9,7 @@ import { openCodec } from './keys.ts';
 import { Live } from './live.ts';
 import { Log } from './log.ts';
 import { migrate } from './migrations/index.ts';
+import { Requests } from './requests.ts';
 import { Runs } from './runs.ts';
 import { Sessions } from './sessions.ts';
 import { Snapshots } from './snapshots.ts';
@@ -40,6 +41,7 @@ export async function openStore(location: string, cipher?: Cipher) {
     log: new Log(sql, blobs),
     claims,
     doubts: new Doubts(sql),
+    requests: new Requests(sql),
     snapshots: new Snapshots(sql),
     async close(): Promise<void> {
       changes.close();

@@ -17,11 +17,16 @@ const MAX_PASSES = 3;
 
 /** For each table with content: its primary key, and the columns that `Codec` wrote. */
 const CONTENT: Record<string, [key: string[], columns: string[]]> = {
-  runs: [['id'], ['title', 'state']],
+  runs: [['id'], ['title', 'state', 'input', 'source']],
   events: [['id'], ['data']],
   blobs: [['scope', 'id'], ['data']],
   claims: [['call'], ['outcome', 'late']],
   doubts: [['scope', 'tool'], ['data']],
+  requests: [
+    ['id', 'kind'],
+    ['data', 'sent'],
+  ],
+  messages: [['id'], ['data']],
   snapshots: [['key'], ['data']],
   memories: [['user', 'id'], ['data']],
   knowledge_documents: [['id'], ['data']],

@@ -9,6 +9,7 @@ import { chunks, type Db, type RunRow, type Sql } from './database.ts';
 import { Doubts } from './doubts.ts';
 import { ancestry, type Bounds, eventIn, type EventRow, type Link, link } from './events.ts';
 import { behind, lockRun } from './lock.ts';
+import { Requests } from './requests.ts';
 import { rewind } from './rewind.ts';
 
 /** `execution` is the Temporal execution that the events come from. */
@@ -24,11 +25,13 @@ export class Log {
   readonly #sql: Sql;
   readonly #blobs: Blobs;
   readonly #doubts: Doubts;
+  readonly #requests: Requests;
 
   constructor(database: Sql, blobs: Blobs) {
     this.#sql = database;
     this.#blobs = blobs;
     this.#doubts = new Doubts(database);
+    this.#requests = new Requests(database);
   }
 
   async append(writer: Writer, batch: Batch, tx?: Db): Promise<Appended> {
@@ -46,6 +49,12 @@ export class Log {
     if (rewound) {
       const { parent, event } = fresh[0];
       const undone = await rewind(this.#sql, tx, run, fresh);
+      await this.#requests.note(
+        tx,
+        run,
+        [{ event: { type: 'run_rewound', at: event.at }, before: state }],
+        undone.state,
+      );
       state = undone.state;
       // The marker is for readers. It is off the chain, so the workflow and the store still agree on every id.
       links.unshift(
@@ -58,6 +67,7 @@ export class Log {
       state = evolve(state, event);
     }
     await this.#doubts.note(tx, run, added);
+    await this.#requests.note(tx, run, added, state);
 
     const rows = links.map(({ id, parent, event }, index) => {
       const seq = root.seq + index + 1;
@@ -71,7 +81,7 @@ export class Log {
     const status = statusOf(state);
     const changes = {
       ...startOf(fresh[0]),
-      ...(rewound && { retired: `${run.retired} ${run.writer}` }),
+      ...(rewound && { retired: `${run.retired} ${run.writer}`, cancelled: 0 as const }),
       // Only what changes is set, since setting an indexed column rewrites its index.
       ...(status.state !== run.status && { status: status.state }),
       ...(status.pending.length !== run.pending && { pending: status.pending.length }),
@@ -158,5 +168,6 @@ export class Log {
 }
 
 function startOf({ id, event }: Link): Partial<RunRow> {
-  return event.type === 'run_started' ? { first: id, since: event.since === 'start' ? id : (event.since ?? null) } : {};
+  if (event.type !== 'run_started') return {};
+  return { first: id, since: event.since === 'start' ? id : (event.since ?? null), input: null };
 }

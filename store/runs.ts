@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
-import type { RunArgs, RunState } from '../workflows/contract.ts';
+import { OPEN, type RunArgs, type RunState } from '../workflows/contract.ts';
 import { isObject, isRef, preview } from '../workflows/json.ts';
 import { initialState, type State } from '../workflows/state.ts';
 import { upgradeState } from '../workflows/upgrade.ts';
@@ -20,6 +20,9 @@ export type RunFilter = Paging & {
   pending?: boolean;
 };
 
+/** The run that a run goes on from, and who started it for its user. */
+export type Source = { fork?: { run: string; step: number }; retryOf?: string; by?: string };
+
 export class Runs {
   readonly #sql: Sql;
   readonly #sessions: Sessions;
@@ -35,6 +38,22 @@ export class Runs {
 
   stateOf(run: RunRow): State {
     return upgradeState(this.#sql.codec.decode(run.state));
+  }
+
+  async sourceOf(run: RunRow): Promise<Source> {
+    const { db, codec } = this.#sql;
+    if (run.source === null) return {};
+    const source = codec.decode<Source>(run.source);
+    if (Object.keys(source).length > 0) return source;
+    const first = await db.selectFrom('events').select('data').where('id', '=', run.first).executeTakeFirst();
+    return first ? sourceIn(codec.decode(first.data)) : {};
+  }
+
+  /** Notes that Temporal has taken a cancel, which no worker may have seen yet. */
+  async noteCancel(id: string): Promise<void> {
+    await this.#sql.write((tx) =>
+      tx.updateTable('runs').set({ cancelled: 1 }).where('id', '=', id).where('status', 'in', OPEN).execute(),
+    );
   }
 
   /** Whether `args` are what the run was started with. */
@@ -107,6 +126,8 @@ export class Runs {
     const parent = args.parent && (await lockRun(this.#sql, tx, args.parent.run)).run;
     const session = args.session && !parent ? await this.#sessions.enter(tx, args.session, args.user) : undefined;
     await this.refuseIfDeleted(id, tx);
+    const { codec } = this.#sql;
+    const source = sourceIn(args);
     const now = Date.now();
     const row: RunRow = {
       id,
@@ -117,12 +138,15 @@ export class Runs {
       session: args.session ?? null,
       turn: session ? session.turns + 1 : null,
       scope: parent?.scope ?? session?.scope ?? RUN_SCOPE + id,
-      fingerprint: this.#sql.codec.conceal(this.fingerprintOf(args)),
-      title: this.#sql.codec.encode(preview(args.input ?? '')),
+      fingerprint: codec.conceal(this.fingerprintOf(args)),
+      title: codec.encode(await this.#titleOf(tx, args)),
+      input: parent || args.input === undefined ? null : codec.encode(args.input),
+      source: Object.keys(source).length > 0 ? codec.encode(source) : null,
+      cancelled: 0,
       status: 'queued',
       stopping: 0,
       pending: 0,
-      state: this.#sql.codec.encode(initialState(id)),
+      state: codec.encode(initialState(id)),
       first: null,
       head: null,
       since: null,
@@ -145,4 +169,22 @@ export class Runs {
         .execute();
     return row;
   }
+
+  /** A run with no words of its own is known by its files, or by the run that it goes on from. */
+  async #titleOf(tx: Db, { input, files, fork, retry, user }: RunArgs): Promise<string> {
+    const from = input === undefined ? (fork ?? retry) : undefined;
+    const source = from && (await this.get(from.run, tx));
+    if (source && source.user === (user ?? null)) return this.#sql.codec.decode(source.title);
+    const title = preview(input ?? '');
+    const names = files?.map(({ name, mediaType }) => name ?? mediaType).join(', ');
+    return names && ['', '{}'].includes(title) ? preview(names) : title;
+  }
+}
+
+function sourceIn({ fork, retry, by }: Pick<RunArgs, 'fork' | 'retry' | 'by'>): Source {
+  return {
+    ...(fork && { fork: { run: fork.run, step: fork.step } }),
+    ...(retry && { retryOf: retry.run }),
+    ...(by && { by }),
+  };
 }

@@ -22,6 +22,11 @@ export class Sessions {
     return olderThan(user === undefined ? all : all.where('user', '=', user), 'updated_at', paging).execute();
   }
 
+  /** The run that has this place in the session. */
+  runAt(session: string, turn: number): Promise<RunRow | undefined> {
+    return this.#runs(session).where('turn', '=', turn).executeTakeFirst();
+  }
+
   /** Creates or locks the session, and refuses anyone but its user. */
   async enter(tx: Db, id: string, user: string | undefined): Promise<SessionRow> {
     const now = Date.now();

@@ -91,12 +91,15 @@ describe('every route', () => {
   });
 
   it('that reads serves the user themselves', async () => {
-    const { ask, user } = await victim();
-    const queries = { getResult: '?wait=0', streamEvents: '?follow=false' };
-    for (const route of ROUTES.filter(({ method, name }) => method === 'GET' && name !== 'resumeChat')) {
+    const { ask, user, client, params } = await victim();
+    const [{ id }] = await pendingOf(await client.get(params.run));
+    const queries = { getResult: '?wait=0', streamEvents: '?follow=false', listRequests: `?ids=${id}` };
+    for (const route of ROUTES.filter(
+      ({ method, name }) => method === 'GET' && !['resumeChat', 'listUsers'].includes(name),
+    )) {
       const { status, body } = await ask(route, user, { query: queries[route.name] });
       assert.ok(status < 300, route.name);
-      const isBare = ['me', 'listAgents', 'getResult', 'listSessions'].includes(route.name);
+      const isBare = ['me', 'listAgents', 'getResult', 'listRequests'].includes(route.name);
       assert.equal(JSON.stringify(body).includes(SECRET), !isBare, route.name);
     }
   });

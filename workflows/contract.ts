@@ -13,6 +13,8 @@ export type RunArgs = {
   input?: Json;
   session?: string;
   user?: string;
+  /** Who started it, where that is not its user. */
+  by?: string;
   limits?: LimitOptions;
   files?: Attachment[];
   /** The store that the client wrote to. A worker with another one refuses the run. */
@@ -44,7 +46,8 @@ export type RunStatus = { state: RunState; steps: number; usage: Usage; pending:
 
 export type Signals = {
   approve: Sender & { id: string; input?: Json };
-  reject: Sender & { id: string; reason?: string };
+  /** A call may be approved and then ask a question, under one id. Only `kind: 'response'` declines that question. */
+  reject: Sender & { id: string; reason?: string; kind?: 'approval' | 'response' };
   respond: Sender & { id: string; output: Json };
   message: Sender & { text: Json };
   provide: Sender & { key: string; value: Json };

@@ -144,6 +144,8 @@ export type EventBody<R = never> =
       agent: string;
       input: Json;
       files?: Attachment[];
+      /** Who started it, where that is not its user. */
+      by?: string;
       definition: Definition | R;
       limits: Limits;
       traits: Traits;

@@ -13,7 +13,7 @@ import { openCalls } from './status.ts';
 /** The Web UI shows these in its signal dialog. */
 const DESCRIPTIONS = {
   approve: 'Let a call run: { "id": "…", "by": "you" }. Add "input" to change its arguments.',
-  reject: 'Refuse a call: { "id": "…", "by": "you", "reason": "…" }',
+  reject: 'Refuse a call: { "id": "…", "by": "you", "reason": "…" }. Add "kind": "response" to decline a question.',
   respond: 'Answer a tool that the caller runs: { "id": "…", "output": … }',
   message: 'Say something that the model sees at its next step: { "text": "…" }',
   provide: 'Set a memory key: { "key": "…", "value": … }',

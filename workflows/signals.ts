@@ -24,7 +24,11 @@ export function readSignal(name: string, raw: unknown): Signal | undefined {
 
   if (name === 'approve' && isText(id)) return { name, payload: { id, ...sender, ...(input !== null && { input }) } };
   if (name === 'reject' && isText(id)) {
-    return { name, payload: { id, ...sender, ...(isText(reason) && { reason: head(reason, 4000) }) } };
+    const kind = (['approval', 'response'] as const).find((one) => one === raw.kind);
+    return {
+      name,
+      payload: { id, ...sender, ...(isText(reason) && { reason: head(reason, 4000) }), ...(kind && { kind }) },
+    };
   }
   if (name === 'respond' && isText(id) && output !== undefined) return { name, payload: { id, output, ...sender } };
   if (name === 'message' && (isText(text) || isRef(text))) return { name, payload: { text, ...sender } };
@@ -57,10 +61,11 @@ export function accept(state: State, { name, payload }: Signal, now: number): Fa
       return call ? [{ type: 'approval_granted', ...decisionOn(call), ...decision }] : [];
     }
     case 'reject': {
-      const { id, ...decision } = payload;
+      const { id, kind, ...decision } = payload;
       const call = waitingCall(state, id, now, 'approval', 'response');
-      // A call that was approved and now waits for its answer has had its decision.
-      return call && !call.granted ? reject(state, call, decision) : [];
+      // A rejection that lost to an approval must not decline the question that follows.
+      const isMeant = kind ? call?.waiting?.kind === kind : !call?.granted;
+      return call && isMeant ? reject(state, call, decision) : [];
     }
     case 'respond': {
       const { id, output, ...sender } = payload;

@@ -56,6 +56,7 @@ export async function pin(
     agent: agent.id,
     input: stash.keep(raw, INLINE.public, 'The input'),
     ...(files.length > 0 && { files }),
+    ...(args.by && { by: args.by }),
     definition: stash.keep(base, 0),
     limits,
     traits,

@@ -22,7 +22,8 @@ export async function checkRetry(store: Store, source: RunRow, turn?: number | n
   if (why) throw cannotRetry(source.id, why);
 }
 
-async function obstacle(store: Store, source: RunRow, turn?: number | null): Promise<string | undefined> {
+/** Why the run cannot be retried, if it cannot. */
+export async function obstacle(store: Store, source: RunRow, turn?: number | null): Promise<string | undefined> {
   if (source.parent !== null) return `it is a subagent. Retry the run ${source.root}`;
   if (source.status !== 'failed') return `it is ${source.status}, and only a failed run can be`;
   if (store.runs.stateOf(source).stop?.code === 'rejected') return 'it was rejected';
@@ -39,6 +40,8 @@ async function obstacle(store: Store, source: RunRow, turn?: number | null): Pro
 }
 
 async function wasLeftAtItsGate(store: Store, run: RunRow): Promise<boolean> {
+  const { rules, upgraded, traits } = store.runs.stateOf(run);
+  if (rules > 1 && !upgraded && !traits.gate) return false;
   const gate = (await store.log.started(run))?.gate;
   if (!gate) return false;
   return !(await ownEvents(store.sql, run)).some((event) => event.type === 'approval_granted' && event.call === gate);

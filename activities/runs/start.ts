@@ -24,11 +24,12 @@ export function conflict(id: string): PerdureError {
 export function readArgs(raw: unknown): RunArgs {
   try {
     if (!isObject(raw)) throw new Error('A run takes one argument: { agent, input, session?, user?, limits? }.');
-    checkOptions('A run', raw, 'agent input session user limits files store fork retry parent');
+    checkOptions('A run', raw, 'agent input session user by limits files store fork retry parent');
     // Clients in other languages send null for a field that they leave out.
     const args = Object.fromEntries(Object.entries(raw).filter(([, value]) => value !== null)) as RunArgs;
     checkName('agent', args.agent);
-    for (const key of ['session', 'user', 'store'] as const) if (args[key] !== undefined) checkName(key, args[key]);
+    for (const key of ['session', 'user', 'by', 'store'] as const)
+      if (args[key] !== undefined) checkName(key, args[key]);
     if (args.fork) checkName('fork.run', args.fork.run, MAX_RUN_ID);
     if (args.retry) checkName('retry.run', args.retry.run, MAX_RUN_ID);
     if (args.parent) checkName('parent.run', args.parent.run, MAX_RUN_ID);

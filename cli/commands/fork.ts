@@ -1,4 +1,5 @@
 import { modelsFor } from '../../activities/steps/ask.ts';
+import { checkForkModel } from '../../client/direct/start.ts';
 import { command } from '../command.ts';
 import { findTarget, mockIntegrations } from '../host.ts';
 import { launch, LAUNCH } from '../launch.ts';
@@ -19,6 +20,7 @@ export default command({
     if (flags.local) await mockIntegrations();
     const { agent } = await (await (await client()).get(source)).status();
     const target = await findTarget(await config(), agent, flags.local);
+    if (flags.model) checkForkModel(target.agent, flags.model);
     // It is the fork's model that needs a key.
     const model = flags.model && modelsFor(target.agent, { instructions: '', tools: [], model: flags.model });
     return launch(invocation, model ? { ...target, agent: { ...target.agent, model } } : target, async (own) =>

@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { Conversations } from '../../activities/conversation/cache.ts';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
 import type { RunRow } from '../../store/database.ts';
+import { listUsers } from '../../store/users.ts';
 import { OPEN } from '../../workflows/contract.ts';
 import type { Backend } from '../backend.ts';
 import { describeAgents } from './agents.ts';
@@ -10,8 +11,10 @@ import { deleteRun, forget } from './erase.ts';
 import { events } from './events.ts';
 import { memoriesOf } from './memories.ts';
 import { prompt } from './prompt.ts';
+import { requests } from './requests.ts';
 import { cancel, result } from './result.ts';
 import { retry } from './retry.ts';
+import { CHECK_MS } from './sent.ts';
 import { sessionsOf } from './sessions.ts';
 import { signal } from './signal.ts';
 import { fork, start } from './start.ts';
@@ -19,9 +22,6 @@ import { summarise } from './summary.ts';
 import { workerWatch } from './workers.ts';
 
 export type DirectBackend = Backend & { engine: Engine };
-
-/** Reading a run does not wait longer than this for Temporal to say whether it is still there. */
-const CHECK_MS = 1000;
 
 /** Reaches Temporal and the store itself. */
 export function directBackend(engine: Engine, close: () => Promise<void>): DirectBackend {
@@ -53,6 +53,8 @@ export function directBackend(engine: Engine, close: () => Promise<void>): Direc
       const matching = fresh.every((run, index) => run === rows[index]) ? rows : await store.runs.list(filter);
       return Promise.all(matching.map((run) => summarise(engine, run)));
     },
+    requests: (filter) => requests(engine, filter),
+    users: (filter) => listUsers(store.sql, filter),
     events: (id, options) => events(engine, id, options),
     result: (id, abort) => result(engine, id, abort),
     signal: (id, name, payload) => signal(engine, id, name, payload),

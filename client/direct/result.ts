@@ -57,6 +57,7 @@ export async function cancel(engine: Engine, id: string): Promise<void> {
     .getHandle(id)
     .cancel()
     .catch((error: unknown) => (isNotFound(error) ? sealIfClosed(store, temporal, id, true) : Promise.reject(error)));
+  await store.runs.noteCancel(id);
   if (await isAbandoned(engine, id)) await endAbandoned(store, temporal, id, CANCELLED);
 }
 

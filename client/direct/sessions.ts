@@ -18,10 +18,10 @@ export function sessionsOf(engine: Engine): Sessions {
     );
   }
   return {
-    list: async (filter = {}) => (await store.sessions.list(filter)).map(summarise),
+    list: async (filter = {}) => Promise.all((await store.sessions.list(filter)).map((row) => summarise(engine, row))),
     async get(id) {
       const session = await find(id);
-      return { ...summarise(session), messages: await messagesOf(engine, session) };
+      return { ...(await summarise(engine, session)), messages: await messagesOf(engine, session) };
     },
     clear: async (id) => store.sessions.clear((await find(id)).id),
     async delete(id, { force = false } = {}) {
@@ -31,9 +31,21 @@ export function sessionsOf(engine: Engine): Sessions {
   };
 }
 
-function summarise({ id, user, turns, created_at, updated_at }: SessionRow): SessionSummary {
+async function summarise({ store }: Engine, session: SessionRow): Promise<SessionSummary> {
+  const { id, user, turns, cleared, created_at, updated_at } = session;
+  const first = await store.sessions.runAt(id, 1);
+  const latest = turns > 1 ? await store.sessions.runAt(id, turns) : first;
+  const title = first ? store.sql.codec.decode<string>(first.title) : '';
   const times = { createdAt: created_at, updatedAt: updated_at, cursor: cursorOf(updated_at, id) };
-  return { id, ...(user !== null && { user }), runs: turns, ...times };
+  return {
+    id,
+    ...(user !== null && { user }),
+    ...(latest && { agent: latest.agent }),
+    title,
+    runs: turns,
+    cleared,
+    ...times,
+  };
 }
 
 async function messagesOf({ store }: Engine, { id, scope, user }: SessionRow): Promise<Message[]> {

@@ -1,7 +1,7 @@
 // Signals are durable without a worker, but have no answer. The answer is read from the log.
 import { isDeepStrictEqual } from 'node:util';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
-import { readInput } from '../../activities/runs/start.ts';
+import { checkName, readInput } from '../../activities/runs/start.ts';
 import { withSubagents } from '../../activities/runs/subagents.ts';
 import { isNotFound } from '../../activities/runs/workflow.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
@@ -9,72 +9,127 @@ import { check } from '../../agents/schema.ts';
 import { listedTools, wireName } from '../../agents/tool.ts';
 import { INLINE } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
+import { noteMessage } from '../../store/messages.ts';
+import { requestKey } from '../../store/requests.ts';
 import type { Signals } from '../../workflows/contract.ts';
-import { isEnding, type Pending } from '../../workflows/events.ts';
+import { isEnding, type Pending, pendingIn } from '../../workflows/events.ts';
 import { canHold, MAX_HELD } from '../../workflows/gate.ts';
 import { isObject, type Json, type JsonObject, toJson } from '../../workflows/json.ts';
 import { readSignal } from '../../workflows/signals.ts';
 import { pendingOf } from '../../workflows/status.ts';
-import type { EventOptions, Receipt, StreamItem } from '../backend.ts';
+import type { EventOptions, Payloads, Receipt, StreamItem } from '../backend.ts';
+import { deliverOnce } from './deliver.ts';
 import { type Engine, findRun } from './engine.ts';
 import { events } from './events.ts';
+import { type First, firstSent } from './sent.ts';
 
 const CONFIRM_MS = 3000;
 
 type Name = keyof Signals;
 
-export async function signal(engine: Engine, id: string, name: Name, given: Signals[Name]): Promise<Receipt> {
-  const { store, temporal } = engine;
+/** A signal for `run`. It goes to `target`, which may be a subagent, and its answer comes after the event `after`. */
+type Sent = { name: Name; run: RunRow; target: string; payload: JsonObject; receipt: string; after: number };
+
+export async function signal(engine: Engine, id: string, name: Name, given: Payloads[Name]): Promise<Receipt> {
   const payload = (await blame('invalid_input', `${name} takes JSON`, () => toJson(given))) as JsonObject;
   if (!readSignal(name, payload))
     throw new PerdureError('invalid_input', `This is not a valid ${name}: ${SHAPES[name]}`);
   const run = await findRun(engine, id);
   const after = run.parent === null ? run.seq : (await findRun(engine, run.root)).seq;
-  const receipt = crypto.randomUUID();
-  const verdict = (event: StreamItem, target: string) => verdictOf(event, { name, target, payload, receipt });
+  const sent = { name, run, target: id, payload, receipt: crypto.randomUUID(), after };
+  if (name === 'message' && payload.id !== undefined) return messageOnce(engine, sent);
+  if (name === 'message' || name === 'provide') return (await send(engine, sent)) ? confirm(engine, sent) : 'stale';
+  return decide(engine, sent);
+}
 
-  let target = id;
-  if (typeof payload.id === 'string') {
-    const kinds = { approve: ['approval'], respond: ['response'] }[name as string] ?? ['approval', 'response'];
-    const waiting = pendingOf(await withSubagents(store, store.runs.stateOf(run)));
-    const pending = waiting.find((one) => one.id === payload.id && kinds.includes(one.kind));
-    let wasAsked = false;
-    if (!pending || (name === 'reject' && pending.kind === 'response')) {
-      for await (const event of events(engine, id, { deltas: false, follow: false })) {
-        const earlier = event.type.startsWith('run_') ? undefined : verdict(event, id);
-        if (earlier) return earlier;
-        wasAsked ||= event.type === 'approval_requested' && name !== 'respond' && event.approval.id === payload.id;
-      }
+async function messageOnce(engine: Engine, sent: Sent): Promise<Receipt> {
+  const { store, temporal } = engine;
+  const { run } = sent;
+  const { id, ...payload } = sent.payload;
+  checkName("A message's id", id);
+  const row = await noteMessage(store.sql, run.id, id as string, JSON.stringify(payload.text));
+  const own = { ...sent, payload, receipt: row.id, after: row.seq };
+  // It is `stale` again if it came too late, so that a sender whose answer was lost learns that too.
+  const earlier = row.isRepeat && (await answerIn(engine, own, { follow: false }));
+  if (earlier) return earlier === 'stale' ? earlier : 'repeated';
+  if (await deliverOnce(engine, run.id, row, await signalFor(engine, own))) {
+    const receipt = await confirm(engine, own);
+    return row.isRepeat && receipt !== 'stale' ? 'repeated' : receipt;
+  }
+  await sealIfClosed(store, temporal, run.id);
+  return 'stale';
+}
+
+async function decide(engine: Engine, asked: Sent): Promise<Receipt> {
+  const { store } = engine;
+  const { name, run, payload } = asked;
+  const kind = { approve: 'approval', respond: 'response' }[name as string] ?? payload.kind;
+  const waiting = pendingOf(await withSubagents(store, store.runs.stateOf(run)));
+  const pending = waiting.find((one) => one.id === payload.id && one.kind !== 'memory' && (!kind || one.kind === kind));
+  let wasAsked = false;
+  if (!pending || (!kind && pending.kind === 'response')) {
+    for await (const event of events(engine, run.id, { deltas: false, follow: false })) {
+      const earlier = event.type.startsWith('run_') ? undefined : verdictOf(event, asked);
+      if (earlier) return earlier;
+      const request = pendingIn(event);
+      wasAsked ||= request?.id === payload.id && request?.kind === (kind ?? 'approval');
     }
-    if (!pending) return run.stopping || wasAsked ? 'stale' : 'unknown';
-    target = pending.run;
-    if (name === 'approve' && payload.input !== undefined) await checkEdit(engine, pending, payload.input);
   }
+  if (!pending) return run.stopping || wasAsked ? 'stale' : 'unknown';
+  if (run.cancelled) return 'stale';
+  if (name === 'approve' && payload.input !== undefined) await checkEdit(engine, pending, payload.input);
 
-  const kept = await stashed(engine, run, payload);
-  if (name === 'message' && !canHold(store.runs.stateOf(run), kept.text!)) {
-    const limit = `${MAX_HELD.messages} messages or ${MAX_HELD.characters} characters`;
-    throw new PerdureError('conflict', `Run ${id} holds the most that may wait for approval: ${limit}.`);
+  const meant = name === 'reject' ? { ...payload, kind: pending.kind } : payload;
+  const sent = { ...asked, target: pending.run, payload: meant };
+  if ((await store.requests.sent(run.root)).has(requestKey(pending))) {
+    // It is held back only behind one that Temporal still has for a worker. Any other might have been refused.
+    const first = await firstSent(engine, pending);
+    if (first && !first.taken) return against(engine, sent, first);
   }
+  await send(engine, sent);
+  const receipt = await confirm(engine, sent);
+  if (receipt !== 'sent') return receipt;
+  const first = await firstSent(engine, pending);
+  if (first && first.payload.receipt !== sent.receipt) return against(engine, sent, first);
+  return first || Date.now() < (pending.deadline ?? Infinity) ? 'sent' : 'stale';
+}
+
+/** The receipt for a decision that came second. */
+async function against({ store }: Engine, { name, run, payload }: Sent, first: First): Promise<Receipt> {
+  const theirs: JsonObject = { ...first.payload };
+  await store.blobs.resolve(run.scope, theirs, 'all');
+  const isSame = ['input', 'output'].every((field) => isDeepStrictEqual(theirs[field] ?? null, payload[field] ?? null));
+  return first.sent.decision === name && isSame ? 'repeated' : 'conflicting';
+}
+
+/** Resolves with false if the workflow has closed. */
+async function send(engine: Engine, sent: Sent): Promise<boolean> {
+  const { store, temporal } = engine;
   try {
-    await temporal.workflow.getHandle(target).signal(name, { ...kept, receipt });
+    await temporal.workflow.getHandle(sent.target).signal(sent.name, await signalFor(engine, sent));
+    return true;
   } catch (error) {
     if (!isNotFound(error)) throw error;
-    await sealIfClosed(store, temporal, target);
-    if (payload.id === undefined) return 'stale';
+    await sealIfClosed(store, temporal, sent.target);
+    return false;
   }
-  async function answerIn(reading: EventOptions): Promise<Receipt | undefined> {
-    for await (const event of events(engine, id, { after, deltas: false, ...reading })) {
-      const found = verdict(event, target);
-      if (found) return found;
-    }
-  }
-  const answer = await answerIn({ signal: AbortSignal.timeout(CONFIRM_MS) });
+}
+
+/** Waits a little for the log to say what became of a signal. */
+async function confirm(engine: Engine, sent: Sent): Promise<Receipt> {
+  const answer = await answerIn(engine, sent, { signal: AbortSignal.timeout(CONFIRM_MS) });
   if (answer) return answer;
-  const state = store.runs.stateOf(await findRun(engine, target));
+  const state = engine.store.runs.stateOf(await findRun(engine, sent.target));
   // Another request may have taken the place of this one.
-  const isGone = payload.id !== undefined && !pendingOf(state).some((one) => one.id === payload.id);
-  return state.ended || isGone ? ((await answerIn({ follow: false })) ?? 'stale') : 'sent';
+  const isGone = sent.payload.id !== undefined && !pendingOf(state).some((one) => one.id === sent.payload.id);
+  return state.ended || isGone ? ((await answerIn(engine, sent, { follow: false })) ?? 'stale') : 'sent';
+}
+
+async function answerIn(engine: Engine, sent: Sent, reading: EventOptions): Promise<Receipt | undefined> {
+  for await (const event of events(engine, sent.run.id, { after: sent.after, deltas: false, ...reading })) {
+    const found = verdictOf(event, sent);
+    if (found) return found;
+  }
 }
 
 const SHAPES: Record<Name, string> = {
@@ -85,26 +140,29 @@ const SHAPES: Record<Name, string> = {
   provide: 'it needs a key and a value',
 };
 
-type Sent = { name: Name; target: string; payload: JsonObject; receipt: string };
-
 function verdictOf(event: StreamItem, { name, target, payload, receipt }: Sent): Receipt | undefined {
   if ('receipt' in event && event.receipt === receipt) return event.type === 'call_changed' ? 'changed' : 'accepted';
   if (event.run === target && isEnding(event)) return 'stale';
   if (!('call' in event) || ('request' in event ? event.request : event.call) !== payload.id) return undefined;
   if (name === 'respond')
     return event.type === 'tool_finished' ? (event.outcome === 'ok' ? 'repeated' : 'stale') : undefined;
-  if (event.type === 'approval_granted')
+  if (event.type === 'approval_granted' && payload.kind !== 'response')
     return name === 'approve' && isDeepStrictEqual(event.input, payload.input) ? 'repeated' : 'conflicting';
   if (event.type === 'approval_rejected')
     return event.expired ? 'stale' : name === 'reject' ? 'repeated' : 'conflicting';
   return event.type === 'tool_finished' ? 'stale' : undefined;
 }
 
-async function stashed({ store }: Engine, run: RunRow, payload: JsonObject): Promise<JsonObject> {
+/** What Temporal is given, with large values by reference. */
+async function signalFor({ store }: Engine, { name, run, payload, receipt }: Sent): Promise<JsonObject> {
   const stash = store.blobs.stash();
-  const kept = { ...payload };
+  const kept: JsonObject = { ...payload, receipt };
   for (const field of ['input', 'output', 'text', 'value']) {
     if (payload[field] !== undefined) kept[field] = stash.keep(payload[field], INLINE.public, `The ${field}`);
+  }
+  if (name === 'message' && !canHold(store.runs.stateOf(run), kept.text!)) {
+    const limit = `${MAX_HELD.messages} messages or ${MAX_HELD.characters} characters`;
+    throw new PerdureError('conflict', `Run ${run.id} holds the most that may wait for approval: ${limit}.`);
   }
   await store.blobs.save(run.scope, stash);
   return kept;

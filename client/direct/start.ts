@@ -2,7 +2,9 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { requireAgent } from '../../activities/catalog.ts';
 import { attach } from '../../activities/files.ts';
 import { checkName, conflict, readArgs, readInput } from '../../activities/runs/start.ts';
-import { blame, PerdureError } from '../../agents/errors.ts';
+import { type AgentDefinition, everyModelOf } from '../../agents/agent.ts';
+import { blame, hasCode, PerdureError } from '../../agents/errors.ts';
+import { modelName, toModel } from '../../agents/model.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
 import { type RunArgs, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { inert, preview, toJson } from '../../workflows/json.ts';
@@ -14,7 +16,8 @@ const MAX_FILES = 100;
 
 export async function start(engine: Engine, agent: string, options: StartOptions): Promise<string> {
   const { id, input: given = {}, files: blobs = [], ...rest } = options;
-  const input = await blame('invalid_input', 'The input is not JSON', () => toJson(given));
+  const isBlank = blobs.length > 0 && typeof given === 'string' && given.trim() === '';
+  const input = await blame('invalid_input', 'The input is not JSON', () => toJson(isBlank ? {} : given));
   const args = readArgs({ ...rest, agent });
   // A client with no agents in its config leaves these checks to the worker.
   const knowsAgents = (await engine.catalog.find(agent)) ?? (await engine.catalog.list()).length > 0;
@@ -27,17 +30,38 @@ export async function start(engine: Engine, agent: string, options: StartOptions
   return launch(engine, id, { ...args, input: kept, ...(files.length > 0 && { files }) }, stash);
 }
 
-export async function fork(engine: Engine, from: string, { id, step, message, model, limits }: ForkOptions) {
+export async function fork(engine: Engine, from: string, options: ForkOptions) {
+  const { id, step, message, model, limits, by } = options;
   const source = await findRun(engine, from);
   const { steps } = engine.store.runs.stateOf(source);
   if (step !== undefined && !(Number.isInteger(step) && step >= 0 && step <= steps)) {
     throw new PerdureError('invalid_input', `Run ${from} can be forked at steps 0 to ${steps}, not at ${step}.`);
   }
   if (message !== undefined) await readInput(undefined, message);
+  const agent = await engine.catalog.find(source.agent);
+  if (agent && model !== undefined) checkForkModel(agent, model);
   const stash = engine.store.blobs.stash();
   const input = message === undefined ? undefined : stash.keep(message, INLINE.public, 'The message');
-  const fork = { run: from, step: step ?? steps, model };
-  return launch(engine, id, readArgs({ agent: source.agent, user: source.user, input, limits, fork }), stash);
+  const args = { agent: source.agent, user: source.user, by, input, limits };
+  const forkAt = (at: number) => launch(engine, id, readArgs({ ...args, fork: { run: from, step: at, model } }), stash);
+  return forkAt(step ?? steps).catch(async (error: unknown) => {
+    if (id === undefined || step !== undefined || !hasCode(error, 'conflict')) throw error;
+    // "All steps" meant fewer when this was first asked.
+    const earlier = await findRun(engine, id).catch(() => undefined);
+    const { fork: first } = earlier ? await engine.store.runs.sourceOf(earlier) : {};
+    if (!first) throw error;
+    return forkAt(first.step);
+  });
+}
+
+export function checkForkModel(agent: AgentDefinition, model: string): void {
+  const own = [...new Set(everyModelOf(agent).map(modelName))];
+  try {
+    if (!own.includes(model)) toModel(model);
+  } catch {
+    const choices = `Use one of the agent's (${own.join(', ')}), or openai/ID or anthropic/ID.`;
+    throw new PerdureError('invalid_input', `There is no model "${model}". ${choices}`);
+  }
 }
 
 export async function launch(engine: Engine, wanted: string | undefined, args: RunArgs, stash: Stash): Promise<string> {

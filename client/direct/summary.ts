@@ -1,19 +1,32 @@
+import { obstacle, retryIdOf } from '../../activities/runs/retry.ts';
 import { withSubagents } from '../../activities/runs/subagents.ts';
 import type { RunRow } from '../../store/database.ts';
 import { cursorOf } from '../../store/paging.ts';
-import { statusOf } from '../../workflows/status.ts';
+import { statusOf, unreadOf } from '../../workflows/status.ts';
+import type { Json } from '../../workflows/json.ts';
 import type { RunSummary } from '../backend.ts';
 import type { Engine } from './engine.ts';
+import { withSent } from './sent.ts';
 
 export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary> {
   const { store, uiUrl, namespace } = engine;
   const state = await withSubagents(store, store.runs.stateOf(run));
   const status = statusOf(state);
-  await store.blobs.resolve(run.scope, status.pending, 'for readers');
+  const unread = state.ended ? unreadOf(state) : [];
+  const content = {
+    pending: await withSent(engine, run.root, status.pending),
+    ...(run.input !== null && { input: store.sql.codec.decode<Json>(run.input) }),
+    ...(unread.length > 0 && { unread }),
+  };
+  await store.blobs.resolve(run.scope, content, 'for readers');
   return {
     id: run.id,
     agent: run.agent,
     ...status,
+    ...content,
+    ...(await lineageOf(engine, run)),
+    ...(!state.ended && (state.stop || run.cancelled) && { stopping: true }),
+    ...(run.turn !== null && { turn: run.turn }),
     ...(run.session !== null && { session: run.session }),
     ...(run.user !== null && { user: run.user }),
     ...(run.parent !== null && { parent: run.parent }),
@@ -27,4 +40,16 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
       url: `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(run.id)}`,
     }),
   };
+}
+
+/** Where the run comes from, and what has come or may come of its failure. */
+async function lineageOf({ store }: Engine, run: RunRow): Promise<Partial<RunSummary>> {
+  const source = await store.runs.sourceOf(run);
+  // The retry of a run that never started is a plain start, which only its id gives away.
+  const stem = run.id.replace(/-retry$/, '');
+  if (!source.retryOf && stem !== run.id && (await store.runs.get(stem))?.status === 'failed') source.retryOf = stem;
+  if (run.status !== 'failed') return source;
+  const retry = retryIdOf(run.id);
+  if (await store.runs.get(retry)) return { ...source, retriedAs: retry, retryable: false };
+  return { ...source, retryable: !(await obstacle(store, run)) && !(await store.runs.wasDeleted(retry)) };
 }

@@ -1,10 +1,10 @@
 // Every rule about who may see and do what. Routes reach the backend only through these views.
-import { hash } from 'node:crypto';
 import { checkName, MAX_RUN_ID } from '../../activities/runs/start.ts';
 import { hasCode, PerdureError } from '../../agents/errors.ts';
 import { referencesIn } from '../../store/blobs.ts';
-import type { Backend, RunFilter, RunSummary, Sessions } from '../backend.ts';
+import type { Backend, Paging, RequestSummary, RunSummary, Sessions } from '../backend.ts';
 import { partOfSession } from '../refusals.ts';
+import { runIdFor, tagOf } from './ids.ts';
 import type { Caller } from './wire.ts';
 
 export type View = Omit<Backend, 'close'> & {
@@ -14,16 +14,10 @@ export type View = Omit<Backend, 'close'> & {
 
 const forbidden = (message: string) => new PerdureError('forbidden', message);
 
-const tagOf = (text = '') => hash('sha256', text).slice(0, 16);
-
-/** The id of the run that a user's key stands for. Nobody else's key leads to it. */
-export function runIdFor(user: string | undefined, key: string): string {
-  return `${tagOf(user)}-${hash('sha256', key).slice(0, 24)}`;
-}
-
 /** Whether a signal is an approver's to send. To decline a response is not: that is for whoever may give it. */
 async function isDecision(backend: Backend, id: string, name: string, payload: object): Promise<boolean> {
   if (name !== 'reject') return name === 'approve';
+  if ('kind' in payload && payload.kind !== undefined) return payload.kind !== 'response';
   const pending = await backend.describe(id).then((run) => run.pending, orNothing);
   return !pending?.some((one) => one.kind === 'response' && 'id' in payload && one.id === payload.id);
 }
@@ -39,13 +33,22 @@ export function viewOf(backend: Backend, { user, approver, admin }: Caller): Vie
   const view = admin ? whole : confined(backend, user, approver);
   return {
     ...view,
-    start: (agent, options) => view.start(agent, { ...options, user: options.user ?? user }),
+    start(agent, options) {
+      const owner = options.user ?? user;
+      return view.start(agent, { ...options, user: owner, by: owner === user ? undefined : user });
+    },
+    async fork(id, options) {
+      const { user: owner } = await view.open(id);
+      return view.fork(id, { ...options, by: owner === user ? undefined : user });
+    },
     async signal(id, name, payload) {
       if (!approver && (await isDecision(backend, id, name, payload))) {
         await view.open(id);
         throw forbidden('Only an approver may approve or reject.');
       }
-      return view.signal(id, name, { ...payload, by: user });
+      // Whatever the run waits for by the time that this arrives, only an approver rejects an approval.
+      const kind = !approver && name === 'reject' && { kind: 'response' };
+      return view.signal(id, name, { ...payload, ...kind, by: user });
     },
   };
 }
@@ -63,7 +66,8 @@ function confined(backend: Backend, user: string, approver: boolean): View {
     const { url: _, session, ...rest } = run;
     if (run.user === user) return { ...rest, ...(session !== undefined && { session: names.shown(session) }) };
     const pending = approver ? run.pending.filter(({ kind }) => kind === 'approval') : [];
-    return pending.length > 0 ? { ...rest, pending } : undefined;
+    const { input: _input, unread: _unread, ...outline } = rest;
+    return pending.length > 0 ? { ...outline, pending } : undefined;
   }
 
   /** A run that the user may not see gets the same answer as one that does not exist. */
@@ -79,15 +83,8 @@ function confined(backend: Backend, user: string, approver: boolean): View {
     throw forbidden("Of another user's run, an approver may only see and decide what waits for approval.");
   }
 
-  async function inbox({ limit = 50, ...filter }: RunFilter): Promise<RunSummary[]> {
-    const found: RunSummary[] = [];
-    while (found.length < limit) {
-      const page = await backend.list({ ...filter, limit });
-      found.push(...page.flatMap((run) => shown(run) ?? []));
-      if (page.length < limit) break;
-      filter.before = page.at(-1)!.cursor;
-    }
-    return found.slice(0, limit);
+  function shownRequest(request: RequestSummary): RequestSummary | undefined {
+    return request.user === user || (approver && request.kind === 'approval') ? request : undefined;
   }
 
   function ownStart({ id, limits }: { id?: string; limits?: object }): { id?: string } {
@@ -123,8 +120,9 @@ function confined(backend: Backend, user: string, approver: boolean): View {
       const { agent } = await open(id);
       await checkStartable(agent);
       const { model } = options;
-      if (model && !(await backend.agents()).some((one) => one.id === agent && one.models.includes(model))) {
-        throw forbidden("Only an admin may fork to a model that is not one of the agent's.");
+      const models = model ? ((await backend.agents()).find((one) => one.id === agent)?.models ?? []) : [];
+      if (model && !models.includes(model)) {
+        throw forbidden(`Only an admin may fork to a model that is not one of the agent's: ${models.join(', ')}.`);
       }
       return backend.fork(id, { ...options, ...ownStart(options) });
     },
@@ -134,10 +132,17 @@ function confined(backend: Backend, user: string, approver: boolean): View {
       return backend.retry(id, options);
     },
     async list(filter) {
-      if (approver && filter.pending && filter.session === undefined) return inbox(filter);
+      if (approver && filter.pending && filter.session === undefined)
+        return fullPage(filter, (paging) => backend.list({ ...filter, ...paging }), shown);
       const own = { user: self(filter.user), session: filter.session && (await names.stored(filter.session)) };
       return (await backend.list({ ...filter, ...own })).flatMap((run) => shown(run) ?? []);
     },
+    async requests(filter) {
+      if (filter.decidedBy === undefined) return (await backend.requests(filter)).filter(shownRequest);
+      self(filter.decidedBy);
+      return fullPage(filter, (paging) => backend.requests({ ...filter, ...paging }), shownRequest);
+    },
+    users: () => Promise.reject(forbidden('Only an admin may list users.')),
     async *events(id, options) {
       await open(id);
       yield* backend.events(id, options);
@@ -177,6 +182,22 @@ function confined(backend: Backend, user: string, approver: boolean): View {
       clear: async (named) => backend.memories.clear(self(named)),
     },
   };
+}
+
+/** A page of what `shown` lets through. It is short only if it is the last. */
+async function fullPage<Item extends { cursor: string }>(
+  { limit = 50, before }: Paging,
+  list: (paging: Paging) => Promise<Item[]>,
+  shown: (item: Item) => Item | undefined,
+): Promise<Item[]> {
+  const found: Item[] = [];
+  while (found.length < limit) {
+    const page = await list({ limit, before });
+    found.push(...page.flatMap((item) => shown(item) ?? []));
+    if (page.length < limit) break;
+    before = page.at(-1)!.cursor;
+  }
+  return found.slice(0, limit);
 }
 
 type SessionNames = ReturnType<typeof sessionNames>;

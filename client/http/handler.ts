@@ -7,6 +7,7 @@ import { codecRoutes } from '../encryption/endpoint.ts';
 import { viewOf } from './access.ts';
 import { explain, HttpError } from './errors.ts';
 import { checkSource, type GuardOptions, identifier, readOrigins } from './guard.ts';
+import { discreetIdFor } from './ids.ts';
 import { openApi } from './openapi.ts';
 import { ROUTES } from './routes/index.ts';
 import type { Caller } from './wire.ts';
@@ -31,7 +32,8 @@ export function createHandler({ backend }: Client, options: HandlerOptions = {})
   const base = `/${options.basePath ?? ''}`.replace(/^\/+/, '/').replace(/\/$/, '');
   const identify = identifier(options);
   const origins = readOrigins(options.origins);
-  const keyring = (backend as Partial<DirectBackend>).engine?.keyring;
+  const { keyring, store } = (backend as Partial<DirectBackend>).engine ?? {};
+  const idFor = (user: string | undefined, key: string) => discreetIdFor(store, user, key);
   const routes = keyring ? [...ROUTES, ...codecRoutes(keyring)] : ROUTES;
   const app = new Hono<{ Variables: { caller?: Caller } }>();
 
@@ -51,7 +53,7 @@ export function createHandler({ backend }: Client, options: HandlerOptions = {})
       const caller = await identify(request);
       c.set('caller', caller);
       const signal = AbortSignal.any([request.signal, stopping]);
-      const context = { request, caller, signal, backend: viewOf(backend, caller) };
+      const context = { request, caller, signal, idFor, backend: viewOf(backend, caller) };
       const explained = (error: unknown) => explain(error, caller.admin, onError).body;
       return route.serve({ ...context, explain: explained }, c.req.param());
     });

@@ -1,7 +1,7 @@
 // The client over HTTP. It needs only fetch, so it runs in browsers and on edge runtimes too.
-import { type ErrorCode, PerdureError } from '../../agents/errors.ts';
+import { type ErrorCode, hasCode, PerdureError } from '../../agents/errors.ts';
 import type { RunResult } from '../../workflows/contract.ts';
-import type { Backend, EventOptions, Receipt, StreamItem } from '../backend.ts';
+import type { Backend, EventOptions, Receipt, RequestSummary, StreamItem } from '../backend.ts';
 import { Client } from '../client.ts';
 import { anyOf, at, type RemoteOptions, type Sending, SILENCE_MS, Transport } from './transport.ts';
 import type { Caller } from './wire.ts';
@@ -18,6 +18,10 @@ export type RemoteClient = Client<RemoteBackend>;
 /** Short enough for any proxy on the way. */
 const POLL_SECONDS = 25;
 const CONNECT_MS = 10_000;
+/** How often a request that is safe to repeat is sent again. */
+const RESENDS = 3;
+/** As many as a URL has room for. */
+const IDS_AT_ONCE = 100;
 
 const FIXES: Partial<Record<ErrorCode, string>> = {
   unavailable: ' Check the url, and that `perdure serve` or `perdure dev` runs.',
@@ -37,24 +41,39 @@ export async function connect(options: RemoteOptions): Promise<RemoteClient> {
 
 function remoteBackend(http: Transport): RemoteBackend {
   const get = <T>(path: string, query?: Sending['query']) => http.json<T>('GET', path, { query });
-  const post = <T>(path: string, body?: unknown, files?: Blob[]) => http.json<T>('POST', path, { body, files });
+  const post = <T>(path: string, body?: unknown) => http.json<T>('POST', path, { body });
   const remove = (path: string, query: Sending['query']) => http.json<void>('DELETE', path, { query });
   type Started = { id: string };
+  const postOnce = <T>(path: string, body: { id?: string; agent?: string }, files?: Blob[]) =>
+    insist<T>(http, path, { body: { ...body, id: body.id ?? randomId() }, files });
 
   return {
     me: () => get('/me'),
     agents: () => get('/agents'),
-    start: async (agent, { files, ...options }) => (await post<Started>('/runs', { ...options, agent }, files)).id,
+    start: async (agent, { files, ...options }) => (await postOnce<Started>('/runs', { ...options, agent }, files)).id,
     list: (filter) => get('/runs', filter),
     describe: async (id) => get(at`/runs/${id}`),
     events: (id, options) => events(http, id, options),
     result: (id, signal) => result(http, id, signal),
-    signal: async (id, name, payload) => (await post<{ receipt: Receipt }>(at`/runs/${id}/${name}`, payload)).receipt,
+    async signal(id, name, payload) {
+      const send = name === 'message' ? postOnce : post;
+      return (await send<{ receipt: Receipt }>(at`/runs/${id}/${name}`, payload as object)).receipt;
+    },
+    async requests({ ids, ...filter }) {
+      if (!Array.isArray(ids)) return get('/requests', filter);
+      const found = [];
+      for (let start = 0; start < ids.length; start += IDS_AT_ONCE) {
+        const some = ids.slice(start, start + IDS_AT_ONCE).join();
+        found.push(...(await get<RequestSummary[]>('/requests', { ...filter, ids: some })));
+      }
+      return found;
+    },
+    users: (filter) => get('/users', filter),
     cancel: async (id) => post(at`/runs/${id}/cancel`),
     delete: async (id, options) => remove(at`/runs/${id}`, { ...options }),
     forget: async (user) => remove(at`/users/${user}`, {}),
-    fork: async (id, options) => (await post<Started>(at`/runs/${id}/fork`, options)).id,
-    retry: async (id, options) => (await post<Started>(at`/runs/${id}/retry`, options)).id,
+    fork: async (id, options) => (await postOnce<Started>(at`/runs/${id}/fork`, options)).id,
+    retry: async (id, options) => (await insist<Started>(http, at`/runs/${id}/retry`, { body: options })).id,
     load: async (id, ref) => get(at`/runs/${id}/values/${ref.$blob}`),
     prompt: async (id, step) => get(at`/runs/${id}/steps/${String(step)}/prompt`),
     sessions: {
@@ -72,6 +91,25 @@ function remoteBackend(http: Transport): RemoteBackend {
     },
     close: async () => http.close(),
   };
+}
+
+/** `crypto.randomUUID` is missing from a page that is served over plain HTTP. */
+function randomId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+/** Posts what is safe to repeat, and again if its answer is lost. */
+async function insist<T>(http: Transport, path: string, sending: Sending): Promise<T> {
+  for (let failures = 0; ; failures++) {
+    // Files may take any time to upload.
+    const signal = sending.files?.length ? undefined : AbortSignal.timeout(SILENCE_MS);
+    try {
+      return await http.json<T>('POST', path, { ...sending, signal });
+    } catch (error) {
+      if (failures === RESENDS || !hasCode(error, 'unavailable')) throw error;
+      await http.recover(error, failures);
+    }
+  }
 }
 
 async function* events(http: Transport, id: string, options: EventOptions): AsyncGenerator<StreamItem> {

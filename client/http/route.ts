@@ -16,6 +16,8 @@ export interface Context {
   request: Request;
   /** Aborts when the caller has gone or the server stops. */
   signal: AbortSignal;
+  /** The id of the run that a user's key stands for. */
+  idFor(this: void, user: string | undefined, key: string): Promise<string>;
   explain(this: void, error: unknown): ErrorBody;
 }
 

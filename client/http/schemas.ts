@@ -1,11 +1,19 @@
 // The shapes on the wire. Those with an id are named in the OpenAPI document.
 import { z } from 'zod';
 import { MAX_PAGE } from '../../store/paging.ts';
+import { OUTCOMES } from '../../store/requests.ts';
 import { RUN_STATES, type RunResult } from '../../workflows/contract.ts';
-import type { Pending } from '../../workflows/events.ts';
 import { isObject, type Json, type JsonObject } from '../../workflows/json.ts';
 import type { LimitOptions } from '../../workflows/limits.ts';
-import type { AgentSummary, Receipt, RunSummary, SessionSummary, UserMemory } from '../backend.ts';
+import type {
+  AgentSummary,
+  PendingItem,
+  Receipt,
+  RequestSummary,
+  RunSummary,
+  SessionSummary,
+  UserMemory,
+} from '../backend.ts';
 import type { Caller } from './wire.ts';
 
 // A body has been parsed as JSON already, and copying it would drop a key named `__proto__`.
@@ -53,6 +61,16 @@ const usage = z
   .object({ inputTokens: z.number(), outputTokens: z.number(), cachedTokens: z.number(), cost: z.number().nullable() })
   .meta({ id: 'Usage' });
 
+const sent = z
+  .object({
+    decision: z.enum(['approve', 'reject', 'respond']),
+    by: z.string().optional(),
+    at: z.number(),
+    edit: json.optional(),
+    reason: z.string().optional(),
+  })
+  .meta({ id: 'SentDecision', description: 'The decision that came first, while no worker has carried it out.' });
+
 const pending = z
   .object({
     id: z.string(),
@@ -67,8 +85,24 @@ const pending = z
     keys: z.array(z.string()).optional(),
     reason: z.string().optional(),
     deadline: z.number().optional(),
+    sent: sent.optional(),
   })
-  .meta({ id: 'Pending' }) satisfies z.ZodType<Pending>;
+  .meta({ id: 'Pending' }) satisfies z.ZodType<PendingItem>;
+
+export const request = pending
+  .pick({ id: true, kind: true, run: true, tool: true, input: true, parsed: true, sent: true })
+  .extend({
+    root: z.string(),
+    agent: z.string(),
+    user: z.string().optional(),
+    outcome: z.enum(OUTCOMES),
+    by: z.string().optional(),
+    at: z.number().optional(),
+    edit: json.optional().describe("The input that the approver gave in place of the model's."),
+    reason: z.string().optional().describe('Why it was rejected.'),
+    cursor: z.string(),
+  })
+  .meta({ id: 'Request' }) satisfies z.ZodType<RequestSummary>;
 
 export const started = z.object({ id: z.string() }).meta({ id: 'Started' });
 export const underWay = z
@@ -98,7 +132,16 @@ export const run = z
     session: z.string().optional(),
     user: z.string().optional(),
     parent: z.string().optional(),
+    turn: z.int().optional().describe('Its place in its session, from 1.'),
+    by: z.string().optional().describe('Who started it, where that is not its user.'),
     title: z.string(),
+    input: json.optional().describe('Only while it has not started, or if it never did.'),
+    fork: z.object({ run: z.string(), step: z.int() }).optional(),
+    retryOf: z.string().optional(),
+    retriedAs: z.string().optional(),
+    retryable: z.boolean().optional(),
+    stopping: z.boolean().optional().describe('It has been cancelled or is stopping, and has not ended yet.'),
+    unread: z.array(json).optional().describe('Once it has ended, the messages that its model never saw.'),
     failure: z.object({ code: z.string(), message: z.string() }).optional(),
     ...times,
     seq: z.int(),
@@ -125,7 +168,16 @@ export const agent = z
   .meta({ id: 'Agent' }) satisfies z.ZodType<AgentSummary>;
 
 export const session = z
-  .object({ id: z.string(), user: z.string().optional(), runs: z.int(), ...times, cursor: z.string() })
+  .object({
+    id: z.string(),
+    user: z.string().optional(),
+    agent: z.string().optional(),
+    title: z.string(),
+    runs: z.int(),
+    cleared: z.int().describe('How many runs came before it was last cleared.'),
+    ...times,
+    cursor: z.string(),
+  })
   .meta({ id: 'Session' }) satisfies z.ZodType<SessionSummary>;
 
 export const message = z.looseObject({ role: z.enum(['user', 'assistant', 'tool']) }).meta({ id: 'Message' });

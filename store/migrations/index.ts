@@ -6,12 +6,13 @@ import { erasure } from './erasure.ts';
 import { knowledge } from './knowledge.ts';
 import { log, live } from './log.ts';
 import { memories } from './memories.ts';
+import { requests } from './requests.ts';
 import { tombstones } from './tombstones.ts';
 
 export type Migration = (tx: Db, kind: Database['kind']) => Promise<void>;
 
 /** Only ever added to. A store's version is the number of these that it has had. */
-const MIGRATIONS: Migration[] = [log, memories, knowledge, doubts, erasure, tombstones];
+const MIGRATIONS: Migration[] = [log, memories, knowledge, doubts, erasure, tombstones, requests];
 
 /** Brings the store up to date, and returns its identity. Safe when processes start together. */
 export async function migrate(database: Database, migrations = MIGRATIONS): Promise<string> {

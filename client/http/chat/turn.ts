@@ -3,7 +3,6 @@ import { fileOf } from '../../../activities/files.ts';
 import { PerdureError } from '../../../agents/errors.ts';
 import { OPEN, type Signals } from '../../../workflows/contract.ts';
 import type { Pending } from '../../../workflows/events.ts';
-import { runIdFor } from '../access.ts';
 import type { Context } from '../route.ts';
 import type { Caller } from '../wire.ts';
 
@@ -34,7 +33,7 @@ export function canAnswer(caller: Caller, { kind }: Pending): boolean {
   return kind === 'response' || (kind === 'approval' && caller.approver);
 }
 
-export async function takeTurn({ backend, caller }: Context, posted: Posted): Promise<Turn> {
+export async function takeTurn({ backend, caller, idFor }: Context, posted: Posted): Promise<Turn> {
   const { agent, session, user, message, again } = posted;
   const runs = await backend.list({ session, user, limit: RECENT });
   const waiting = runs.find(({ pending }) => pending.length > 0);
@@ -56,7 +55,7 @@ export async function takeTurn({ backend, caller }: Context, posted: Posted): Pr
 
   const id = again
     ? undefined
-    : runIdFor(caller.user ?? user, JSON.stringify([agent, session, message.id, message.text]));
+    : await idFor(caller.user ?? user, JSON.stringify([agent, session, message.id, message.text]));
   const unanswered = waiting?.pending.find((one) => canAnswer(caller, one) && !answered.has(one.id));
   if (unanswered && waiting!.id !== id) {
     const fix = `Answer that first, or cancel run ${waiting!.id}.`;

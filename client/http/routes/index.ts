@@ -4,6 +4,7 @@ import { aiSdkRoutes } from '../chat/ai-sdk.ts';
 import { type Route, route } from '../route.ts';
 import { agent, caller } from '../schemas.ts';
 import { memoryRoutes } from './memories.ts';
+import { requestRoutes } from './requests.ts';
 import { runRoutes } from './runs.ts';
 import { sessionRoutes } from './sessions.ts';
 import { userRoutes } from './users.ts';
@@ -18,6 +19,7 @@ export const ROUTES: Route[] = [
     call.backend.agents(),
   ),
   ...runRoutes,
+  ...requestRoutes,
   ...sessionRoutes,
   ...memoryRoutes,
   ...userRoutes,

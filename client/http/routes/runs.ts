@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { hasCode, PerdureError } from '../../../agents/errors.ts';
 import type { Signals } from '../../../workflows/contract.ts';
-import { runIdFor } from '../access.ts';
+import type { Payloads } from '../../backend.ts';
 import { outcome } from '../outcome.ts';
 import { type Context, parse, route } from '../route.ts';
 import * as shapes from '../schemas.ts';
@@ -14,15 +14,19 @@ const wait = count.max(240).default(50).describe('Seconds to wait before answeri
 const ending = { 200: shapes.result, 202: shapes.underWay };
 const headers = { 'Idempotency-Key': 'The same key with the same request gives the same run.' };
 const by = z.string().optional().describe('Who does this. For a user it is always their own name.');
+const kind = z
+  .enum(['approval', 'response'])
+  .optional()
+  .describe('With `response`, it declines a question even if its call was approved.');
 
-function idOf({ request, caller }: Context, { id, user }: { id?: string; user?: string }): string | undefined {
+async function idOf({ request, caller, idFor }: Context, { id, user }: { id?: string; user?: string }) {
   const key = request.headers.get('idempotency-key');
   if (key === null) return id;
-  if (id === undefined) return runIdFor(caller.user ?? user, parse('Idempotency-Key', name, key));
+  if (id === undefined) return idFor(caller.user ?? user, parse('Idempotency-Key', name, key));
   throw new PerdureError('invalid_input', 'Give an id or an Idempotency-Key, not both.');
 }
 
-function signal<Name extends keyof Signals>(name: Name, summary: string, body: z.ZodType<Signals[Name]>) {
+function signal<Name extends keyof Signals>(name: Name, summary: string, body: z.ZodType<Payloads[Name]>) {
   const spec = { name, summary, body, responses: { 200: shapes.receipt } };
   return route(`POST /runs/{run}/${name as string}`, spec, async ({ backend, params, body }) => ({
     receipt: await backend.signal(params.run, name, body),
@@ -44,7 +48,7 @@ export const runRoutes = [
     async (call) => {
       const { backend, params, body: input, files } = call;
       const { wait, ...owner } = call.query;
-      const id = await backend.start(params.agent, { ...owner, input, files, id: idOf(call, owner) });
+      const id = await backend.start(params.agent, { ...owner, input, files, id: await idOf(call, owner) });
       return outcome(call, id, wait, 'waiting');
     },
   ),
@@ -59,6 +63,7 @@ export const runRoutes = [
         id: name.optional(),
         session: name.optional(),
         user: name.optional(),
+        by,
         limits: shapes.limits.optional(),
       }),
       files: 'form',
@@ -67,7 +72,7 @@ export const runRoutes = [
     },
     async (call) => {
       const { agent, ...options } = call.body;
-      return { id: await call.backend.start(agent, { ...options, files: call.files, id: idOf(call, options) }) };
+      return { id: await call.backend.start(agent, { ...options, files: call.files, id: await idOf(call, options) }) };
     },
   ),
   route(
@@ -139,10 +144,14 @@ export const runRoutes = [
   signal(
     'reject',
     'Refuse an approval or a response',
-    z.strictObject({ id: z.string(), reason: z.string().optional(), by }),
+    z.strictObject({ id: z.string(), reason: z.string().optional(), kind, by }),
   ),
   signal('respond', 'Answer a tool that the caller runs', z.strictObject({ id: z.string(), output: json, by })),
-  signal('message', 'Say something to a running agent', z.strictObject({ text: z.string(), by })),
+  signal(
+    'message',
+    'Say something to a running agent',
+    z.strictObject({ text: z.string(), id: name.optional().describe('The same id again changes nothing.'), by }),
+  ),
   signal('provide', "Set a key of the run's memory", z.strictObject({ key: z.string(), value: json, by })),
   route('POST /runs/{run}/cancel', { name: 'cancel', summary: 'Cancel a run', responses: { 204: 'empty' } }, (call) =>
     call.backend.cancel(call.params.run),
@@ -153,12 +162,14 @@ export const runRoutes = [
       name: 'fork',
       summary: 'Start a new run from a step of this one',
       body: z
-        .strictObject({ step: z.int(), message: z.string(), model: name, id: name, limits: shapes.limits })
+        .strictObject({ step: z.int(), message: z.string(), model: name, id: name, by, limits: shapes.limits })
         .partial(),
       headers,
       responses: { 202: shapes.started },
     },
-    async (call) => ({ id: await call.backend.fork(call.params.run, { ...call.body, id: idOf(call, call.body) }) }),
+    async (call) => ({
+      id: await call.backend.fork(call.params.run, { ...call.body, id: await idOf(call, call.body) }),
+    }),
   ),
   route(
     'POST /runs/{run}/retry',

@@ -1,0 +1,25 @@
+// Sends a message with an id to Temporal, which takes it once however often it is sent, and whoever dies when.
+import { encodeToPayloads } from '@temporalio/common/internal/internal-non-workflow';
+import { describeWorkflow } from '../../activities/runs/workflow.ts';
+import { type MessageRow, redirectMessage } from '../../store/messages.ts';
+import type { JsonObject } from '../../workflows/json.ts';
+import type { Engine } from './engine.ts';
+import { unlessAbsent } from './listings.ts';
+
+/** Resolves with false if the run closed without it. */
+export async function deliverOnce(engine: Engine, run: string, message: MessageRow, payload: JsonObject) {
+  const { store, temporal, namespace } = engine;
+  const payloads = await encodeToPayloads(temporal.options.loadedDataConverter, payload);
+  const { identity } = temporal.options;
+  const request = { namespace, identity, signalName: 'message', input: { payloads }, requestId: message.id };
+  for (let runId: string | undefined = message.execution; runId;) {
+    // An execution that has had this request says yes again, even once it has closed.
+    const workflowExecution = { workflowId: run, runId };
+    if (await temporal.workflowService.signalWorkflowExecution({ ...request, workflowExecution }).catch(unlessAbsent))
+      return true;
+    const latest = (await describeWorkflow(temporal, run))?.runId;
+    if (!latest || latest === runId) break;
+    runId = await redirectMessage(store.sql, message.id, runId, latest);
+  }
+  return false;
+}

@@ -1,0 +1,52 @@
+import { checkName } from '../../activities/runs/start.ts';
+import { blame, checkOptions, PerdureError } from '../../agents/errors.ts';
+import { chunks, type Tables } from '../../store/database.ts';
+import { listEarlierRequests } from '../../store/earlier-requests.ts';
+import { cursorOf } from '../../store/paging.ts';
+import { type RequestData, requestKey } from '../../store/requests.ts';
+import { pendingOf } from '../../workflows/status.ts';
+import type { RequestFilter, RequestSummary } from '../backend.ts';
+import type { Engine } from './engine.ts';
+import { withSent } from './sent.ts';
+
+type Row = Tables['requests'];
+
+export async function requests(engine: Engine, filter: RequestFilter): Promise<RequestSummary[]> {
+  const { store } = engine;
+  await blame('invalid_input', 'Cannot list requests', () =>
+    checkOptions('requests', filter, 'ids decidedBy limit before'),
+  );
+  const { ids, decidedBy, ...paging } = filter;
+  if (Array.isArray(ids) === (decidedBy !== undefined)) {
+    throw new PerdureError('invalid_input', 'Give either a list of ids or decidedBy.');
+  }
+  for (const name of ids ?? [decidedBy]) checkName(ids ? "A request's id" : 'decidedBy', name);
+  await listEarlierRequests(store.sql);
+  const rows = decidedBy === undefined ? [] : await store.requests.decidedBy(decidedBy, paging);
+  for (const some of chunks([...new Set(ids)])) rows.push(...(await store.requests.withIds(some)));
+  return (await Promise.all(rows.map((row) => summarise(engine, row)))).flat();
+}
+
+async function summarise(engine: Engine, row: Row): Promise<RequestSummary | []> {
+  const { store } = engine;
+  const run = await store.runs.get(row.run);
+  if (!run) return [];
+  const { id, kind, root } = row;
+  const waiting = row.sent
+    ? pendingOf(store.runs.stateOf(run)).filter((one) => requestKey(one) === requestKey(row))
+    : [];
+  const sent = (await withSent(engine, root, waiting))[0]?.sent;
+  const summary = {
+    id,
+    kind,
+    run: run.id,
+    root,
+    agent: run.agent,
+    ...(run.user !== null && { user: run.user }),
+    ...store.sql.codec.decode<RequestData>(row.data),
+    ...(sent && { sent }),
+    cursor: cursorOf(row.updated_at, id),
+  };
+  await store.blobs.resolve(run.scope, summary, 'for readers');
+  return summary;
+}

@@ -1,0 +1,64 @@
+// Decisions that wait for a worker. Temporal's history says which came first, and the store only keeps that for readers.
+import { firstValueIn, unlessGone } from '../../activities/runs/workflow.ts';
+import { requestKey, type SentDecision } from '../../store/requests.ts';
+import type { Signals } from '../../workflows/contract.ts';
+import type { Pending } from '../../workflows/events.ts';
+import { readSignal, type Signal } from '../../workflows/signals.ts';
+import type { PendingItem } from '../backend.ts';
+import type { Engine } from './engine.ts';
+
+/** Reading a run does not wait longer than this for Temporal. */
+export const CHECK_MS = 1000;
+
+type Decision = Extract<Signal, { name: SentDecision['decision'] }>;
+
+/** It is `taken` once a worker has finished a task that had it. */
+export type First = { sent: SentDecision; payload: Decision['payload']; taken: boolean };
+
+/** Finds the decision that a worker will carry out, and notes it in the store. */
+export async function firstSent(engine: Engine, pending: Pending): Promise<First | undefined> {
+  const first = await findFirst(engine, pending);
+  await engine.store.requests.setSent(pending, first?.sent);
+  return first;
+}
+
+async function findFirst({ temporal }: Engine, pending: Pending): Promise<First | undefined> {
+  const events = (await temporal.workflow.getHandle(pending.run).fetchHistory().catch(unlessGone))?.events ?? [];
+  const lastTask = events.findLast((event) => event.workflowTaskCompletedEventAttributes);
+  const takenUpTo = Number(lastTask?.workflowTaskCompletedEventAttributes?.startedEventId ?? 0);
+  for (const { eventId, eventTime, workflowExecutionSignaledEventAttributes: signalled } of events) {
+    if (!signalled?.signalName || signalled.signalName === 'report') continue;
+    const signal = readSignal(signalled.signalName, await firstValueIn(temporal, signalled.input).catch(() => {}));
+    const at = Number(eventTime?.seconds) * 1000 + Math.floor((eventTime?.nanos ?? 0) / 1e6);
+    if (!signal || !decides(signal, pending) || at >= (pending.deadline ?? Infinity)) continue;
+    const { name: decision, payload } = signal;
+    const { by, receipt, input: edit, reason } = payload as Signals['approve'] & Signals['reject'];
+    const taken = Number(eventId) < takenUpTo;
+    // The request still waits. So the worker refused this edit, or a plain Temporal client sent this too early.
+    if (taken && (edit !== undefined || !receipt)) continue;
+    return { sent: { decision, by, at, edit, reason }, payload, taken };
+  }
+}
+
+function decides(signal: Signal, { id, kind }: Pending): signal is Decision {
+  if (!signal.payload || !('id' in signal.payload) || signal.payload.id !== id) return false;
+  if (signal.name === 'reject') return (signal.payload.kind ?? 'approval') === kind;
+  return signal.name === (kind === 'approval' ? 'approve' : 'respond');
+}
+
+/** The items, each with the decision that is on its way to it. */
+export async function withSent(engine: Engine, root: string, pending: Pending[]): Promise<PendingItem[]> {
+  if (pending.length === 0) return [];
+  const noted = await engine.store.requests.sent(root);
+  return Promise.all(
+    pending.map(async (item) => {
+      let sent = noted.get(requestKey(item));
+      if (sent?.edit !== undefined) {
+        // A worker that refuses an edit leaves no event.
+        const check = engine.temporal.withDeadline(Date.now() + CHECK_MS, () => findFirst(engine, item));
+        sent = (await check.catch(() => ({ sent })))?.sent;
+      }
+      return sent ? { ...item, sent: JSON.parse(JSON.stringify(sent)) as SentDecision } : item;
+    }),
+  );
+}

@@ -1,0 +1,57 @@
+// Lists the requests that a store had before it had their table. A migration cannot, since it has no key.
+import { ignoring } from '../agents/errors.ts';
+import { evolve, initialState } from '../workflows/state.ts';
+import { chunks, type Sql } from './database.ts';
+import { ownEvents } from './events.ts';
+import { lockRun } from './lock.ts';
+import { UNLISTED_BEFORE } from './migrations/requests.ts';
+import { type Change, Requests } from './requests.ts';
+
+const PAGE = 100;
+
+/** It goes back in time a page of runs at a time, and keeps its place. Once done, it costs one query. */
+export async function listEarlierRequests(sql: Sql): Promise<void> {
+  const { db } = sql;
+  for (;;) {
+    const mark = await db.selectFrom('meta').select('value').where('key', '=', UNLISTED_BEFORE).executeTakeFirst();
+    if (!mark) return;
+    const left = db.selectFrom('runs').where('parent', 'is', null).where('created_at', '<', Number(mark.value));
+    const times = await left.select('created_at').orderBy('created_at', 'desc').limit(PAGE).execute();
+    const from = times.at(-1)?.created_at;
+    const roots = await left
+      .select('id')
+      .where('created_at', '>=', from ?? 0)
+      .execute();
+    for (const ids of chunks(roots.map(({ id }) => id))) {
+      for (const { run } of await mayHaveAsked(sql, ids)) await listRun(sql, run).catch(ignoring('terminated'));
+    }
+    await sql.write(async (tx) => {
+      if (from === undefined) await tx.deleteFrom('meta').where('key', '=', UNLISTED_BEFORE).execute();
+      else
+        await tx
+          .updateTable('meta')
+          .set({ value: String(from) })
+          .where('key', '=', UNLISTED_BEFORE)
+          .execute();
+    });
+  }
+}
+
+function mayHaveAsked({ db }: Sql, roots: string[]) {
+  const patterns = ['aes:%', '%"approval_requested"%', '%"response_requested"%', '%"memory_awaited"%'];
+  const events = db.selectFrom('events').select('run').distinct().where('root', 'in', roots);
+  return events.where((event) => event.or(patterns.map((pattern) => event('data', 'like', pattern)))).execute();
+}
+
+function listRun(sql: Sql, id: string): Promise<void> {
+  return sql.write(async (tx) => {
+    const { run } = await lockRun(sql, tx, id);
+    const changes: Change[] = [];
+    let state = initialState(id);
+    for (const event of await ownEvents(sql, run, run.head, tx)) {
+      changes.push({ event, before: state });
+      state = evolve(state, event);
+    }
+    await new Requests(sql).note(tx, run, changes, state);
+  });
+}

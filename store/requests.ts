@@ -1,0 +1,137 @@
+// What runs have asked of people, and what became of it. It is a view of the log, written with the events.
+import type { Pending, TimedFact } from '../workflows/events.ts';
+import type { Json } from '../workflows/json.ts';
+import type { State } from '../workflows/state.ts';
+import { openCalls } from '../workflows/status.ts';
+import { upgradeState } from '../workflows/upgrade.ts';
+import type { Db, RunRow, Sql, Tables } from './database.ts';
+import { digest } from './hash.ts';
+import { lockRun } from './lock.ts';
+import { olderThan, type Paging } from './paging.ts';
+
+export const OUTCOMES = ['waiting', 'approved', 'rejected', 'answered', 'expired', 'cancelled', 'replaced'] as const;
+
+/** A decision that Temporal has and no worker has carried out. */
+export type SentDecision = {
+  decision: 'approve' | 'reject' | 'respond';
+  by?: string;
+  at: number;
+  edit?: Json;
+  reason?: string;
+};
+
+export type RequestData = Pick<Pending, 'tool' | 'input' | 'parsed'> & {
+  /** `replaced`: another request about the same call took its place. `cancelled`: the run stopped. */
+  outcome: (typeof OUTCOMES)[number];
+  /** Who ended the wait, and when. */
+  by?: string;
+  at?: number;
+  /** The input that the approver gave in place of the model's. */
+  edit?: Json;
+  /** Why it was rejected. */
+  reason?: string;
+};
+
+/** An event, with the run's state before it. */
+export type Change = { event: TimedFact; before: State };
+
+type Row = Tables['requests'];
+
+export const requestKey = ({ id, kind }: Pick<Pending, 'id' | 'kind'>) => `${kind} ${id}`;
+
+export class Requests {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Notes the waits that these changes begin and end. `last` is the state after them all. */
+  async note(tx: Db, run: RunRow, changes: Change[], last: State): Promise<void> {
+    const touched = new Map<string, { wait: Pending; end?: End }>();
+    for (const [index, { event, before }] of changes.entries()) {
+      const [was, now] = [waitsIn(before), waitsIn(changes[index + 1]?.before ?? last)];
+      for (const wait of was) if (!now.has(wait)) touched.set(requestKey(wait), { wait, end: endOf(wait, event) });
+      for (const wait of now) if (!was.has(wait)) touched.set(requestKey(wait), { wait });
+    }
+    for (const { wait, end } of touched.values()) {
+      const { sent, ...row } = this.#row(run, wait, end);
+      await upsert(tx, { ...row, sent }, end ? { ...row, sent } : row);
+    }
+  }
+
+  /** Sets or clears the decision that is on its way to a request, if that still waits. */
+  setSent(pending: Pending, sent: SentDecision | undefined): Promise<void> {
+    const { codec } = this.#sql;
+    return this.#sql.write(async (tx) => {
+      const { run } = await lockRun(this.#sql, tx, pending.run);
+      const waits = waitsIn(upgradeState(codec.decode(run.state)));
+      const wait = [...waits].find((one) => requestKey(one) === requestKey(pending));
+      if (!wait) return;
+      const change = { sent: sent ? codec.encode(sent) : null };
+      await upsert(tx, { ...this.#row(run, wait), ...change }, change);
+    });
+  }
+
+  /** The decisions that were left waiting for a worker in a root run and its subagents, by `requestKey`. */
+  async sent(root: string): Promise<Map<string, SentDecision>> {
+    const query = this.#sql.db.selectFrom('requests').select(['id', 'kind', 'sent']).where('root', '=', root);
+    const rows = await query.where('sent', 'is not', null).execute();
+    return new Map(rows.map((row) => [requestKey(row), this.#sql.codec.decode(row.sent!)]));
+  }
+
+  /** Oldest first. */
+  withIds(ids: string[]): Promise<Row[]> {
+    const query = this.#sql.db.selectFrom('requests').selectAll().where('id', 'in', ids);
+    return query.orderBy('updated_at').orderBy('kind').execute();
+  }
+
+  /** Newest first. */
+  decidedBy(name: string, paging: Paging): Promise<Row[]> {
+    // Rows from before the store had a key have the plain hash.
+    const hashes = [this.#sql.codec.digest(name), digest(name)];
+    const query = this.#sql.db.selectFrom('requests').selectAll().where('decider', 'in', hashes);
+    return olderThan(query, 'updated_at', paging).execute();
+  }
+
+  #row(run: RunRow, { id, kind, tool, input, parsed }: Pending, end: End = { outcome: 'waiting' }): Row {
+    const { codec } = this.#sql;
+    const data = codec.encode({ tool, input, parsed, ...end } satisfies RequestData);
+    const decider = end.by === undefined ? null : codec.digest(end.by);
+    return { id, kind, root: run.root, run: run.id, decider, updated_at: end.at ?? Date.now(), sent: null, data };
+  }
+}
+
+async function upsert(tx: Db, row: Row, change: Partial<Row>): Promise<void> {
+  const insert = tx.insertInto('requests').values(row);
+  await insert.onConflict((same) => same.columns(['id', 'kind']).doUpdateSet(change)).execute();
+}
+
+/** The fold keeps each wait's object for as long as it lasts. */
+function waitsIn(state: State): Set<Pending> {
+  return new Set(state.stop ? [] : openCalls(state).flatMap(({ waiting }) => waiting ?? []));
+}
+
+type End = Omit<RequestData, 'tool' | 'input' | 'parsed'>;
+
+function endOf({ deadline = Infinity }: Pending, event: TimedFact): End {
+  const { at } = event;
+  switch (event.type) {
+    case 'approval_granted':
+      return { outcome: 'approved', at, by: event.by, edit: event.input };
+    case 'approval_rejected':
+      return { outcome: event.expired ? 'expired' : 'rejected', at, by: event.by, reason: event.reason };
+    case 'memory_set':
+      return { outcome: 'answered', at, by: event.by };
+    case 'tool_finished':
+      if (event.outcome === 'ok') return { outcome: 'answered', at, by: event.by };
+      return { outcome: at >= deadline ? 'expired' : 'cancelled', at };
+    case 'call_changed':
+      return { outcome: 'replaced', at, by: event.by, edit: event.input };
+    case 'message_received':
+    case 'run_upgraded':
+      return { outcome: 'replaced', at };
+    default:
+      return { outcome: 'cancelled', at };
+  }
+}

@@ -1,0 +1,24 @@
+import { sql } from 'kysely';
+import { PerdureError } from '../agents/errors.ts';
+import type { Sql } from './database.ts';
+import { checkLimit } from './paging.ts';
+
+/** `after` is the last name on the page before. */
+export type UserFilter = { prefix?: string; limit?: number; after?: string };
+
+/** The users who have runs, sessions or memories, by name. */
+export async function listUsers({ db }: Sql, { prefix = '', limit = 50, after = '' }: UserFilter): Promise<string[]> {
+  checkLimit(limit);
+  if ([prefix, after].some((text) => typeof text !== 'string' || text.includes('\0'))) {
+    throw new PerdureError('invalid_input', 'prefix and after must be text, with no NUL.');
+  }
+  const pages = ['runs', 'sessions', 'memories'].map(
+    (table) => sql`select "user" from (
+      select distinct "user" from ${sql.table(table)}
+      where "user" > ${after} and substr("user", 1, length(cast(${prefix} as text))) = ${prefix}
+      order by "user" limit ${limit}
+    ) as page`,
+  );
+  const all = sql<{ user: string }>`${sql.join(pages, sql` union `)} order by "user" limit ${limit}`;
+  return (await all.execute(db)).rows.map(({ user }) => user);
+}
