@@ -120,7 +120,8 @@ describe('the CLI', function () {
     const [first, second] = (await pendingOf(run, 4)).filter(({ kind }) => kind === 'approval');
     await fails(cli(['approve', id]), 2, new RegExp(`2 approvals[^]*${first.id}[^]*${second.id}`));
     const following = cli(['show', id, '--follow', '--json']);
-    await succeeds(cli(['message', id, 'Hurry']));
+    await succeeds(cli(['message', id, 'Hurry', '--id', 'm1']));
+    assert.match(await succeeds(cli(['message', id, 'Hurry', '--id', 'm1'])), /had been sent/);
     await succeeds(cli(['reject', id, first.id, '--reason', 'twice', '--by', 'ops']));
     await until(async () => (await run.status()).pending.length === 3);
     await fails(cli(['approve', id, first.id]), 1, /^$/);

@@ -94,6 +94,6 @@ describe('a fork', () => {
     await source.result();
     await assert.rejects(source.fork({ step: 2 }), { code: 'invalid_input', message: /steps 0 to 1/ });
     await assert.rejects((await source.fork()).result(), { code: 'invalid_input', message: /Step 1 is an answer/ });
-    await assert.rejects((await source.fork({ step: 0, model: 'nonsense' })).result(), /"nonsense" is not a model/);
+    await assert.rejects(source.fork({ step: 0, model: 'nonsense' }), /no model "nonsense".*\(openai\//);
   });
 });

@@ -8,10 +8,12 @@ import { connect } from 'perdure/client';
 import { scriptedModel } from 'perdure/testing';
 import { Keyring } from '../client/encryption/keyring.ts';
 import { rekey } from '../client/encryption/rekey.ts';
+import { runIdFor } from '../client/http/ids.ts';
 import { digest } from '../store/hash.ts';
 import { openStore } from '../store/index.ts';
 import { launch } from './support/cli.ts';
 import { afterTest, project, unique, worker } from './support/engine.ts';
+import { apiOver } from './support/http.ts';
 import { folderOf, vectorOf } from './support/knowledge.ts';
 import { postgresUrl, query } from './support/postgres.ts';
 import { png } from './support/stage.ts';
@@ -66,6 +68,26 @@ for (const kind of ['SQLite', 'Postgres']) {
       const ids = stores.map((store) => store.sql.codec.digest('1234'));
       await Promise.all(stores.map((store) => store.close()));
       assert.deepEqual([new Set(ids.slice(0, 4)).size, new Set([...ids, digest('1234')]).size], [1, 3]);
+    });
+
+    it("keys the id of a chat's run, and knows a post from before the key", async () => {
+      const [config, chat] = [await projectOf({ agents: [echo] }), unique()];
+      async function idsAfter(settings, texts) {
+        const { client, stop } = await worker({ ...config, ...settings });
+        const { send, close } = await apiOver(client);
+        for (const text of texts) {
+          const messages = [{ id: 'm', role: 'user', parts: [{ type: 'text', text }] }];
+          assert.equal((await send('POST /agents/echo/chat', { body: { id: chat, messages } })).status, 200);
+        }
+        const ids = (await client.list()).map(({ id }) => id);
+        await close().then(stop);
+        return ids;
+      }
+      const plainId = (text) => runIdFor(undefined, JSON.stringify(['echo', chat, 'm', text]));
+      assert.deepEqual(await idsAfter({}, ['1234']), [plainId('1234')]);
+      const [keyed, ...older] = await idsAfter({ encryptionKey: newKey() }, ['1234', '5678', '5678']);
+      assert.deepEqual(older, [plainId('1234')]);
+      assert.notEqual(keyed, plainId('5678'));
     });
 
     it('knows a repeated start from before the key and across a rotation, with no plain hash left of it', async () => {

@@ -108,7 +108,7 @@ for (const [name, settings] of Object.entries(STORES)) {
       await assert.rejects(stranger.requests({ decidedBy: 'approver-a' }), { code: 'forbidden' });
       await assert.rejects(remote.requests({}), /ids or decidedBy/);
 
-      await late.message('Hello');
+      await late.message('Hello', { id: 'm1' });
       await remote.forget(user);
       const { db } = client.backend.engine.store.sql;
       for (const table of ['requests', 'messages'])

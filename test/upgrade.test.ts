@@ -93,6 +93,20 @@ for (const variant of VARIANTS) {
       it(`reads as it did: ${part}`, () => assertKeeps(now[part], then[part]));
     }
 
+    it('knows its forks, and what became of its requests', async () => {
+      assert.equal((await (await client.get('fork')).status()).fork.step, 1);
+      const events = Object.values(then.runs).flatMap((run) => run.events);
+      const asked = new Set(events.flatMap(({ approval }) => approval?.id ?? []));
+      const found = await client.requests({ ids: [...asked] });
+      assert.deepEqual(new Set(found.map(({ id }) => id)), asked);
+      const granted = events.filter(({ type }) => type === 'approval_granted');
+      assert.ok(granted.length > 0);
+      for (const { call, by, at } of granted) {
+        const request = found.find(({ id }) => id === call);
+        assert.deepEqual([request.outcome, request.by, request.at], ['approved', by, at]);
+      }
+    });
+
     for (const [id, expected] of Object.entries(IN_FLIGHT)) {
       it(`finishes the run in flight: ${id}`, async () => {
         assert.equal(await finish(id, expected.decisions), expected.outcomes);
