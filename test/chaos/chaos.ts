@@ -1,78 +1,105 @@
 import { setMaxListeners } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect } from 'perdure/client';
 import { startCluster } from './cluster.ts';
+import { faultsOf } from './faults.ts';
 import { judge } from './judge.ts';
-import { ledgerIn } from './ledger.ts';
-import { planOf } from './plan.ts';
+import { beginsWithUpgrade, groupsOf, strikesOf, thingsOf } from './plan.ts';
+import { tallyOf } from './tally.ts';
 import { attend, start } from './user.ts';
 
 const MAX_OPEN = 60;
 /** When no reader has had an event for this long, the runs that are open are stuck. */
 const STUCK_MS = 120_000;
+/** A fault that has found nothing to strike gets another job after this long. */
+const EXTRA_MS = 700;
 
-/** A fault counts only if it strikes while runs are open. */
-export async function chaos(folder, { claims = true, say = (_line) => {}, ...size }) {
-  const { runs, faults } = size;
-  const { groups, strikes } = planOf(size);
-  const ledger = ledgerIn(folder);
-  const seen = new Map(groups.flat().map((job) => [job, { events: [], garbled: [], log: [] }]));
-  const cluster = await startCluster(folder, { claims });
+export async function chaos(folder, { seed, runs, faults, kinds, claims = true, doubts = true, say = (_line) => {} }) {
+  const strikes = strikesOf(seed, faults, kinds);
+  await using stack = new AsyncDisposableStack();
+  const cluster = await startCluster(stack, folder, { onRelease: beginsWithUpgrade(strikes), claims, doubts });
+
+  const began = Date.now();
+  const giveUp = new AbortController();
+  const { signal } = giveUp;
+  setMaxListeners(0, signal);
+  const watchdog = setTimeout(() => giveUp.abort(), STUCK_MS);
+  stack.defer(() => (clearTimeout(watchdog), giveUp.abort()));
+  const [groups, events, bystanders] = [[], [], []];
+  const world = { cluster, signal, onEvent: (event) => (events.push(event), watchdog.refresh()) };
+  const [planned, spare] = [groupsOf(seed, 'run', runs), groupsOf(seed, 'extra')];
+  let [admitted, extra, ended] = [0, 0, 0];
+  const open = () => admitted + extra - ended;
+
+  /** Returns how many jobs it has begun. */
+  function admit(jobs) {
+    const group = jobs.map((job) => ({ ...job, turns: [] }));
+    groups.push(group);
+    cluster.mishaps.plan(group.flatMap(thingsOf));
+    serve(group).catch(ignoreAbort);
+    return group.length;
+  }
+  async function serve(group) {
+    // The runs of a session start without waiting for each other, and have to take turns.
+    for (const job of group) {
+      await start(job, world);
+      attend(job, world).then(() => ended++, ignoreAbort);
+    }
+  }
+  async function admitUpTo(count) {
+    while (admitted < count) {
+      if (open() < MAX_OPEN) admitted += admit(planned.next().value);
+      else await sleep(50, undefined, { signal });
+    }
+  }
+  /** A fault counts only if runs are open, so this waits for that too. */
+  async function until(isMet, { startsRuns = true } = {}) {
+    for (let waited = 20; !isMet() || (startsRuns && open() === 0); waited += 20) {
+      if (waited > STUCK_MS) giveUp.abort();
+      if (startsRuns && waited % EXTRA_MS === 0 && open() < MAX_OPEN) extra += admit(spare.next().value);
+      await sleep(20, undefined, { signal });
+    }
+  }
+
+  const add = (job) => (extra += admit([job]));
+  const strike = faultsOf(cluster, { until, add, events, bystanders });
+  const tried = [];
   try {
-    await using client = await connect(cluster.config);
-    const began = Date.now();
-    const giveUp = new AbortController();
-    const { signal } = giveUp;
-    setMaxListeners(0, signal);
-    const watchdog = setTimeout(() => giveUp.abort(), STUCK_MS);
-    let [admitted, ended] = [0, 0];
-    const isBusy = () => admitted > ended && !signal.aborted;
-
-    async function serve(group) {
-      admitted += group.length;
-      // The runs of a session start without waiting for each other, and have to take turns.
-      for (const job of group) {
-        const run = await start(client, job, signal);
-        const world = { ledger, signal, onEvent: () => watchdog.refresh() };
-        attend(run, job, seen.get(job), world).then(() => ended++, ignoreAbort);
-      }
-    }
-    const waiting = [...groups];
-    async function admitUpTo(count) {
-      while (waiting.length > 0 && admitted < count && !signal.aborted) {
-        if (admitted - ended < MAX_OPEN) serve(waiting.shift()).catch(ignoreAbort);
-        else await sleep(50);
-      }
-    }
-
-    const struck = [];
     for (const [index, fault] of strikes.entries()) {
-      if (signal.aborted) break;
       // A fast machine must not end the runs before the fault comes, so half of them start just ahead of it.
       await admitUpTo((runs * (index + 0.5)) / faults);
       await sleep(fault.delay);
-      await cluster.ready(fault);
       await admitUpTo((runs * (index + 1)) / faults);
-      if (isBusy() && (await cluster.strike(fault, isBusy))) struck.push(fault.kind);
-      say(`${ended} of ${runs} runs ended, ${admitted - ended} open, after ${struck.length} faults (${fault.kind})`);
+      tried.push({ kind: fault.kind, proof: await strike[fault.kind]({ ...fault, number: index + 1 }) });
+      say(`${secondsSince(began)} s: ${ended} jobs ended, ${open()} open, after fault ${index + 1} (${fault.kind})`);
     }
     await admitUpTo(runs);
-    while (isBusy()) await sleep(50);
-    clearTimeout(watchdog);
-    const seconds = Math.round((Date.now() - began) / 1000);
-
-    const begun = groups.slice(0, groups.length - waiting.length);
-    for (const job of begun.flat()) {
-      const stored = client.backend.events(job.name, { deltas: false, follow: false });
-      seen.get(job).log = await Array.fromAsync(stored).catch(() => []);
-    }
-    const { findings, tally } = judge(begun, (job) => seen.get(job), ledger.read());
-    const sessions = begun.filter((group) => group.length > 1).length;
-    return { findings: [...cluster.crashes, ...findings], ended, struck, seconds, sessions, ...tally };
-  } finally {
-    await cluster.stop();
+    while (open() > 0) await sleep(50, undefined, { signal });
+  } catch (error) {
+    ignoreAbort(error);
   }
+  const seconds = secondsSince(began);
+
+  for (const turn of groups.flat().flatMap(({ turns }) => turns)) {
+    const stored = cluster.client.backend.events(turn.id, { deltas: false, follow: false });
+    turn.log = await Array.fromAsync(stored).catch(() => []);
+  }
+  const { ledger } = cluster.bank;
+  const findings = [...cluster.crashes, ...judge(groups, { ledger, mishaps: cluster.mishaps.happened, bystanders })];
+  const struck = [];
+  for (const [index, { kind }] of strikes.entries()) {
+    const proof = tried[index]?.proof;
+    if (typeof proof === 'function' ? proof() : proof) struck.push(kind);
+    else findings.push(`missed: fault ${index + 1} (${kind}) did not strike`);
+  }
+  for (const [name, lines] of Object.entries({ ledger, events })) {
+    writeFileSync(join(folder, `${name}.jsonl`), lines.map((line) => `${JSON.stringify(line)}\n`).join(''));
+  }
+  return { findings, ended, extra, struck, seconds, tally: tallyOf(groups, ledger, events) };
 }
+
+const secondsSince = (time) => Math.round((Date.now() - time) / 1000);
 
 function ignoreAbort(error) {
   if (error.name !== 'AbortError') throw error;

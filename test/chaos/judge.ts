@@ -1,65 +1,84 @@
-// Compares what Perdure said with the plan and the ledger. Each finding starts with its kind.
-import { callsOf } from './plan.ts';
+// Compares the ledger with what the users asked for, and with what Perdure said. Each finding starts with its kind.
+import { nameIn, thingsOf } from './plan.ts';
+import { PLANNED_FAILURE } from './provider.ts';
 
-export function judge(groups, seenOf, ledger) {
+export function judge(groups, { ledger, mishaps, bystanders }) {
+  const lines = Map.groupBy(ledger, ({ kind, name }) => `${kind} ${name}`);
   const findings = [];
-  const tally = { effects: 0, approved: 0, rejected: 0, subagents: 0, events: 0, unknown: 0, unknownWithEffect: 0 };
-  const lines = Map.groupBy(ledger.keys(), (index) => ledger[index]);
-  const linesOf = (kind, name) => lines.get(`${kind} ${name}`) ?? [];
 
-  function judgeCall({ tool, name, allowed }, outcome, hasEnded) {
-    const effects = linesOf('effect', name);
-    const isUnknown = outcome === 'unknown';
-    const wanted = allowed === false ? 'rejected' : 'ok';
-    const hasEffect = tool === 'pay' || tool === 'refund';
+  /** Effects are counted for the thing, whichever call, subagent or turn they came from. */
+  function judgeThing({ tool, name, forbidden }, calls, hasEnded) {
+    const effects = lines.get(`effect ${name}`) ?? [];
+    const isWanted = !forbidden && tool !== 'look' && tool !== 'helper';
     if (effects.length > 1) findings.push(`repeated: ${name} took effect ${effects.length} times`);
-    if (tool === 'refund' && effects.length > 0 && !(linesOf('approved', name)[0] < effects[0])) {
+    if (hasEnded && isWanted && effects.length === 0) findings.push(`missing: ${name} never took effect`);
+    const isApproved = (effect) =>
+      ledger.slice(0, ledger.indexOf(effect)).some(({ kind, call }) => kind === 'approved' && call === effect.call);
+    if (tool === 'refund' && !effects.every(isApproved)) {
       findings.push(`unapproved: ${name} took effect before anyone approved it`);
     }
-    if ((outcome || hasEnded) && outcome !== wanted && !(isUnknown && hasEffect && wanted === 'ok')) {
-      findings.push(`wrong: ${name} ended as ${outcome}, not as ${wanted}`);
+
+    for (const { id, outcome } of calls.filter((call) => call.outcome)) {
+      const acted = effects.some(({ call }) => call === id);
+      const canBe = {
+        ok: acted || tool === 'look' || tool === 'helper',
+        unknown: isWanted,
+        error: !acted && mishaps.has(name),
+        rejected: !acted,
+        not_started: !acted,
+      };
+      if (!canBe[outcome])
+        findings.push(`wrong: ${id} for ${name} is ${outcome}, and had ${acted ? 'an' : 'no'} effect`);
+      if (outcome !== 'ok' && !mishaps.has(name) && bystanders.some(({ call }) => call === id)) {
+        findings.push(`disturbed: ${id} for ${name} is ${outcome}, beside a blocking tool`);
+      }
     }
-    if (hasEffect && outcome === 'ok' && effects.length === 0) findings.push(`wrong: ${name} is ok, and had no effect`);
-    tally.effects += effects.length;
-    tally.approved += Number(allowed === true);
-    tally.rejected += Number(allowed === false);
-    tally.subagents += Number(tool === 'helper');
-    tally.unknown += Number(isUnknown);
-    tally.unknownWithEffect += Number(isUnknown && effects.length > 0);
   }
 
-  function judgeRun(job) {
-    const { events, garbled, result, log } = seenOf(job);
-    if (!result) findings.push(`stuck: ${job.name} stands at ${events.at(-1)?.type ?? 'its start'}`);
-    else if (result.error) findings.push(`lost: ${job.name} failed with ${result.error.code}: ${result.error.message}`);
-    else if (log.at(-1)?.type !== 'run_completed') findings.push(`lost: the log of ${job.name} lacks its end`);
+  function judgeRun({ id, events, garbled, answer, error, log }) {
+    if (error) findings.push(`lost: ${id} failed with ${error.code}: ${error.message}`);
+    else if (!answer) findings.push(`stuck: ${id} stands at ${events.at(-1)?.type ?? 'its start'}`);
+    else if (log.at(-1)?.type !== 'run_completed') findings.push(`lost: the log of ${id} lacks its end`);
+    for (const { type, run, code, message } of events) {
+      if (type === 'run_failed' && run !== id && !message.includes(PLANNED_FAILURE))
+        findings.push(`lost: the subagent ${run} failed with ${code}: ${message}`);
+    }
 
-    const isWhole = events.every(({ seq, id }, index) => seq === index + 1 && id === log[index]?.id);
-    if (!isWhole || (result && events.length !== log.length))
-      findings.push(`gap: the reader of ${job.name} did not get its log`);
+    const isWhole = events.every((event, index) => event.seq === index + 1 && event.id === log[index]?.id);
+    if (!isWhole || (answer && events.length !== log.length))
+      findings.push(`gap: the reader of ${id} did not get its log`);
     for (const step of garbled) findings.push(`gap: the deltas of step ${step} do not add up to its reply`);
-    tally.events += events.length;
-
-    const outcomes = outcomesIn(events);
-    for (const call of callsOf(job)) judgeCall(call, outcomes.get(call.name), result?.output !== undefined);
-    return result?.output && Number(result.output.replace(`${job.name} is turn `, ''));
   }
 
+  for (const job of groups.flat()) {
+    job.turns.forEach(judgeRun);
+    const calls = Map.groupBy(callsOf(job), ({ name }) => name);
+    const hasEnded = job.turns.length > 0 && job.turns.every(({ answer }) => answer);
+    for (const thing of thingsOf(job)) judgeThing(thing, calls.get(thing.name) ?? [], hasEnded);
+  }
   for (const group of groups) {
-    const turns = group.map(judgeRun).sort((a, b) => a - b);
+    const turns = group.flatMap((job) => job.turns.map(({ answer }) => answer?.turn)).sort((a, b) => a - b);
     if (!turns.includes(undefined) && turns.some((turn, index) => turn !== index + 1)) {
       findings.push(
         `wrong: the runs of ${group[0].session ?? group[0].name} saw themselves as turns ${turns.join(', ')}`,
       );
     }
   }
-  return { findings, tally };
+  return findings;
 }
 
-/** By the names that calls have in the plan. */
-function outcomesIn(events) {
-  const calls = events.flatMap((event) => (event.type === 'model_replied' ? event.calls : []));
-  const names = new Map(calls.map(({ id, input }) => [id, input.name ?? JSON.parse(input.task).name]));
-  const finished = events.filter(({ type }) => type === 'tool_finished');
-  return new Map(finished.map(({ call, outcome }) => [names.get(call), outcome]));
+/** Every call that the model made for a job, with the name of its thing and what became of it. */
+export function callsOf({ turns }) {
+  const calls = new Map();
+  for (const [turn, { events }] of turns.entries()) {
+    for (const event of events) {
+      for (const { id, name: tool, input } of event.type === 'model_replied' ? event.calls : []) {
+        calls.set(id, { id, tool, name: nameIn(input), run: event.run, turn });
+      }
+      const { approval } = event;
+      if (approval?.reason) calls.get(approval.call ?? approval.id).doubted = true;
+      if (event.type === 'tool_finished') calls.get(event.call).outcome = event.outcome;
+    }
+  }
+  return [...calls.values()];
 }

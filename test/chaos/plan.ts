@@ -1,55 +1,94 @@
-// What the runs are to do, and what is to be done to the machines. The seed fixes both, though not how they interleave.
+// What the users ask for, and what is to be done to the machines. The seed fixes both, though not how they interleave.
 import { hash } from 'node:crypto';
 
-export const FAULTS = [
+const UPGRADE = 'upgrade from the release';
+const COMMON = [
   'kill a worker',
   'kill a worker after an effect',
-  'pause a worker',
+  'pause a worker before an effect',
   'kill Temporal',
   'crash Postgres',
+  'take the provider down',
 ];
+/** Nothing else strikes while one of these lasts, and they last long. So they are in every fourth deck only. */
+const RARE = ['block a worker in a tool', 'kill all workers past the time limit'];
+export const FAULTS = [UPGRADE, ...COMMON, ...RARE];
 
-export function planOf({ seed, runs, faults, kinds = FAULTS }) {
-  const random = randomOf(seed);
-  const between = (low, high) => low + Math.floor(random() * (high - low + 1));
+/** Short enough to wait out. Only hurried jobs have it, since on a loaded machine a long job does this much work. */
+export const TIME_LIMIT_MS = 20_000;
+/** How often a user, or a model that has no later turn, asks for one thing. No test should need so many. */
+export const MOST_TRIES = 20;
+
+/** A group is one job, or the jobs of a session. A job is what a user asks for in one message. */
+export function* groupsOf(seed, prefix, jobs = Infinity) {
+  const { chance, between, oneOf } = diceOf(`${seed} ${prefix}`);
   const some = (low, high, make) => Array.from({ length: between(low, high) }, make);
 
-  /** Each step is the calls of one reply. Every call has a name that no other has. */
+  /** Each step is the things for one reply. Every thing has a name that no other has. */
   function stepsOf(owner, depth) {
-    const tools = ['pay', 'pay', 'refund', 'look', ...(depth === 0 ? ['helper'] : [])];
-    let calls = 0;
-    function call() {
-      const [tool, name] = [tools[between(0, tools.length - 1)], `${owner}/${++calls}`];
-      if (tool === 'helper') return { tool, name, steps: stepsOf(name, depth + 1) };
-      return { tool, name, ms: between(10, 300), ...(tool === 'refund' && { allowed: random() < 0.7 }) };
+    const tools = ['pay', 'pay', 'refund', 'charge', 'look', ...(depth === 0 ? ['helper'] : [])];
+    let things = 0;
+    function thing() {
+      const [tool, name] = [oneOf(tools), `${owner}/${++things}`];
+      if (tool === 'look') return { tool, name };
+      if (tool === 'helper') {
+        return { tool, name, steps: stepsOf(name, 1), tries: between(1, 2), ...(chance(0.25) && { mishap: 'fails' }) };
+      }
+      const mishap = chance(0.15) && oneOf(['declined', 'request lost', 'answer lost', 'all answers lost']);
+      return { tool, name, ...(mishap && { mishap }), ...(tool === 'refund' && chance(0.25) && { forbidden: true }) };
     }
-    return some(1, 2 - depth, () => some(1, 2, call));
+    return some(1, 2 - depth, () => some(1, 2, thing));
   }
 
-  // A group is one run, or the runs of a session.
-  const groups = [];
-  for (let count = 0; count < runs; count += groups.at(-1).length) {
-    const size = Math.min(random() < 0.15 ? between(2, 4) : 1, runs - count);
-    const session = size > 1 ? `session-${groups.length}` : undefined;
-    const names = Array.from({ length: size }, (_, index) => `run-${count + index}`);
-    groups.push(names.map((name) => ({ name, session, steps: stepsOf(name, 0) })));
+  for (let count = 0; count < jobs;) {
+    const size = Math.min(chance(0.15) ? between(2, 4) : 1, jobs - count);
+    const session = size > 1 || chance(0.4) ? `session-${prefix}-${count}` : undefined;
+    const names = Array.from({ length: size }, () => `${prefix}-${count++}`);
+    // A model with few tries leaves the rest to a later turn.
+    yield names.map((name) => ({
+      name,
+      session,
+      steps: stepsOf(name, 0),
+      tries: session ? between(1, 2) : MOST_TRIES,
+    }));
   }
+}
 
-  // Dealt from a deck, so that even a short test has every kind.
-  const deck = [];
-  const strikes = Array.from({ length: faults }, () => {
-    if (deck.length === 0) deck.push(...kinds);
-    return { kind: deck.splice(between(0, deck.length - 1), 1)[0], delay: between(300, 2500), worker: between(0, 2) };
+/** A short job with a short time limit. It must not stop between its two things. */
+export function hurriedJob(name, tool) {
+  const inner = tool === 'helper' && { steps: [[{ tool: 'pay', name: `${name}/1/1` }]], tries: MOST_TRIES };
+  const steps = [[{ tool, name: `${name}/1`, ...inner }], [{ tool: 'pay', name: `${name}/2` }]];
+  return { name, steps, tries: MOST_TRIES, limits: { time: TIME_LIMIT_MS } };
+}
+
+/** Dealt from decks, so that even a short test has every kind. */
+export function strikesOf(seed, faults, kinds = FAULTS) {
+  const { between } = diceOf(`${seed} faults`);
+  // The release refuses a store that today's code has opened, so there is one upgrade, and it comes first.
+  const deck = kinds.filter((kind) => kind === UPGRADE);
+  let decks = 0;
+  return Array.from({ length: faults }, () => {
+    while (deck.length === 0) {
+      const hasRare = decks++ % 4 === 0;
+      deck.push(...kinds.filter((kind) => COMMON.includes(kind) || (hasRare && RARE.includes(kind))));
+    }
+    return { kind: deck.splice(between(0, deck.length - 1), 1)[0], delay: between(100, 1200), worker: between(0, 2) };
   });
-  return { groups, strikes };
 }
 
-/** Every call of a plan, its subagents' included. */
-export function callsOf({ steps }) {
-  return steps.flat().flatMap((call) => (call.steps ? [call, ...callsOf(call)] : call));
+export const beginsWithUpgrade = (strikes) => strikes[0]?.kind === UPGRADE;
+
+/** Every thing in a plan, with those of its subagents. */
+export function thingsOf({ steps }) {
+  return steps.flat().flatMap((thing) => (thing.steps ? [thing, ...thingsOf(thing)] : thing));
 }
 
-function randomOf(seed) {
+/** The name of the thing that a call is for. */
+export const nameIn = (input) => input.name ?? JSON.parse(input.task).name;
+
+function diceOf(seed) {
   let count = 0;
-  return () => hash('sha256', `${seed} ${count++}`, 'buffer').readUInt32BE() / 2 ** 32;
+  const random = () => hash('sha256', `${seed} ${count++}`, 'buffer').readUInt32BE() / 2 ** 32;
+  const between = (low, high) => low + Math.floor(random() * (high - low + 1));
+  return { between, chance: (odds) => random() < odds, oneOf: (list) => list[between(0, list.length - 1)] };
 }

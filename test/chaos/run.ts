@@ -1,4 +1,4 @@
-// Usage: npm run chaos -- [--runs 1000] [--faults 100] [--seed 1] [--no-claims]
+// Usage: npm run chaos -- [--runs 1000] [--faults 100] [--seed 1] [--no-claims] [--no-doubts]
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -13,6 +13,7 @@ const { values } = parseArgs({
     faults: { type: 'string', default: '100' },
     seed: { type: 'string', default: '1' },
     claims: { type: 'boolean', default: true },
+    doubts: { type: 'boolean', default: true },
   },
 });
 const [runs, faults] = ['runs', 'faults'].map((name) => {
@@ -20,20 +21,26 @@ const [runs, faults] = ['runs', 'faults'].map((name) => {
   throw new Error(`--${name} takes a whole number, not "${values[name]}".`);
 });
 
+// Workers start again and again, and would each compile the same modules.
+process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, '../../node_modules/.cache/node');
+
 const folder = mkdtempSync(join(tmpdir(), 'perdure-chaos-'));
 const report = await chaos(folder, { ...values, runs, faults, say: console.error });
-const { findings, struck } = report;
-if (struck.length < faults) findings.push(`Only ${struck.length} of ${faults} faults struck while runs were open.`);
+const { findings, struck, extra, tally } = report;
 
 console.log(`
-Seed ${values.seed}: ${report.ended} of ${runs} runs ended, under ${struck.length} faults in ${report.seconds} s
+Seed ${values.seed}: ${report.ended} of ${runs + extra} jobs ended, under ${struck.length} faults in ${report.seconds} s
 ${FAULTS.map((kind) => `  ${struck.filter((one) => one === kind).length} × ${kind}`).join('\n')}
-${report.sessions} sessions, ${report.subagents} subagents, ${report.approved} refunds to approve and ${report.rejected} to reject
-${report.effects} effects in the ledger, ${report.events} events read live
-${report.unknown} outcomes unknown, of which ${report.unknownWithEffect} had taken effect
+${runs} planned runs, ${extra} more for faults to strike, and ${tally.laterTurns} turns of "try again"
+${tally.sessions} sessions, ${tally.subagents} subagents, ${tally.upgraded} runs upgraded
+${tally.effects} effects in the ledger, ${tally.sameKey} requests repeated under their key, ${tally.events} events read live
+${tally.errors} errors, and ${tally.unknown} outcomes unknown, of which ${tally.unknownWithEffect} had taken effect
+${tally.doubtedAndRun} doubted calls approved and run
+Second effects stopped: ${tally.stoppedInRun} in the same run, ${tally.stoppedInOtherSubagent} in another subagent, \
+${tally.stoppedInLaterTurn} in a later turn, and ${tally.stoppedSubagents} calls of a subagent
 `);
 if (findings.length === 0) {
-  console.log('Passed: no run lost or stuck, no effect repeated or unapproved, no gap in any stream.');
+  console.log('Passed: no run lost or stuck, no effect repeated, missing or unapproved, no gap in any stream.');
   rmSync(folder, { recursive: true });
 } else {
   console.log(

@@ -1,8 +1,11 @@
-// An application: it starts a run, reads its stream, decides its approvals, and tries again whatever an outage refuses.
+// An application and the person at it. It starts a run, reads its stream, decides its approvals, says "try again" until
+// the model has finished, and repeats whatever an outage refuses.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { callsOf } from './plan.ts';
+import { isEnding } from '../../workflows/events.ts';
+import { refused } from './model.ts';
+import { MOST_TRIES, thingsOf } from './plan.ts';
 
-export async function persist(attempt, signal) {
+async function persist(attempt, signal) {
   for (;;) {
     try {
       return await attempt();
@@ -12,37 +15,70 @@ export async function persist(attempt, signal) {
   }
 }
 
-export function start(client, { name, session, steps }, signal) {
-  return persist(() => client.start('clerk', { id: name, session, input: JSON.stringify({ name, steps }) }), signal);
+/** Starts the job's next run. `job.turns` fills as it goes, so that the judge has it even of a run that never ends. */
+export async function start(job, { cluster, signal }) {
+  const { name, session, steps, tries, limits, turns } = job;
+  const isFirst = turns.length === 0;
+  const id = isFirst ? name : `${name}-again-${turns.length}`;
+  const input = JSON.stringify(isFirst ? { name, steps, tries } : { name, say: 'Try again.' });
+  turns.push({ id, events: [], garbled: [], log: [] });
+  await persist(() => cluster.client.start('clerk', { id, session, input, limits }), signal);
 }
 
-/** Fills `seen` as it goes, so that the judge has it even of a run that never ends. */
-export async function attend(run, job, seen, { ledger, signal, onEvent }) {
-  const calls = new Map(callsOf(job).map((call) => [call.name, call]));
+export async function attend(job, world) {
+  for (;;) {
+    const { answer } = await follow(job, job.turns.at(-1), world);
+    if (!answer || answer.finished || !job.session || job.turns.length === MOST_TRIES) return;
+    await start(job, world);
+  }
+}
+
+async function follow(job, turn, { cluster, signal, onEvent }) {
+  const withRun = (use) => persist(async () => use(await cluster.client.get(turn.id)), signal);
   const texts = new Map();
   const decisions = [];
 
-  function decide({ id, input: { name } }) {
-    // A tool that needs no approval asks for one after a call of it whose outcome is unknown.
-    if (calls.get(name).allowed === false) return persist(() => run.reject(id), signal);
-    ledger.write('approved', name);
-    return persist(() => run.approve(id), signal);
+  async function decide(approval) {
+    const reason = await objectionTo(approval, job, cluster);
+    if (reason) return withRun((run) => run.reject(approval.id, { reason }));
+    cluster.bank.ledger.push({ kind: 'approved', call: approval.call ?? approval.id });
+    return withRun((run) => run.approve(approval.id));
   }
 
-  await persist(async () => {
-    for await (const item of run.events({ after: seen.events.at(-1)?.seq, signal })) {
+  async function read(run) {
+    const reading = { after: turn.events.at(-1)?.seq, signal: AbortSignal.any([signal, cluster.clientRetired]) };
+    for await (const item of run.events(reading)) {
       const step = `${item.run} ${item.step}`;
       if (item.type === 'text_delta') texts.set(step, (texts.get(step) ?? '') + item.text);
       if (item.type === 'attempt_withdrawn') texts.delete(step);
-      if (item.type === 'model_replied' && texts.get(step) !== item.text) seen.garbled.push(step);
+      if (item.type === 'model_replied' && texts.get(step) !== item.text) turn.garbled.push(step);
       if (item.type === 'approval_requested') decisions.push(decide(item.approval).catch(() => {}));
       if (!item.seq) continue;
-      seen.events.push(item);
-      onEvent();
+      turn.events.push(item);
+      onEvent(item);
     }
-  }, signal);
+  }
+
+  // After an upgrade, the new client reads on from where the old one was.
+  while (!turn.events.some((event) => event.run === turn.id && isEnding(event))) {
+    await withRun(read);
+    signal.throwIfAborted();
+  }
   await Promise.all(decisions);
-  signal.throwIfAborted();
   const failure = (error) => (error.run && error.code !== 'unavailable' ? { error } : Promise.reject(error));
-  seen.result = await persist(() => run.result({ signal }).catch(failure), signal);
+  const { output, error } = await withRun((run) => run.result({ signal }).catch(failure));
+  return Object.assign(turn, { error, answer: output && JSON.parse(output) });
+}
+
+/** The person looks at the bank only when Perdure gives a reason to. Looking every time would hide a missing guard. */
+async function objectionTo({ input, reason }, job, cluster) {
+  const forbidden = thingsOf(job).some((thing) => thing.name === input.name && thing.forbidden);
+  if (forbidden) return `It is not allowed. ${refused([input.name])}`;
+  if (!reason) return undefined;
+
+  const names = input.task ? thingsOf(JSON.parse(input.task)).map(({ name }) => name) : [input.name];
+  // What is not in the ledger may yet come from a worker that was given up for dead.
+  await cluster.settle(names);
+  const happened = names.filter(cluster.bank.hasHappened);
+  return happened.length > 0 ? `It has happened already. ${refused(happened)}` : undefined;
 }

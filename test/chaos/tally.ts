@@ -1,0 +1,32 @@
+// What happened in a test, to show how much it has put to the proof.
+import { callsOf } from './judge.ts';
+
+export function tallyOf(groups, ledger, events) {
+  const jobs = groups.flat();
+  const calls = jobs.flatMap(callsOf);
+  const count = (list, isCounted) => list.filter(isCounted).length;
+  const acted = new Set(ledger.flatMap(({ kind, call }) => (kind === 'effect' ? call : [])));
+
+  // Each of these would have been a second effect, but for the guard.
+  const firsts = new Map(calls.filter(({ id }) => acted.has(id)).map((call) => [call.name, call]));
+  const stopped = calls.filter(({ doubted, outcome, name }) => doubted && outcome === 'rejected' && firsts.has(name));
+  const isElsewhere = (call, field) => firsts.get(call.name)[field] !== call[field];
+
+  return {
+    sessions: count(groups, ([job]) => job.session),
+    laterTurns: jobs.flatMap(({ turns }) => turns.slice(1)).length,
+    subagents: count(events, ({ type, child }) => type === 'tool_started' && child),
+    upgraded: count(events, ({ type }) => type === 'run_upgraded'),
+    effects: count(ledger, ({ kind }) => kind === 'effect'),
+    sameKey: count(ledger, ({ kind }) => kind === 'same key'),
+    events: events.length,
+    errors: count(calls, ({ outcome }) => outcome === 'error'),
+    unknown: count(calls, ({ outcome }) => outcome === 'unknown'),
+    unknownWithEffect: count(calls, ({ id, outcome }) => outcome === 'unknown' && acted.has(id)),
+    doubtedAndRun: count(calls, ({ doubted, outcome }) => doubted && outcome === 'ok'),
+    stoppedInRun: count(stopped, (call) => !isElsewhere(call, 'run')),
+    stoppedInOtherSubagent: count(stopped, (call) => isElsewhere(call, 'run') && call.run.includes('.')),
+    stoppedInLaterTurn: count(stopped, (call) => isElsewhere(call, 'turn') && !call.run.includes('.')),
+    stoppedSubagents: count(calls, ({ tool, outcome }) => tool === 'helper' && outcome === 'rejected'),
+  };
+}
