@@ -1,132 +1,246 @@
 import assert from 'node:assert/strict';
-import { agent, tool } from '../index.ts';
-import { scriptedModel } from '../testing.ts';
-import { closeBrowser, dashboard } from './support/browser.ts';
-import { eventsOf, pendingOf, unique } from './support/engine.ts';
-import { caller, parrot } from './support/http.ts';
+import { assertAccessible, delayAnswers, describeDashboard, dropAnswers } from './support/browser.ts';
+import { afterTest, eventsOf, pendingOf, unique, until } from './support/engine.ts';
 
-/** An agent that calls `send` with `input`, which needs approval. */
-function sender(input, sent = []) {
-  const send = tool({ name: 'send', input: { type: 'object' }, approval: true, run: (given) => sent.push(given) });
-  const model = scriptedModel([{ calls: [{ name: 'send', input }] }, 'Done.']);
-  return agent({ id: unique('sender'), model, tools: [send] });
+const PHONE = { width: 360, height: 740 };
+
+const refund = (customer, cents = 900) => ({ name: 'refund', input: { customer, cents } });
+
+/** Starts a run that makes these calls, one list for each step, and waits for its first request. */
+async function asking({ start }, steps, { agent = 'clerk', ...options } = {}) {
+  const run = await start(agent, { input: JSON.stringify(steps), ...options });
+  // An approver sees the requests of every run, so none may outlast its test.
+  afterTest(async () => {
+    await run.cancel();
+    await run.result().catch(() => {});
+  });
+  const [{ id }] = await pendingOf(run);
+  return Object.assign(run, { request: id });
 }
 
-describe("the dashboard's inbox", () => {
-  after(closeBrowser);
+const cardOf = ({ page }, text) => page.locator('.request', { hasText: text });
+const noticeOf = ({ page }, text) => page.locator('.notices .callout', { hasText: text });
+const boxesOf = ({ page }) =>
+  page.locator('.request').evaluateAll((cards) => cards.map((card) => card.getBoundingClientRect().toJSON()));
+const outputsOf = async (run) =>
+  (await eventsOf(run)).filter(({ type }) => type === 'tool_finished').map(({ output }) => output);
 
-  it('shows hidden characters, and an edit of one field leaves the others exact', async () => {
-    const input = { to: 'invoice\u202Efdp.exe', body: 'one\r\ntwo\u{E0041}', copies: 1, options: { track: false } };
-    const sent = [];
-    const mailer = sender(input, sent);
-    const { page, see, press, start } = await dashboard([mailer], 'inbox');
-    await see('Nothing waits for you');
-    const run = await start(mailer);
-    await see('characters that are invisible');
-    assert.deepEqual(await page.locator('mark').allInnerTexts(), ['U+202E', 'U+000D', 'U+E0041']);
+describeDashboard("the dashboard's inbox", new URL('support/inbox-agents.ts', import.meta.url), (dashboard, worker) => {
+  it('keeps each request in its place, with its draft, whatever becomes of it', async () => {
+    const ann = await dashboard('runs', { viewport: { width: 1360, height: 1800 } });
+    const bob = await dashboard('inbox');
+    const [ada, ben, cy] = [
+      await asking(ann, [[refund('Ada')]]),
+      await asking(ann, [[refund('Ben')]]),
+      await asking(ann, [[refund('Cy')]]),
+    ];
+    const rounded = await asking(ann, [[{ name: 'round', input: { n: 1 } }]]);
+    const dee = await asking(ann, [[refund('Dee')]]);
+    await ann.visit('inbox');
+    await ann.press('Edit', cardOf(ann, 'Ben'));
+    await ann.page.getByLabel('cents').fill('450');
+    await ann.press('Reject', cardOf(ann, 'Cy'));
+    await ann.page.keyboard.type('Looks odd');
+    await ann.page.reload();
+    await ann.page.getByLabel('cents').waitFor();
+    await cardOf(ann, 'Dee').getByRole('button', { name: 'Approve' }).hover();
+    const before = await boxesOf(ann);
+
+    await bob.press('Approve', cardOf(bob, 'Ada'));
+    await ben.reject(ben.request, { by: 'ops', reason: 'A duplicate. '.repeat(40) });
+    await cy.cancel();
+    await rounded.approve(rounded.request, { input: { n: 2.5 } });
+    await asking(ann, [[refund('Eve')]], { limits: { wait: 4000 } });
+    await cardOf(ann, 'Ada').getByText(`Approved by ${bob.user}`).waitFor();
+    await cardOf(ann, 'Ada').locator('.fate').getByText('just now').waitFor();
+    await cardOf(ann, 'Ben').getByText('Rejected by ops').waitFor();
+    await cardOf(ann, 'Cy').getByText('Cancelled with its run').waitFor();
+    await ann.see('Replaced with a new request');
+    await cardOf(ann, 'Eve').getByText('Expired').waitFor();
+    assert.deepEqual((await boxesOf(ann)).slice(0, 5), before);
+    assert.equal(await ann.page.getByLabel('cents').inputValue(), '450');
+    await ann.see('This is your draft. The request was: refund · customer: Ben, cents: 900');
+    assert.equal(await ann.page.getByLabel('Reason').inputValue(), 'Looks odd');
+    assert.equal(await ann.page.locator('.settled button:visible').count(), 0);
+
+    await ann.page.mouse.down();
+    await ann.page.mouse.up();
+    await noticeOf(ann, 'customer: Dee').getByText('Approved.').waitFor();
+    assert.deepEqual([await outputsOf(ada), await outputsOf(dee)], [['Paid Ada 900'], ['Paid Dee 900']]);
+    await assertAccessible(ann.page);
+    await ann.press('Clear done');
+    await until(async () => (await ann.page.locator('.request').count()) === 1);
+  });
+
+  it('tells the second of two approvers which amount stands, and keeps a history for each', async () => {
+    const [ann, bob] = [await dashboard(), await dashboard()];
+    const user = unique('customer');
+    const runs = [await asking(ann, [[refund('Ada')]], { user }), await asking(ann, [[refund('Ben')]], { user })];
+    for (const [person, cents] of [
+      [ann, '100'],
+      [bob, '200'],
+    ]) {
+      await person.visit('inbox');
+      await person.press('Edit', cardOf(person, 'Ada'));
+      await person.page.getByLabel('cents').fill(cents);
+    }
+    const news = await delayAnswers(bob.page, '**/runs?*');
+    await news.held;
+    await ann.press('Approve with changes');
+    await noticeOf(ann, 'Approved with your changes.').waitFor();
+    await bob.press('Approve with changes');
+    const warning = noticeOf(bob, `Approved with changes by ${ann.user} (cents: 100)`);
+    await warning.getByText('customer: Ada').waitFor();
+
+    // An answer is lost, and the second click is no one else's decision.
+    await dropAnswers(bob.page, '**/approve', { times: 1 });
+    await bob.press('Approve', cardOf(bob, 'Ben'));
+    await cardOf(bob, 'Ben').getByText('does not answer').waitFor();
+    await bob.press('Approve', cardOf(bob, 'Ben'));
+    await noticeOf(bob, 'customer: Ben').getByText('Approved.').waitFor();
+    assert.ok(await warning.isVisible());
+    news.release();
+    await cardOf(bob, 'Ada').locator('.fate').getByText('cents: 100').waitFor();
+    assert.deepEqual((await Promise.all(runs.map(outputsOf))).flat(), ['Paid Ada 100', 'Paid Ben 900']);
+
+    await ann.page.getByRole('link', { name: 'History' }).click();
+    await ann.see('Your edit');
+    assert.match(await ann.page.locator('.request').innerText(), /900[^]*100[^]*Approved with changes/);
+    await assertAccessible(ann.page);
+  });
+
+  it('shows a decision that no worker has taken, and tells whoever comes second', async () => {
+    const [ann, bob] = [await dashboard(), await dashboard()];
+    const run = await asking(ann, [[refund('Ada')]]);
+    await Promise.all([ann.visit('inbox'), bob.visit('inbox')]);
+    await bob.press('Reject', cardOf(bob, 'Ada'));
+    afterTest(worker.start);
+    await worker.stop();
+    const news = await delayAnswers(bob.page, '**/runs?*');
+    await news.held;
+    await ann.press('Approve', cardOf(ann, 'Ada'));
+    await noticeOf(ann, 'no worker has taken it').waitFor();
+    await cardOf(ann, 'Ada').getByText(`Approval sent by ${ann.user}`).waitFor();
+    await bob.press('Confirm rejection');
+    await noticeOf(bob, `Approval sent by ${ann.user}. That came first`).waitFor();
+    news.release();
+    await worker.start();
+    await cardOf(bob, 'Ada').getByText(`Approved by ${ann.user}`).waitFor();
+    await noticeOf(ann, 'no worker has taken it').waitFor({ state: 'detached' });
+    assert.deepEqual(await outputsOf(run), ['Paid Ada 900']);
+  });
+
+  it("edits by the tool's schema, with each error beside its field", async () => {
+    const ann = await dashboard('inbox');
+    const run = await asking(ann, [[refund('Ada')]]);
+    await ann.press('Edit', cardOf(ann, 'Ada'));
+    await ann.page.getByLabel('method').selectOption('voucher');
+    await ann.page.getByLabel('customer').fill('');
+    await ann.page.getByLabel('cents').fill('100001');
+    await ann.press('Approve with changes');
+    await ann.page.locator('.field', { hasText: 'cents' }).getByText('Too big').waitFor();
+    await ann.page.keyboard.press('Backspace');
+    await ann.press('Approve with changes');
+    const { input } = (await eventsOf(run)).find(({ type }) => type === 'approval_granted');
+    assert.deepEqual(input, { customer: '', cents: 10_000, method: 'voucher' });
+  });
+
+  it('warns of hidden characters but not of ordinary writing, and an edit leaves other fields exact', async () => {
+    const ordinary = '❤️ 👩‍👩‍👧 👩🏽‍💻 1️⃣ 🏴󠁧󠁢󠁳󠁣󠁴󠁿 می\u200Cخواهم ශ්\u200Dරී';
+    const tricks = 'pay\u200Cpal 😀\uFE0F\uFE01 🏴\u{E0041}\u{E007F} 😀\u200D😀 ی\u200C\u200Cخ 1\uFE0F0';
+    const input = { to: 'invoice\u202Efdp.exe', body: `a\r\n${tricks}`, ordinary, copies: 1, more: { track: false } };
+    const ann = await dashboard('inbox');
+    const { page, press } = ann;
+    const run = await asking(ann, [[{ name: 'send', input: { ordinary } }], [{ name: 'send', input }]]);
+    await page.getByRole('button', { name: 'Approve' }).waitFor();
+    assert.equal(await page.locator('.request :is(mark, .callout)').count(), 0);
+    await press('Approve');
+    await ann.see('characters that are invisible');
+    assert.equal(
+      (await page.locator('mark').allInnerTexts()).join(' ').replaceAll('U+', ''),
+      '202E 000D 200C FE01 E0041 E007F 200D 200C 200C FE0F',
+    );
     await press('Edit');
     assert.equal(await page.getByLabel('to', { exact: true }).inputValue(), '"invoice\\u202efdp.exe"');
     await page.getByLabel('copies').fill('2');
     await press('Edit as JSON');
     await press('Approve with changes');
-    await run.result();
-    assert.deepEqual(sent, [{ ...input, copies: 2 }]);
+    const granted = (await eventsOf(run)).findLast(({ type }) => type === 'approval_granted');
+    assert.deepEqual(granted.input, { ...input, copies: 2 });
   });
 
-  it('shows the whole of a very large input, and rejects with a reason', async () => {
-    const mailer = sender({ body: 'word '.repeat(60_000), bcc: 'the last field' });
-    const { page, see, press, start, user, visit } = await dashboard([mailer]);
-    const run = await start(mailer);
-    await pendingOf(run);
-    await visit('inbox');
+  it("shows the whole of a very large input and of a fork's message, which cannot be edited", async () => {
+    const ann = await dashboard();
+    const { page, press } = ann;
+    const run = await asking(ann, [[]], { agent: 'gated', input: `[${' '.repeat(270_000)}[], "the last field"]` });
+    await ann.visit('inbox');
     await page.getByRole('button', { name: 'Approve' }).waitFor();
     assert.ok((await page.locator('.request').textContent()).includes('the last field'));
     await press('Reject');
     await page.keyboard.type('Too long');
     await press('Confirm rejection');
-    await see('Nothing waits for you');
+    await ann.see('Nothing waits for you');
     const { by, reason } = (await eventsOf(run)).find(({ type }) => type === 'approval_rejected');
-    assert.deepEqual({ by, reason }, { by: user, reason: 'Too long' });
+    assert.deepEqual({ by, reason }, { by: ann.user, reason: 'Too long' });
+
+    const source = await asking(ann, [], { agent: 'gated' });
+    await source.approve(source.request);
+    await source.result();
+    const fork = await source.fork({ message: `${'x'.repeat(270_000)} the last words` });
+    const card = cardOf(ann, 'the last words');
+    await card.waitFor();
+    assert.deepEqual(await card.getByRole('button').allInnerTexts(), ['Reject', 'Approve']);
+    await press('Approve', card);
+    await fork.result();
   });
 
-  it('says when someone else decided first', async () => {
-    const sent = [];
-    const mailer = sender({}, sent);
-    const { page, see, press, start, visit } = await dashboard([mailer]);
-    const run = await start(mailer);
-    const [{ id }] = await pendingOf(run);
-    await visit('inbox');
-    await page.route('**/approve', async (route) => {
-      await run.reject(id, { by: 'ops' });
-      await route.continue();
-    });
-    await press('Approve');
-    await see('Someone else decided the other way first');
-    assert.deepEqual(sent, []);
-  });
-
-  it('approves a whole run, answers a question and provides a key, on a phone', async () => {
-    const ask = tool({ name: 'ask' });
-    const publish = tool({ name: 'publish', waitFor: ['channel'], run: (_, { memory }) => memory.get('channel') });
-    const model = scriptedModel([{ calls: [{ name: 'ask' }, { name: 'publish' }] }, 'Done.']);
-    const writer = agent({ id: unique('writer'), model, tools: [ask, publish], approval: true });
-    const { page, see, press, start, visit } = await dashboard([writer], 'inbox', {
-      viewport: { width: 360, height: 740 },
-    });
-    const run = await start(writer, { input: 'x'.repeat(300) });
+  it('approves a whole run, answers a question, declines one and provides a key, on a phone', async () => {
+    const ann = await dashboard('inbox', { viewport: PHONE });
+    const { page, press } = ann;
+    const steps = [[{ name: 'ask' }, { name: 'publish' }], [{ name: 'askAloud' }]];
+    const run = await asking(ann, steps, { agent: 'gated' });
     await press('Approve');
     await page.getByLabel('Response', { exact: true }).fill('42');
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.width);
+    await assertAccessible(page);
     await press('Respond');
     const key = page.getByRole('region', { name: 'publish needs a value' });
     await key.getByLabel('channel').fill('{"id": 7}');
     await key.getByLabel('Send as JSON').check();
     await press('Provide');
-    const results = (await eventsOf(run)).filter(({ type }) => type === 'tool_finished');
-    assert.deepEqual(
-      results.map(({ output }) => output),
-      ['42', { id: 7 }],
-    );
-
-    await visit(`runs/${run.id}`);
-    await see('This run has to be approved before it starts.');
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
-  });
-
-  it("shows the whole of a fork's message, and offers no edit", async () => {
-    const gated = parrot({ approval: true });
-    const { page, press, start, visit } = await dashboard([gated]);
-    const run = await start(gated);
-    await run.approve((await pendingOf(run))[0].id);
-    await run.result();
-    const fork = await run.fork({ message: `${'x'.repeat(270_000)} the last words` });
-    await pendingOf(fork);
-    await visit('inbox');
-    await page.getByRole('button', { name: 'Approve' }).waitFor();
-    assert.ok((await page.locator('.request').textContent()).includes('the last words'));
-    assert.deepEqual(await page.locator('.request .actions button').allInnerTexts(), ['Reject', 'Approve']);
-    await press('Approve');
-    await fork.result();
-  });
-
-  it('lets a user who may not approve decline a question', async () => {
-    const asker = caller([{ name: 'ask' }], { tools: [tool({ name: 'ask' })] });
-    const { page, press, start, visit } = await dashboard([asker], 'runs', { identity: { approver: false } });
-    const run = await start(asker);
-    await pendingOf(run);
-    await visit('inbox');
-    await press('Reject');
-    await page.keyboard.type('Private');
+    await press('Approve', page.getByRole('region', { name: 'askAloud needs approval' }));
+    await press('Reject', page.getByRole('region', { name: 'askAloud needs a response' }));
     await press('Confirm rejection');
-    assert.match((await run.result()).output, /rejected it: Private/);
+    assert.deepEqual((await outputsOf(run)).slice(0, 2), ['42', { id: 7 }]);
+    await ann.see(`Rejected by ${ann.user}`);
+    assert.equal(await page.getByText(`Answered by ${ann.user}`).count(), 2);
   });
 
-  it('offers no decision to a user who may not approve', async () => {
-    const mailer = sender({ to: 'ops' });
-    const { page, see, start, visit } = await dashboard([mailer], 'runs', { identity: { approver: false } });
-    await pendingOf(await start(mailer));
-    await visit('inbox');
-    await see('Only an approver can decide this.');
-    assert.equal(await page.locator('.request button').count(), 0);
+  it('lets a user who may not approve decline a question, and decide nothing', async () => {
+    const una = await dashboard('inbox', { identity: { approver: false } });
+    await asking(una, [[refund('Ada'), { name: 'ask' }]]);
+    await una.see('Only an approver can decide this.');
+    assert.equal(await una.page.getByRole('region', { name: 'refund' }).getByRole('button').count(), 0);
+    await una.press('Reject');
+    await una.page.keyboard.type('Private');
+    await una.press('Confirm rejection');
+    await una.page
+      .locator('.fate', { hasText: `Rejected by ${una.user}` })
+      .getByText('Private')
+      .waitFor();
+  });
+
+  it('keeps a request open when fifty newer ones arrive, and reaches it after a reload', async () => {
+    const una = await dashboard('inbox');
+    const first = await asking(una, [[refund('Ada')]]);
+    await una.press('Reject', cardOf(una, 'Ada'));
+    await una.page.keyboard.type('Not yet');
+    await Promise.all(Array.from({ length: 50 }, () => asking(una, [], { agent: 'gated' })));
+    await una.page.getByRole('button', { name: 'Show older' }).waitFor();
+    assert.ok(await una.page.locator('.request').first().getByLabel('Reason').isEditable());
+    await una.page.reload();
+    await una.press('Show older');
+    await una.press('Confirm rejection');
+    assert.match((await outputsOf(first))[0], /Not yet/);
   });
 });

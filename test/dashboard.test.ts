@@ -7,8 +7,9 @@ import { createHandler } from '../client/http/handler.ts';
 import { listen } from '../client/http/server.ts';
 import { agent } from '../index.ts';
 import { scriptedModel } from '../testing.ts';
-import { browse, closeBrowser, dashboard } from './support/browser.ts';
+import { assertAccessible, browse, closeBrowser, dashboard, delayAnswers } from './support/browser.ts';
 import { afterTest, serve, tempFolder, unique, until } from './support/engine.ts';
+import { authenticate } from './support/http.ts';
 
 const echo = () =>
   agent({
@@ -27,9 +28,10 @@ describe('the dashboard', () => {
       assert.equal(await dashboardAsset(path), undefined);
   });
 
-  it('takes the key out of its link, shares it with a new tab, and asks for one after signing out', async () => {
+  it('keeps a key that works, shares it with other tabs, and signs out a tab that was away', async () => {
+    const chatty = echo();
     const { url, link, close } = await listen(
-      await serve(),
+      await serve(chatty),
       { root: tempFolder() },
       { port: 0, apiKey: '', generateKey: true },
     );
@@ -37,21 +39,66 @@ describe('the dashboard', () => {
     const page = await browse(link);
     await page.getByRole('navigation').waitFor();
     assert.equal(page.url(), `${url}/#/`);
-    const tab = await page.context().newPage();
-    await tab.goto(`${url}/#/runs`);
-    await tab.getByRole('button', { name: 'Sign out' }).click();
+    await page.goto(`${url}/#key=old`);
+    await page.getByText('so you are signed in as before').waitFor();
+
+    const [tab, idle] = [await page.context().newPage(), await page.context().newPage()];
+    await idle.goto(`${url}/#key=old`);
+    await idle.getByRole('navigation').waitFor();
+    await tab.goto(`${url}/#/agents/${chatty.id}`);
+    await tab.getByLabel('Message').fill('A private draft');
+    await tab.goto(`${url}/dashboard.css`);
+    await page.getByRole('button', { name: 'Sign out' }).click();
+    await tab.goBack();
+    for (const each of [tab, idle, page]) await each.getByLabel('API key').waitFor();
+    assert.doesNotMatch(await tab.evaluate(() => JSON.stringify(sessionStorage)), /private|"key/);
+
     await page.getByLabel('API key').fill('wrong');
     await page.keyboard.press('Enter');
-    await page.getByText('The key is not valid.').waitFor();
+    assert.equal(await page.getByRole('alert').innerText(), 'The key is not valid.');
+    await assertAccessible(page);
     await page.getByLabel('API key').fill(link.split('#key=')[1]);
     await page.keyboard.press('Enter');
     await page.getByRole('navigation').waitFor();
     assert.deepEqual(page.faults, []);
   });
 
+  it('clears the page on a 401, and gives a draft back only to its writer', async () => {
+    const chatty = echo();
+    const { url, close } = await listen(await serve(chatty), { authenticate }, { port: 0 });
+    afterTest(close);
+    const page = await browse(`${url}/#key=user-ann`);
+    const draft = page.getByLabel('Message');
+    await page.getByRole('link', { name: chatty.id }).click();
+    await draft.fill('A private draft');
+    async function comeBackAs(key) {
+      const withoutKey = (route) => route.continue({ headers: {} });
+      await page.route('**/runs?*', withoutKey);
+      await page.evaluate(() => document.dispatchEvent(new Event('visibilitychange')));
+      await page.getByText('Your sign-in has ended.').waitFor();
+      assert.doesNotMatch(`${await page.title()} ${await page.innerText('body')}`, /echo|ann/);
+      await page.unroute('**/runs?*');
+      await page.getByLabel('API key').fill(key);
+      await page.keyboard.press('Enter');
+      return draft.inputValue();
+    }
+    assert.equal(await comeBackAs('user-ann'), 'A private draft');
+    assert.equal(await comeBackAs('user-bob'), '');
+
+    const answers = await delayAnswers(page, '**/me');
+    await page.reload();
+    await page.getByText('Signing in…').waitFor();
+    await page.route('**/me', (route) => route.abort(), { times: 1 });
+    await page.reload();
+    answers.release();
+    await page.getByRole('button', { name: 'Try again' }).click();
+    await draft.waitFor();
+    assert.deepEqual(page.faults, []);
+  });
+
   it('works under a base path, for a user who is known by a cookie', async () => {
-    const authenticate = (request) => (request.headers.get('cookie') === 'who=ops' ? { user: 'ops' } : undefined);
-    const handler = createHandler(await serve(), { authenticate, basePath: '/tools/agents' });
+    const byCookie = (request) => (request.headers.get('cookie') === 'who=ops' ? { user: 'ops' } : undefined);
+    const handler = createHandler(await serve(), { authenticate: byCookie, basePath: '/tools/agents' });
     const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
     await once(server.listen(0, '127.0.0.1'), 'listening');
     afterTest(() => server.close());
@@ -97,23 +144,5 @@ describe('the dashboard', () => {
     await see('No runs match');
     await visit('runs/missing');
     await page.getByRole('alert').getByText('missing').waitFor();
-  });
-
-  it("adds, edits and erases a user's memories", async () => {
-    const { page, see, press, client, user } = await dashboard([], 'memories');
-    await page.getByRole('textbox').fill('Likes tea');
-    await press('Add');
-    await press('Edit');
-    await page.getByRole('dialog').getByRole('textbox').fill('Likes coffee');
-    await press('Save');
-    await page.getByRole('dialog').waitFor({ state: 'hidden' });
-    assert.deepEqual(
-      (await client.memories.list(user)).map(({ text }) => text),
-      ['Likes coffee'],
-    );
-    await press('Erase');
-    await press('Erase', page.getByRole('dialog'));
-    await see('Nothing is remembered');
-    assert.deepEqual(await client.memories.list(user), []);
   });
 });

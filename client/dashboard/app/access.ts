@@ -1,62 +1,36 @@
-// The key, and the client that it opens.
+// Who is signed in, and the client that acts for them.
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import { connect } from '../../http/remote.ts';
-import { handDraftsTo } from './drafts.ts';
+import { type Caller, connect, type RemoteClient } from '../../http/remote.ts';
+import { Transport } from '../../http/transport.ts';
+import { base } from './key.ts';
 
-export type Access = Awaited<ReturnType<typeof enter>>;
+export type Access = { client: RemoteClient; me: Caller; sender: { by: string } };
 
-const base = new URL('.', location.href).href;
-/** The key lasts as long as the tab, and two dashboards on one origin keep theirs apart. */
-const SLOT = `perdure key ${base}`;
+const PATIENCE_MS = 10_000;
 
-export const savedKey = () => sessionStorage.getItem(SLOT) ?? undefined;
-
-/** Moves a key from `#key=…` into the tab's storage, so that it is in no address that gets copied. */
-export function takeKeyFromLink(): boolean {
-  const key = /^#key=(.+)/.exec(location.hash)?.[1];
-  if (!key) return false;
-  history.replaceState(null, '', '#/');
-  sessionStorage.setItem(SLOT, new URLSearchParams(`key=${key.replaceAll('+', '%2B')}`).get('key') ?? '');
-  return true;
-}
-
-/** With no key, the server may still know the user by a cookie. */
-export async function enter(apiKey: string | undefined) {
-  const client = await connect({ url: base, apiKey });
-  const me = await client.backend.me();
-  if (apiKey) sessionStorage.setItem(SLOT, apiKey);
-  handDraftsTo(me.user ?? '');
-  return { client, me, sender: { by: me.user ?? 'dashboard' } };
-}
-
-/** Reaches this dashboard's other tabs, so that a link opened in a new one needs no sign-in. */
-const tabs = new BroadcastChannel(SLOT);
-
-type TabMessage = 'ask' | 'sign out' | { key: string };
-
-const tell = (message: TabMessage) => tabs.postMessage(message);
-
-/** With `onKey`, it also asks the other tabs for theirs. */
-export function shareKeyWithTabs(onKey?: (key: string) => unknown): void {
-  tabs.onmessage = ({ data }: MessageEvent<TabMessage>) => {
-    const key = savedKey();
-    if (!key && typeof data === 'object') onKey?.(data.key);
-    if (key && data === 'ask') tell({ key });
-    if (key && data === 'sign out') forgetKey();
-  };
-  if (onKey) tell('ask');
-}
-
-export function signOut(): void {
-  tell('sign out');
-  forgetKey();
-}
-
-function forgetKey(): void {
-  sessionStorage.removeItem(SLOT);
-  handDraftsTo(undefined);
-  location.reload();
+/**
+ * Nothing, if the server refuses the key. With no key, it may still know the user by a cookie.
+ * `onEnd` is called when it refuses a later request.
+ */
+export async function enter(apiKey: string | undefined, onEnd: (ended: Access) => void): Promise<Access | undefined> {
+  let access: Access | undefined;
+  let isRefused = false;
+  async function watchedFetch(url: string, init: RequestInit): Promise<Response> {
+    const response = await fetch(url, init);
+    isRefused = response.status === 401;
+    if (isRefused && access) onEnd(access);
+    return response;
+  }
+  const options = { url: base, apiKey, fetch: watchedFetch };
+  try {
+    // This comes before `connect`, whose errors give advice that is meant for programmers.
+    const me = await new Transport(options).json<Caller>('GET', '/me', { signal: AbortSignal.timeout(PATIENCE_MS) });
+    access = { client: await connect(options), me, sender: { by: me.user ?? 'dashboard' } };
+  } catch (error) {
+    if (!isRefused) throw error;
+  }
+  return access;
 }
 
 export const AccessContext = createContext<Access | undefined>(undefined);

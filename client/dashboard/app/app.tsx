@@ -1,6 +1,6 @@
-import { useLayoutEffect, useState } from 'preact/hooks';
-import { type Access, AccessContext, enter, savedKey, shareKeyWithTabs, takeKeyFromLink } from './access.ts';
-import { useListener } from './hooks.ts';
+import { AccessContext, useAccess } from './access.ts';
+import { useEntry } from './entry.ts';
+import { useQuery } from './hooks.ts';
 import { AgentPage } from './pages/agent.tsx';
 import { AgentsPage } from './pages/agents.tsx';
 import { InboxPage } from './pages/inbox.tsx';
@@ -12,36 +12,27 @@ import { SessionsPage } from './pages/sessions.tsx';
 import { SignIn } from './pages/sign-in.tsx';
 import { type Route, useRoute } from './route.ts';
 import { Shell } from './shell.tsx';
+import { useAnchor } from './still.ts';
 import { Empty, Page } from './ui/page.tsx';
 
 export function App() {
-  // `refusal` is null where there was no key to refuse.
-  const [{ access, refusal }, setEntry] = useState<{ access?: Access; refusal?: unknown }>({});
-  const tryKey = (key: string | undefined) =>
-    enter(key).then(
-      (entered) => setEntry({ access: entered }),
-      (error: unknown) => setEntry({ refusal: key ? error : null }),
-    );
-
-  useLayoutEffect(() => {
-    takeKeyFromLink();
-    void tryKey(savedKey());
-  }, []);
-  useLayoutEffect(() => shareKeyWithTabs(refusal === null ? tryKey : undefined), [refusal]);
-  useListener(window, 'hashchange', () => takeKeyFromLink() && location.reload());
-
-  if (!access) return refusal === undefined ? null : <SignIn refusal={refusal} onKey={tryKey} />;
+  const entry = useEntry();
+  if (!entry.access) return <SignIn {...entry} />;
   return (
-    <AccessContext.Provider value={access}>
-      <Pages />
+    <AccessContext.Provider value={entry.access}>
+      <Pages onSignOut={entry.signOut} onOtherUser={entry.resume} />
     </AccessContext.Provider>
   );
 }
 
-function Pages() {
+function Pages({ onSignOut, onOtherUser }: { onSignOut: () => void; onOtherUser: () => unknown }) {
+  const { client, me } = useAccess();
   const route = useRoute();
+  useAnchor(location.hash);
+  // A cookie can come to stand for someone else.
+  useQuery(async () => (await client.backend.me()).user !== me.user && onOtherUser(), [], 10_000);
   return (
-    <Shell section={route.section}>
+    <Shell section={route.section} onSignOut={onSignOut}>
       <Current key={`${route.section}/${route.id}`} {...route} />
     </Shell>
   );
@@ -56,9 +47,9 @@ function Current({ section, id, query }: Route) {
     case 'sessions':
       return id ? <SessionPage id={id} query={query} /> : <SessionsPage query={query} />;
     case 'inbox':
-      return <InboxPage query={query} />;
+      return <InboxPage view={id} />;
     case 'memories':
-      return <MemoriesPage query={query} />;
+      return <MemoriesPage user={id ?? query.user} />;
     default:
       return (
         <Page title="Not found">

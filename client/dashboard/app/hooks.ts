@@ -1,6 +1,7 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { toJson } from '../../../workflows/json.ts';
 import { draftChanges, readDraft, writeDraft } from './drafts.ts';
+import { isAnchored } from './still.ts';
 
 export type Loaded<T> = { data?: T; error?: unknown };
 
@@ -42,6 +43,7 @@ export function useQuery<T>(load: () => Promise<T>, inputs: unknown[], every?: n
     };
   }, inputs);
   useListener(changes, 'change', () => every && reload.current());
+  useListener(document, 'visibilitychange', () => every && !document.hidden && reload.current());
 
   return { ...loaded, reload: () => reload.current() };
 }
@@ -108,7 +110,10 @@ export function useAction() {
     if (event instanceof MouseEvent && event.detail > 1) return;
     void perform(work);
   };
-  return { ...state, on };
+  function clearError(): void {
+    if (state.error) setState({});
+  }
+  return { ...state, on, clearError };
 }
 
 export function useVisible(): boolean {
@@ -117,13 +122,13 @@ export function useVisible(): boolean {
   return visible;
 }
 
-/** Keeps the page's end in view as it grows, until the reader scrolls up. */
+/** Keeps the page's end in view as it grows, until the reader scrolls up. It waits while a request is held still. */
 export function useFollow(enabled: boolean): void {
   useLayoutEffect(() => {
     if (!enabled) return;
     const page = document.documentElement;
     let [following, top] = [true, scrollY];
-    const follow = () => following && scrollTo(0, page.scrollHeight);
+    const follow = () => following && !isAnchored() && scrollTo(0, page.scrollHeight);
     const onScroll = () => {
       following = page.scrollHeight - scrollY - innerHeight < 40 || (following && scrollY >= top);
       top = scrollY;

@@ -1,7 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { savedKey, signOut, useAccess } from './access.ts';
+import { useAccess } from './access.ts';
 import { useQuery } from './hooks.ts';
+import { savedKey } from './key.ts';
 import { link } from './route.ts';
 import { Icon } from './ui/icon.tsx';
 import { Notices } from './ui/notices.tsx';
@@ -15,10 +16,12 @@ const SECTIONS = [
   ['memories', 'Memories'],
 ] as const;
 
-export function Shell({ section, children }: { section: string; children: ComponentChildren }) {
+type Props = { section: string; onSignOut: () => void; children: ComponentChildren };
+
+export function Shell({ section, onSignOut, children }: Props) {
   const { client, me } = useAccess();
   const waiting = useQuery(() => client.list({ pending: true, limit: PAGE_SIZE }), [], 5000).data ?? [];
-  const total = waiting.reduce((sum, run) => sum + run.pending.length, 0);
+  const total = waiting.flatMap((run) => run.pending).filter(({ sent }) => !sent).length;
   return (
     <div class="shell">
       <div class="sidebar">
@@ -41,7 +44,7 @@ export function Shell({ section, children }: { section: string; children: Compon
           <span class="clip">{me.user ?? 'API key'}</span>
           <ThemeSwitch />
           {savedKey() && (
-            <button class="plain square" aria-label="Sign out" title="Sign out" onClick={signOut}>
+            <button class="plain square" aria-label="Sign out" title="Sign out" onClick={onSignOut}>
               <Icon name="leave" />
             </button>
           )}

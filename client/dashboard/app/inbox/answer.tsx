@@ -1,63 +1,76 @@
 // Gives a run the result of a tool that people answer, or the memory keys that a tool waits for.
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
 import type { Pending } from '../../../../workflows/events.ts';
 import type { Json } from '../../../../workflows/json.ts';
-import type { Receipt } from '../../../backend.ts';
 import type { Run } from '../../../run.ts';
-import { useAccess } from '../access.ts';
-import { useAction } from '../hooks.ts';
-import { FieldBox } from '../ui/editor.tsx';
+import { useAction, useDraft } from '../hooks.ts';
+import { useKept } from '../still.ts';
+import { FieldBox } from '../ui/field.tsx';
 import { parseJson } from '../ui/fields.ts';
-import { report } from '../ui/notices.tsx';
 import { Problem } from '../ui/page.tsx';
 import { Whole } from '../ui/value.tsx';
-import { Reject } from './approval.tsx';
+import { Reject, useMode } from './approval.tsx';
+import { keyOf, useDecide } from './decide.ts';
 
-export function Answer({ run, pending: { id, keys }, input }: { run: Run; pending: Pending; input: Json }) {
-  const { sender } = useAccess();
-  const [rejecting, setRejecting] = useState(false);
-  const response = rejecting ? (
-    <Reject run={run} id={id} onBack={() => setRejecting(false)} />
-  ) : (
-    <AnswerForm label="Response" verb="Respond" send={(output) => run.respond(id, output, sender)}>
-      <button type="button" onClick={() => setRejecting(true)}>
-        Reject
-      </button>
-    </AnswerForm>
-  );
+const TAKEN = 'The run has it.';
+
+export function Answer({ run, pending, input }: { run: Run; pending: Pending; input: Json }) {
+  const decide = useDecide(pending);
+  const [mode, setMode] = useMode(pending);
+  const keys = useKept(pending.keys ?? [], (key) => key).map(({ key, gone }) => (
+    <AnswerForm
+      key={key}
+      pending={pending}
+      label={key}
+      verb={gone ? 'Provided' : 'Provide'}
+      send={gone ? undefined : (value) => decide((sender) => run.provide(key, value, sender), TAKEN)}
+    />
+  ));
+  const respond = (output: Json) => decide((sender) => run.respond(pending.id, output, sender), TAKEN);
+  const response =
+    mode === 'rejecting' ? (
+      <Reject run={run} pending={pending} onBack={() => setMode('reading')} />
+    ) : (
+      <AnswerForm pending={pending} label="Response" verb="Respond" send={respond}>
+        <button type="button" onClick={() => setMode('rejecting')}>
+          Reject
+        </button>
+      </AnswerForm>
+    );
   return (
     <>
       {JSON.stringify(input) !== '{}' && <Whole value={input} />}
-      {keys?.map((key) => (
-        <AnswerForm key={key} label={key} verb="Provide" send={(value) => run.provide(key, value, sender)} />
-      )) ?? response}
+      {pending.keys ? keys : response}
     </>
   );
 }
 
-type FormProps = { label: string; verb: string; send: (value: Json) => Promise<Receipt>; children?: ComponentChildren };
+type FormProps = {
+  pending: Pending;
+  label: string;
+  verb: string;
+  send?: (value: Json) => Promise<void>;
+  children?: ComponentChildren;
+};
 
-function AnswerForm({ label, verb, send, children }: FormProps) {
-  const [text, setText] = useState('');
-  const [isJson, setIsJson] = useState(false);
+function AnswerForm({ pending, label, verb, send, children }: FormProps) {
+  const [{ text, isJson }, setDraft] = useDraft(`answer ${keyOf(pending)} ${label}`, { text: '', isJson: false });
   const { on, busy, error } = useAction();
-  const submit = on(async () => report(await send(isJson ? parseJson(text, label) : text), 'The run has it.'));
   return (
-    <form class="stack" onSubmit={submit}>
+    <form class="stack" onSubmit={on(() => send?.(isJson ? parseJson(text) : text))}>
       <FieldBox
-        field={{ name: label, label, kind: isJson ? 'json' : 'text', required: true }}
+        field={{ label, kind: isJson ? 'json' : 'text', required: true }}
         text={text}
-        onText={setText}
+        onText={(typed) => setDraft({ text: typed, isJson })}
       />
       <Problem error={error} />
       <div class="actions">
         <label class="check">
-          <input type="checkbox" checked={isJson} onChange={() => setIsJson(!isJson)} />
+          <input type="checkbox" checked={isJson} onChange={() => setDraft({ text, isJson: !isJson })} />
           Send as JSON
         </label>
         {children}
-        <button class="primary" disabled={busy}>
+        <button class="primary" disabled={busy || !send}>
           {verb}
         </button>
       </div>

@@ -1,35 +1,46 @@
 import type { ComponentChildren } from 'preact';
-import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import type { Pending } from '../../../../workflows/events.ts';
-import { isObject, type Json } from '../../../../workflows/json.ts';
+import type { Json, JsonObject } from '../../../../workflows/json.ts';
 import { isFork } from '../../../pending.ts';
 import type { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
-import { useAction } from '../hooks.ts';
-import { FieldBox, useEditor } from '../ui/editor.tsx';
-import { fieldsOfValue } from '../ui/fields.ts';
+import { useAction, useDraft, useQuery } from '../hooks.ts';
+import { Editor, useEditor } from '../ui/editor.tsx';
+import { FieldBox } from '../ui/field.tsx';
 import { revealedJson } from '../ui/hidden.tsx';
 import { Icon } from '../ui/icon.tsx';
-import { report } from '../ui/notices.tsx';
 import { Problem } from '../ui/page.tsx';
 import { Whole } from '../ui/value.tsx';
+import { keyOf, subjectOf, useDecide } from './decide.ts';
+import { schemaOf } from './schema.ts';
 
-type Props = { run: Run; id: string; input: Json };
-type Mode = 'reading' | 'editing' | 'rejecting';
+type Props = { run: Run; pending: Pending };
+type FormProps = Props & { onBack: () => void };
 
-export function Approval({ run, pending }: { run: Run; pending: Pending }) {
+export const useMode = (pending: Pending) =>
+  useDraft<'reading' | 'editing' | 'rejecting'>(`mode ${keyOf(pending)}`, 'reading');
+
+export function Approval(props: Props) {
+  const { run, pending } = props;
   const { id, input, messages } = pending;
-  const props = { run, id, input };
   const editable = !isFork(input) && !(messages && JSON.stringify(input) === '{}');
-  const { me, sender } = useAccess();
-  const [mode, setMode] = useState<Mode>('reading');
+  const { client, me } = useAccess();
+  const decide = useDecide(pending);
+  const [mode, setMode] = useMode(pending);
   const { on, busy, error } = useAction();
   const shown = useMemo(() => <Subject {...pending} />, [pending]);
   const back = () => setMode('reading');
+  const isEditing = mode === 'editing';
+  // Without a schema, the form is made from the input itself.
+  const form = useQuery(
+    async () => isEditing && { schema: await schemaOf(client, pending).catch(() => undefined) },
+    [isEditing],
+  ).data;
 
-  if (mode === 'editing') return <Edit {...props} onBack={back} />;
+  if (isEditing && form) return <Edit {...props} {...form} onBack={back} />;
   if (mode === 'rejecting') return [shown, <Reject {...props} onBack={back} />];
-  if (!me.approver) return [shown, <small>Only an approver can decide this.</small>];
+  if (!me.approver) return [shown, <small class="actions">Only an approver can decide this.</small>];
   return (
     <>
       {shown}
@@ -39,14 +50,14 @@ export function Approval({ run, pending }: { run: Run; pending: Pending }) {
           Reject
         </button>
         {editable && (
-          <button disabled={busy} onClick={() => setMode('editing')}>
+          <button disabled={busy || isEditing} onClick={() => setMode('editing')}>
             Edit
           </button>
         )}
         <button
           class="primary"
-          disabled={busy}
-          onClick={on(async () => report(await run.approve(id, sender), 'Approved.'))}
+          disabled={busy || isEditing}
+          onClick={on(() => decide((sender) => run.approve(id, sender), 'Approved.'))}
         >
           Approve
         </button>
@@ -81,46 +92,58 @@ function Input({ value }: { value: Json }) {
   );
 }
 
-function Edit({ run, id, input, onBack }: Props & { onBack: () => void }) {
-  const { sender } = useAccess();
-  const editor = useEditor(isObject(input) ? fieldsOfValue(input) : [], input);
-  async function approve() {
-    const edited = editor.read();
+function Edit({ run, pending, schema, onBack }: FormProps & { schema?: JsonObject }) {
+  const decide = useDecide(pending);
+  const editor = useEditor(`edit ${keyOf(pending)}`, schema, pending.input);
+  function approve() {
+    const input = editor.read();
     // The engine reads null as no edit, which would approve what the model wrote.
-    if (edited === null) throw new Error('The input cannot be null.');
-    const changed = JSON.stringify(edited) !== JSON.stringify(input);
-    const receipt = await run.approve(id, { ...sender, ...(changed && { input: edited }) });
-    report(receipt, changed ? 'Approved with your changes.' : 'Approved.');
+    if (input === null) throw new Error('The input cannot be null.');
+    const changed = editor.isChanged();
+    const success = changed ? 'Approved with your changes.' : 'Approved.';
+    return decide((sender) => run.approve(pending.id, { ...sender, ...(changed && { input }) }), success);
   }
   return (
     <Verdict verb="Approve with changes" tone="primary" act={approve} onBack={onBack}>
-      {editor.view}
+      {(error) => (
+        <>
+          <Editor editor={editor} error={error} />
+          <small class="draft-note">This is your draft. The request was: {subjectOf(pending)}</small>
+        </>
+      )}
     </Verdict>
   );
 }
 
-export function Reject({ run, id, onBack }: { run: Run; id: string; onBack: () => void }) {
-  const { sender } = useAccess();
-  const [reason, setReason] = useState('');
-  const reject = async () => report(await run.reject(id, { ...sender, reason: reason || undefined }), 'Rejected.');
-  const field = { name: 'reason', label: 'Reason', kind: 'text', hint: 'The model is told this.' } as const;
+export function Reject({ run, pending, onBack }: FormProps) {
+  const decide = useDecide(pending);
+  const [reason, setReason] = useDraft(`reason ${keyOf(pending)}`, '');
+  const kind = pending.kind === 'approval' ? 'approval' : 'response';
+  const reject = () =>
+    decide((sender) => run.reject(pending.id, { ...sender, kind, reason: reason || undefined }), 'Rejected.');
+  const field = { label: 'Reason', kind: 'text', hint: 'The model is told this.' } as const;
   return (
     <Verdict verb="Confirm rejection" tone="danger" act={reject} onBack={onBack}>
-      <FieldBox field={field} text={reason} onText={setReason} />
+      {(error) => [<FieldBox field={field} text={reason} onText={setReason} />, <Problem error={error} />]}
     </Verdict>
   );
 }
 
-type VerdictProps = { verb: string; tone: string; act: () => unknown; onBack: () => void; children: ComponentChildren };
+type VerdictProps = {
+  verb: string;
+  tone: string;
+  act: () => unknown;
+  onBack: () => void;
+  children: (error: unknown) => ComponentChildren;
+};
 
 function Verdict({ verb, tone, act, onBack, children }: VerdictProps) {
   const { on, busy, error } = useAction();
   const form = useRef<HTMLFormElement>(null);
   useLayoutEffect(() => form.current?.querySelector<HTMLElement>('input, textarea, select')?.focus(), []);
   return (
-    <form class="stack" ref={form} onSubmit={on(act)}>
-      {children}
-      <Problem error={error} />
+    <form class="stack" novalidate ref={form} onSubmit={on(act)}>
+      {children(error)}
       <div class="actions">
         <button type="button" onClick={onBack}>
           Back

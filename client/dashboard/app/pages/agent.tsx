@@ -1,19 +1,22 @@
+import { useState } from 'preact/hooks';
 import type { AgentSummary, StartOptions } from '../../../backend.ts';
 import { useAccess } from '../access.ts';
-import { useQuery } from '../hooks.ts';
+import { randomId, useDraft, useQuery } from '../hooks.ts';
 import { go, link } from '../route.ts';
 import { StartForm } from '../run/start.tsx';
+import { useKept } from '../still.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Badge } from '../ui/labels.tsx';
 import { Await, Empty, Page } from '../ui/page.tsx';
+import { UserBox } from '../ui/users.tsx';
 import { useAgents } from './agents.tsx';
 import { RunTable } from './runs.tsx';
 
 export function AgentPage({ id }: { id: string }) {
   const agents = useAgents();
   const agent = agents.data?.find((known) => known.id === id);
-  const chat = () =>
-    go('sessions', `chat-${crypto.getRandomValues(new BigUint64Array(1))[0]!.toString(36)}`, { agent: id });
+  const { user } = useNamedUser();
+  const chat = () => go('sessions', `chat-${randomId()}`, { agent: id, user });
   const actions = agent && (
     <button onClick={chat}>
       <Icon name="sessions" />
@@ -40,26 +43,44 @@ export function AgentPage({ id }: { id: string }) {
   );
 }
 
+/** The user that an admin starts runs for. It stays from one run to the next. */
+function useNamedUser() {
+  const [typed, setTyped] = useDraft('run as', '');
+  return { typed, setTyped, user: typed.trim() || undefined };
+}
+
 function Workbench({ agent }: { agent: AgentSummary }) {
-  const { client } = useAccess();
-  const recent = useQuery(() => client.list({ agent: agent.id, limit: 8 }), [], 5000).data ?? [];
+  const { client, me } = useAccess();
+  const { typed, setTyped, user } = useNamedUser();
   const start = async (options: StartOptions) => go('runs', (await client.start(agent.id, options)).id);
   return (
     <div class="stack loose">
       {agent.description && <p class="lead">{agent.description}</p>}
       <section class="stack tight">
-        <h2 class="caption">New run</h2>
-        <StartForm agent={agent} start={start} />
+        <div class="spread">
+          <h2 class="caption">New run</h2>
+          {me.admin && <UserBox user={typed} onUser={setTyped} />}
+        </div>
+        <StartForm agent={agent} user={user} start={start} />
       </section>
-      {recent.length > 0 && (
-        <section class="stack tight">
-          <h2 class="caption">
-            Recent runs <a href={link('runs', undefined, { agent: agent.id })}>See all</a>
-          </h2>
-          <RunTable runs={recent} />
-        </section>
-      )}
+      <RecentRuns agent={agent.id} />
     </div>
+  );
+}
+
+function RecentRuns({ agent }: { agent: string }) {
+  const { client } = useAccess();
+  const [isPointedAt, setPointedAt] = useState(false);
+  const latest = useQuery(() => client.list({ agent, limit: 8 }), [], 5000).data ?? [];
+  const runs = useKept(latest, ({ id }) => id, isPointedAt).map(({ item }) => item);
+  if (runs.length === 0) return null;
+  return (
+    <section class="stack tight" onPointerEnter={() => setPointedAt(true)} onPointerLeave={() => setPointedAt(false)}>
+      <h2 class="caption">
+        Recent runs <a href={link('runs', undefined, { agent })}>See all</a>
+      </h2>
+      <RunTable runs={runs} />
+    </section>
   );
 }
 

@@ -1,56 +1,72 @@
-import { useRef } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import type { RunSummary } from '../../../backend.ts';
 import { useAccess } from '../access.ts';
 import { titleOf } from '../format.ts';
-import { useQuery } from '../hooks.ts';
-import { keyOf, Request } from '../inbox/request.tsx';
-import { link, type Query } from '../route.ts';
+import { History } from '../inbox/history.tsx';
+import { useMore } from '../inbox/more.tsx';
+import { Requests } from '../inbox/requests.tsx';
+import { link } from '../route.ts';
 import { Time } from '../ui/labels.tsx';
-import { Await, Empty, Page, PAGE_SIZE, Pager } from '../ui/page.tsx';
+import { Await, Empty, Page } from '../ui/page.tsx';
 
-export function InboxPage({ query }: { query: Query }) {
-  const { client } = useAccess();
-  const { before } = query;
-  const waiting = useQuery(() => client.list({ pending: true, before, limit: PAGE_SIZE }), [before], 2000);
+export function InboxPage({ view }: { view?: string }) {
+  const [round, setRound] = useState(0);
+  const isHistory = view === 'history';
+  function clear(): void {
+    setRound(round + 1);
+    scrollTo(0, 0);
+  }
+  const tabs = (
+    <div class="tabs">
+      <a href={link('inbox')} aria-current={isHistory ? undefined : 'page'}>
+        Waiting
+      </a>
+      <a href={link('inbox', 'history')} aria-current={isHistory ? 'page' : undefined}>
+        History
+      </a>
+    </div>
+  );
+  const actions = !isHistory && (
+    <button class="when-settled" onClick={clear}>
+      Clear done
+    </button>
+  );
   return (
-    <Page title="Inbox">
-      <div class="narrow stack loose">
-        <Await query={waiting}>
-          {(runs) => [<Requests runs={runs} />, <Pager section="inbox" query={query} items={runs} />]}
-        </Await>
-      </div>
+    <Page title="Inbox" status={tabs} actions={actions}>
+      <div class="narrow stack loose">{isHistory ? <History /> : <Waiting key={round} />}</div>
     </Page>
   );
 }
 
-function Requests({ runs }: { runs: RunSummary[] }) {
-  // What arrives goes to the end, so that it cannot push another request's buttons under the pointer.
-  const order = useRef<string[]>([]);
-  const requests = new Map(
-    runs.toReversed().flatMap((run) => run.pending.map((pending) => [keyOf(pending), { run, pending }])),
+function Waiting() {
+  const { client } = useAccess();
+  const { query, more } = useMore((paging) => client.list({ pending: true, ...paging }), 2000);
+  return (
+    <Await query={query}>
+      {(runs) => (
+        <>
+          <Requests runs={runs.toReversed()} origin={origin} />
+          {more}
+          {runs.length === 0 && (
+            <Empty icon="done" title="Nothing waits for you">
+              Approvals, questions and missing values show here as soon as a run needs them.
+            </Empty>
+          )}
+        </>
+      )}
+    </Await>
   );
-  order.current = [...new Set([...order.current, ...requests.keys()])].filter((key) => requests.has(key));
+}
 
-  if (requests.size === 0) {
-    return (
-      <Empty icon="done" title="Nothing waits for you">
-        Approvals, questions and missing values show here as soon as a run needs them.
-      </Empty>
-    );
-  }
-  return order.current.map((key) => {
-    const { run, pending } = requests.get(key)!;
-    return (
-      <Request key={key} root={run.id} pending={pending}>
-        <div class="origin">
-          <a class="clip" href={link('runs', run.id)}>
-            {titleOf(run)}
-          </a>
-          <small>
-            {run.user && `${run.user} · `}started <Time at={run.createdAt} />
-          </small>
-        </div>
-      </Request>
-    );
-  });
+function origin(run: RunSummary) {
+  return (
+    <div class="origin">
+      <a class="clip" href={link('runs', run.id)}>
+        {titleOf(run)}
+      </a>
+      <small>
+        {run.user && `${run.user} · `}started <Time at={run.createdAt} />
+      </small>
+    </div>
+  );
 }

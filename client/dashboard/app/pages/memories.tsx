@@ -1,67 +1,111 @@
 import { useState } from 'preact/hooks';
+import { hasCode } from '../../../../agents/errors.ts';
 import type { UserMemory } from '../../../backend.ts';
 import { useAccess } from '../access.ts';
-import { useQuery } from '../hooks.ts';
-import { link, type Query } from '../route.ts';
+import { useDraft, useQuery } from '../hooks.ts';
+import { go, link } from '../route.ts';
+import { useFrozenHeight, useKept } from '../still.ts';
 import { Composer } from '../ui/composer.tsx';
 import { Confirm, Dialog } from '../ui/dialog.tsx';
-import { FieldBox } from '../ui/editor.tsx';
-import { Filter } from '../ui/filter.tsx';
+import { FieldBox } from '../ui/field.tsx';
 import { Revealed } from '../ui/hidden.tsx';
 import { Time } from '../ui/labels.tsx';
+import { notify } from '../ui/notices.tsx';
 import { Await, Empty, Page } from '../ui/page.tsx';
+import { useUsers } from '../ui/users.tsx';
 
-export function MemoriesPage({ query }: { query: Query }) {
-  const { me } = useAccess();
-  const user = query.user ?? me.user;
+export function MemoriesPage({ user: named }: { user?: string }) {
+  const { client, me } = useAccess();
+  const user = named ?? (me.admin ? undefined : me.user);
+  if (user === undefined) {
+    return (
+      <Page title="Memories">
+        <Users />
+      </Page>
+    );
+  }
+  const forget = async () => {
+    await client.forget(user);
+    notify('All their runs, sessions, memories and schedules are erased.', { subject: user });
+    go(me.admin ? 'memories' : 'agents');
+  };
+  const actions = (
+    <Confirm label="Forget user" title={`Forget ${user}?`} verb="Forget" danger act={forget}>
+      <p>
+        Their open runs end, and all their runs, sessions, memories and schedules are erased. This cannot be undone.
+      </p>
+    </Confirm>
+  );
   return (
-    <Page title="Memories">
-      <div class="narrow stack">
-        {me.admin && (
-          <div class="filters">
-            <Filter section="memories" query={{ user }} name="user" />
-          </div>
-        )}
-        {user ? <Memories user={user} /> : <RecentUsers />}
-      </div>
+    <Page {...(me.admin ? { title: user, within: 'Memories' } : { title: 'Memories' })} actions={actions}>
+      <Memories key={user} user={user} />
     </Page>
   );
 }
 
-function RecentUsers() {
-  const { client } = useAccess();
-  const users = new Set(useQuery(() => client.list(), []).data?.flatMap(({ user }) => user ?? []));
+function Users() {
+  const [typed, setTyped] = useState('');
+  const name = typed.trim();
+  const open = (event: Event) => {
+    event.preventDefault();
+    if (name) go('memories', name);
+  };
   return (
-    <Empty icon="memories" title="Choose a user">
-      Agents with <code>userMemory</code> remember facts about each user from one session to the next.
-      <span class="chips">
-        {[...users].slice(0, 12).map((user) => (
-          <a class="chip" href={link('memories', undefined, { user })}>
-            {user}
-          </a>
-        ))}
-      </span>
-    </Empty>
+    <div class="narrow stack">
+      <p class="lead">
+        Agents with <code>userMemory</code> remember facts about each user from one session to the next.
+      </p>
+      <form class="find" onSubmit={open}>
+        <input
+          type="search"
+          aria-label="User"
+          placeholder="A user's name, or its start"
+          value={typed}
+          onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+        />
+        <button disabled={!name}>Open</button>
+      </form>
+      <Await query={useUsers(name)}>
+        {(users) =>
+          users.length === 0 ? (
+            <Empty icon="memories" title={name ? `No user's name starts with ${name}` : 'No users yet'}>
+              Open a name to add its first memory.
+            </Empty>
+          ) : (
+            <ul class="rows card">
+              {users.map((user) => (
+                <li>
+                  <a href={link('memories', user)}>{user}</a>
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Await>
+    </div>
   );
 }
 
 function Memories({ user }: { user: string }) {
   const { memories } = useAccess().client;
-  const list = useQuery(() => memories.list(user), [user], 10_000);
+  const list = useQuery(() => memories.list(user), [user], 5000);
+  const kept = useKept(list.data ?? [], ({ id }) => id);
   return (
-    <Await query={list}>
-      {(found) => (
-        <>
-          <Composer label={`Add a memory about ${user}`} verb="Add" send={(text) => memories.add(user, text)} />
-          {found.length === 0 ? (
-            <Empty icon="memories" title={`Nothing is remembered about ${user}`} />
-          ) : (
-            <>
+    <div class="narrow stack">
+      <Await query={list}>
+        {(found) => (
+          <>
+            <Composer label={`Add a memory about ${user}`} verb="Add" send={(text) => memories.add(user, text)} />
+            {kept.length > 0 && (
               <ul class="memories card">
-                {found.map((memory) => (
-                  <Memory key={memory.id} {...memory} />
+                {kept.map(({ key, item, gone }) => (
+                  <Memory key={key} {...item} gone={gone} />
                 ))}
               </ul>
+            )}
+            {found.length === 0 ? (
+              <Empty icon="memories" title={`Nothing is remembered about ${user}`} />
+            ) : (
               <div class="actions">
                 <Confirm
                   label="Erase all"
@@ -73,41 +117,43 @@ function Memories({ user }: { user: string }) {
                   <p>Agents will remember nothing about {user}. This cannot be undone.</p>
                 </Confirm>
               </div>
-            </>
-          )}
-        </>
-      )}
-    </Await>
+            )}
+          </>
+        )}
+      </Await>
+    </div>
   );
 }
 
-function Memory({ id, user, text, updatedAt }: UserMemory) {
+function Memory({ id, user, text, updatedAt, gone }: UserMemory & { gone: boolean }) {
   const { memories } = useAccess().client;
-  const [draft, setDraft] = useState<string>();
+  const [draft, setDraft] = useDraft<string | undefined>(`memory ${id}`, undefined);
+  const place = useFrozenHeight<HTMLLIElement>(gone);
+  const save = () =>
+    memories.update(user, id, draft!).catch((error: unknown) => {
+      throw hasCode(error, 'not_found') ? new Error('This memory was erased elsewhere, so nothing was saved.') : error;
+    });
   return (
-    <li>
-      <p>
-        <Revealed text={text} />
-        <small>
-          <Time at={updatedAt} />
-        </small>
-      </p>
-      <button onClick={() => setDraft(text)}>Edit</button>
-      <Confirm label="Erase" title="Erase this memory?" verb="Erase" danger act={() => memories.delete(user, id)}>
-        <p class="verbatim">{text}</p>
-      </Confirm>
+    <li class="still" {...place}>
+      {gone ? (
+        <small>Erased</small>
+      ) : (
+        <>
+          <p>
+            <Revealed text={text} />
+            <small>
+              <Time at={updatedAt} />
+            </small>
+          </p>
+          <button onClick={() => setDraft(text)}>Edit</button>
+          <Confirm label="Erase" title="Erase this memory?" verb="Erase" danger act={() => memories.delete(user, id)}>
+            <p class="verbatim">{text}</p>
+          </Confirm>
+        </>
+      )}
       {draft !== undefined && (
-        <Dialog
-          title="Edit memory"
-          verb="Save"
-          act={() => memories.update(user, id, draft)}
-          onClose={() => setDraft(undefined)}
-        >
-          <FieldBox
-            field={{ name: 'text', label: 'Memory', kind: 'text', required: true }}
-            text={draft}
-            onText={setDraft}
-          />
+        <Dialog title="Edit memory" verb="Save" act={save} onClose={() => setDraft(undefined)}>
+          <FieldBox field={{ label: 'Memory', kind: 'text', required: true }} text={draft} onText={setDraft} />
         </Dialog>
       )}
     </li>

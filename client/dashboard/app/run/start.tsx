@@ -1,29 +1,43 @@
 import { useState } from 'preact/hooks';
 import type { JsonObject } from '../../../../workflows/json.ts';
 import type { AgentSummary, StartOptions } from '../../../backend.ts';
-import { useAction } from '../hooks.ts';
+import { type IdFor, useAction } from '../hooks.ts';
 import { Composer, FilePicker } from '../ui/composer.tsx';
-import { useEditor } from '../ui/editor.tsx';
-import { fieldsOfSchema } from '../ui/fields.ts';
-import { Problem } from '../ui/page.tsx';
+import { Editor, useEditor } from '../ui/editor.tsx';
 
-type Start = (options: Pick<StartOptions, 'input' | 'files'>) => Promise<unknown>;
+type Content = Pick<StartOptions, 'input' | 'files'>;
+type Props = {
+  agent: AgentSummary;
+  /** Whom the run is for, where an admin has said. */
+  user?: string;
+  start: (options: Pick<StartOptions, 'input' | 'files' | 'id' | 'user'>) => Promise<unknown>;
+};
 
 /** A form made from the agent's input schema, or a message box for an agent that takes text. */
-export function StartForm({ agent, start }: { agent: AgentSummary; start: Start }) {
-  if (agent.input && agent.input.type !== 'string') return <SchemaForm schema={agent.input} start={start} />;
+export function StartForm({ agent, user, start }: Props) {
+  const [key] = useState(`start ${location.hash.split('?')[0]}`);
+  const send = (content: Content, idFor: IdFor) => start({ ...content, user, id: idFor(key, [user, content]) });
+  if (agent.input && agent.input.type !== 'string') return <SchemaForm draft={key} schema={agent.input} send={send} />;
   const label = `Message ${agent.name ?? agent.id}`;
-  return <Composer attach label={label} verb="Start run" send={(input, files) => start({ input, files })} />;
+  return (
+    <Composer attach label={label} verb="Start run" send={(input, files, idFor) => send({ input, files }, idFor)} />
+  );
 }
 
-function SchemaForm({ schema, start }: { schema: JsonObject; start: Start }) {
-  const editor = useEditor(fieldsOfSchema(schema));
+type FormProps = { draft: string; schema: JsonObject; send: (content: Content, idFor: IdFor) => Promise<unknown> };
+
+function SchemaForm({ draft, schema, send }: FormProps) {
+  const editor = useEditor(draft, schema, {});
   const [files, setFiles] = useState<File[]>([]);
   const { on, busy, error } = useAction();
+  const submit = on(async (idFor) => {
+    await send({ input: editor.read() as JsonObject, files }, idFor);
+    editor.clear();
+    setFiles([]);
+  });
   return (
-    <form class="card padded stack" onSubmit={on(() => start({ input: editor.read() as JsonObject, files }))}>
-      {editor.view}
-      <Problem error={error} />
+    <form class="card padded stack" novalidate onSubmit={submit}>
+      <Editor editor={editor} error={error} />
       <div class="actions">
         <FilePicker files={files} onFiles={setFiles} />
         <button class="primary" disabled={busy}>

@@ -1,67 +1,134 @@
-// Between a JSON object and the text in a form's boxes.
-import { messageOf } from '../../../../agents/errors.ts';
-import { isObject, type Json, type JsonObject } from '../../../../workflows/json.ts';
+// Between a JSON value and what a form's boxes hold. What is sent is what the boxes show, and nothing else.
+import { hasCode, messageOf } from '../../../../agents/errors.ts';
+import { isObject, type Json } from '../../../../workflows/json.ts';
 import { hasHidden, revealedJson } from './hidden.tsx';
+import { Shape } from './shape.ts';
 
-export type Field = {
-  name: string;
-  kind: 'text' | 'number' | 'choice' | 'json';
-  label: string;
-  hint?: string;
-  required?: boolean;
-  choices?: Json[];
-  initial?: Json;
-};
+/** A choice's `text` is its JSON. */
+export type Entry =
+  | { kind: 'absent' | 'null' }
+  | { kind: 'text' | 'number' | 'choice' | 'json'; text: string }
+  | { kind: 'list'; items: Entry[] }
+  | { kind: 'object'; fields: [string, Entry][] };
 
-const textOr = (value: Json | undefined) => (typeof value === 'string' ? value : undefined);
+/** What is wrong, by the path of each field. The whole value's path is ''. */
+export type Problems = Map<string, string>;
 
-/** Nothing, if the schema does not list its properties. */
-export function fieldsOfSchema({ properties, required }: JsonObject): Field[] {
-  return Object.entries(isObject(properties) ? properties : {}).map(([name, given]) => {
-    const schema = isObject(given) ? given : {};
-    const choices = Array.isArray(schema.enum) ? schema.enum : schema.type === 'boolean' ? [true, false] : undefined;
-    const isNumber = schema.type === 'number' || schema.type === 'integer';
-    return {
-      name,
-      kind: choices ? 'choice' : isNumber ? 'number' : schema.type === 'string' ? 'text' : 'json',
-      label: textOr(schema.title) ?? name,
-      hint: textOr(schema.description),
-      required: Array.isArray(required) && required.includes(name),
-      choices,
-      initial: schema.default,
-    };
-  });
+/** A longer list is edited as JSON, since so many boxes would stall the page. */
+const MAX_ITEMS = 50;
+
+export const ANY = new Shape({});
+
+export const pathTo = (parent: string, step: string | number) => (parent ? `${parent}.${step}` : String(step));
+
+export const jsonEntry = (value: Json): Entry => ({ kind: 'json', text: revealedJson(value) });
+
+/** Boxes that hold `value`, with the defaults of what it leaves out. */
+export function entryOf(shape: Shape, value: Json): Entry {
+  if (value === null) return shape.nullable ? { kind: 'null' } : jsonEntry(value);
+  if (typeof value === 'boolean' || shape.choices.includes(value)) return { kind: 'choice', text: revealedJson(value) };
+  if (typeof value === 'number') return { kind: 'number', text: String(value) };
+  if (typeof value === 'string') return hasHidden(value) ? jsonEntry(value) : { kind: 'text', text: value };
+  if (!isObject(value)) {
+    if (value.length > MAX_ITEMS) return jsonEntry(value);
+    return { kind: 'list', items: value.map((item) => entryOf(shape.item, item)) };
+  }
+  const declared = shape.properties(shape.tag && value[shape.tag]);
+  const fields = new Map<string, Entry>();
+  for (const { name, shape: inner, required } of declared) {
+    fields.set(name, Object.hasOwn(value, name) ? entryOf(inner, value[name]!) : firstEntry(inner, required));
+  }
+  for (const [name, inner] of Object.entries(value)) if (!fields.has(name)) fields.set(name, entryOf(ANY, inner));
+  return fields.size > 0 ? { kind: 'object', fields: [...fields] } : jsonEntry(value);
 }
 
-export function fieldsOfValue(value: JsonObject): Field[] {
-  return Object.entries(value).map(([name, initial]): Field => {
-    const field = { name, label: name, initial, required: initial !== '' };
-    if (typeof initial === 'boolean') return { ...field, kind: 'choice', choices: [true, false] };
-    if (typeof initial === 'number') return { ...field, kind: 'number' };
-    return { ...field, kind: typeof initial === 'string' && !hasHidden(initial) ? 'text' : 'json' };
-  });
+/** What a field starts as when there is no value for it. */
+export function firstEntry(shape: Shape, required: boolean): Entry {
+  if (shape.initial !== undefined) return entryOf(shape, shape.initial);
+  return !required ? { kind: 'absent' } : shape.nullable ? { kind: 'null' } : blankEntry(shape);
 }
 
-export function textOf({ kind, initial }: Field): string {
-  if (initial === undefined) return '';
-  return kind === 'text' ? (textOr(initial) ?? '') : revealedJson(initial);
+export function blankEntry(shape: Shape): Entry {
+  const { kind, choices } = shape;
+  if (kind === 'list' || kind === 'object') return entryOf(shape, kind === 'list' ? [] : {});
+  return choices.length === 1 ? entryOf(shape, choices[0]!) : { kind, text: '' };
 }
 
-export function parseJson(text: string, what: string): Json {
+/** A number's digits and size, however it is spelt. */
+function digitsOf(text: string): string {
+  const [, whole = '', fraction = '', power = '0'] = /(\d*)\.?(\d*)(?:e(.+))?$/i.exec(text)!;
+  const digits = (whole + fraction).replace(/^0+/, '');
+  return digits && `${digits.replace(/0+$/, '')}e${digits.length - fraction.length + Number(power)}`;
+}
+
+function readNumber(text: string): number {
+  if (!/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text)) throw new Error('Enter a number, such as 12 or 0.5.');
+  const number = Number(text);
+  if (Number.isFinite(number) && digitsOf(String(number)) === digitsOf(text)) return number;
+  throw new Error(`${text} has more digits than a number can hold. It would arrive as ${number}.`);
+}
+
+/** Refuses a number that would be rounded. */
+export function parseJson(text: string): Json {
+  let value: Json;
   try {
-    return JSON.parse(text) as Json;
+    value = JSON.parse(text) as Json;
   } catch (error) {
-    throw new Error(`${what} is not valid JSON: ${messageOf(error)}`);
+    throw new Error(`This is not valid JSON: ${messageOf(error)}`);
+  }
+  for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi))
+    if (token[0] !== '"') readNumber(token);
+  return value;
+}
+
+export class FormError extends Error {
+  readonly problems: Problems;
+
+  constructor(problems: Problems) {
+    super([...problems.values()].join(' '));
+    this.problems = problems;
   }
 }
 
-/** A field that was not touched keeps its value exactly, and one that was left empty is left out. */
-export function readFields(fields: Field[], drafts: Map<string, string>): JsonObject {
-  const entries = fields.flatMap(({ name, label, kind, initial }): [string, Json][] => {
-    const text = drafts.get(name);
-    if (text === undefined) return initial === undefined ? [] : [[name, initial]];
-    if (text === '') return [];
-    return [[name, kind === 'text' ? text : kind === 'number' ? Number(text) : parseJson(text, label)]];
-  });
-  return Object.fromEntries(entries);
+/** Throws a `FormError` with every box that cannot be read. */
+export function valueOf(whole: Entry): Json {
+  const problems: Problems = new Map();
+  function read(entry: Entry, path: string): Json {
+    if (entry.kind === 'list') return entry.items.map((item, index) => read(item, pathTo(path, index)));
+    if (entry.kind === 'object') {
+      const present = entry.fields.filter(([, { kind }]) => kind !== 'absent');
+      return Object.fromEntries(present.map(([name, field]) => [name, read(field, pathTo(path, name))]));
+    }
+    if (!('text' in entry)) return null;
+    try {
+      if (entry.kind === 'choice' && !entry.text) throw new Error('Choose one.');
+      if (entry.kind === 'text') return entry.text;
+      return entry.kind === 'number' ? readNumber(entry.text.trim()) : parseJson(entry.text);
+    } catch (error) {
+      problems.set(path, messageOf(error));
+      return null;
+    }
+  }
+  const value = read(whole, '');
+  if (problems.size > 0) throw new FormError(problems);
+  return value;
+}
+
+function pathsIn(entry: Entry, path: string): string[] {
+  const inner = entry.kind === 'list' ? [...entry.items.entries()] : entry.kind === 'object' ? entry.fields : [];
+  return [...inner.flatMap(([step, one]) => pathsIn(one, pathTo(path, step))), path];
+}
+
+/** Empty if `error` is not about the fields. The server lists a schema's complaints as `path: what; path: what`. */
+export function problemsOf(error: unknown, entry: Entry): Problems {
+  if (error instanceof FormError) return error.problems;
+  const complaints = hasCode(error, 'invalid_input') && /^The input does not fit .*?: (.+)/s.exec(error.message)?.[1];
+  const paths = complaints ? pathsIn(entry, '') : [];
+  const problems: Problems = new Map();
+  for (const complaint of complaints ? complaints.split('; ') : []) {
+    const path = paths.find((one) => complaint.startsWith(`${one}: `) || complaint.startsWith(`${one}.`)) ?? '';
+    const text = path ? complaint.slice(path.length).replace(/^(: |\.)/, '') : complaint;
+    problems.set(path, problems.has(path) ? `${problems.get(path)}; ${text}` : text);
+  }
+  return problems;
 }

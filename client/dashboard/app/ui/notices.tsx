@@ -23,6 +23,8 @@ function show(notices: Notice[]): void {
 
 const dismiss = (id: number) => show(posted.filter((notice) => notice.id !== id));
 
+export const dismissAll = () => show([]);
+
 /** Good news goes away by itself. A warning stays until it is dismissed or outdated. */
 export function notify(text: string, { tone = 'good', ...about }: About & { tone?: Notice['tone'] } = {}): void {
   const id = ++lastId;

@@ -1,0 +1,32 @@
+// The users that an admin can choose from.
+import { useId } from 'preact/hooks';
+import { useAccess } from '../access.ts';
+import { useQuery } from '../hooks.ts';
+
+export function useUsers(prefix: string) {
+  const { client } = useAccess();
+  return useQuery(() => client.users({ prefix: prefix.trim() || undefined }), [prefix]);
+}
+
+/** Suggests the users that there are, and takes a new one too. */
+export function UserBox({ user, onUser }: { user: string; onUser: (user: string) => void }) {
+  const { me } = useAccess();
+  const id = useId();
+  return (
+    <label class="user-box">
+      Run as user
+      <input
+        list={id}
+        autocomplete="off"
+        placeholder={me.user ?? 'Nobody'}
+        value={user}
+        onInput={({ currentTarget }) => onUser(currentTarget.value)}
+      />
+      <datalist id={id}>
+        {useUsers(user).data?.map((name) => (
+          <option value={name} />
+        ))}
+      </datalist>
+    </label>
+  );
+}
