@@ -1,14 +1,16 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
 import { agent, tool } from '../index.ts';
-import { closeBrowser, dashboard, longRun } from './support/browser.ts';
+import { assertAccessible, closeBrowser, dashboard, longRun } from './support/browser.ts';
 import { afterTest, eventsOf, pendingOf, unique, until } from './support/engine.ts';
 import { compacting, scripted } from './support/http.ts';
 import { modelServer } from './support/models.ts';
-
-const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
+import { latch, png } from './support/stage.ts';
 
 const runIdOf = (page) => decodeURIComponent(page.url().split('/runs/')[1]);
+
+const topOf = (locator) => locator.evaluate((element) => Math.round(element.getBoundingClientRect().top));
+const inView = (locator) => until(async () => (await topOf(locator)) > 0 && (await topOf(locator)) < 860);
 
 async function loopback(script, protocol?) {
   const server = await modelServer(script);
@@ -50,7 +52,7 @@ describe('a run in the dashboard', () => {
     await press('Edit');
     await page.getByLabel('cents').fill('9001');
     await press('Approve with changes');
-    await see('The input does not fit refund');
+    await page.getByRole('alert').getByText('9000').waitFor();
     await page.getByLabel('cents').fill('4000');
     await press('Approve with changes');
     await page.locator('strong', { hasText: 'refunded' }).waitFor();
@@ -73,24 +75,24 @@ describe('a run in the dashboard', () => {
       weeks: z.number(),
       tone: z.enum(['brief', 'long']),
       note: z.string().optional(),
-      tags: z.array(z.string()),
     });
     const report = scripted(['Drafted.'], { input });
     const { page, see, press, client } = await dashboard([report], `agents/${report.id}`);
     await page.getByLabel('team').fill('42');
     await page.getByLabel('weeks').fill('2');
     await page.getByLabel('tone').selectOption('long');
-    await page.getByLabel('tags').fill('[oops');
-    await page
-      .locator('input[type=file]')
-      .setInputFiles({ name: 'dot.png', mimeType: 'image/png', buffer: Buffer.from(PNG, 'base64') });
-    await press('Start run');
-    await see('tags is not valid JSON');
-    await page.getByLabel('tags').fill('["a"]');
-    await press('Start run');
+    async function attach(name, bytes) {
+      const buffer = Buffer.from(await png(bytes).bytes());
+      await page.locator('input[type=file]').setInputFiles({ name, mimeType: 'image/png', buffer });
+      await press('Start run');
+    }
+    await attach('huge.png', 6_000_000);
+    await see(/is 6 MB, and the limit is [\d.]+ MB/);
+    await press('huge.png');
+    await attach('dot.png', 100);
     await see('Drafted.');
     const [started] = await eventsOf(await client.get(runIdOf(page)));
-    assert.deepEqual(started.input, { team: '42', weeks: 2, tone: 'long', tags: ['a'] });
+    assert.deepEqual(started.input, { team: '42', weeks: 2, tone: 'long' });
     await until(() => page.getByAltText('dot.png').evaluate((image) => image.naturalWidth === 1));
   });
 
@@ -227,13 +229,18 @@ describe('a run in the dashboard', () => {
     await see('page 5000');
     assert.deepEqual(cursors, ['19804']);
     await see('a summary in place of 40 messages');
-    await until(() =>
-      page.getByText('page 5000').evaluate((text) => text.getBoundingClientRect().bottom < innerHeight),
-    );
+    await inView(page.getByText('page 5000'));
 
     for (const oldest of [4902, 4852, 4802, 4752]) {
+      await page.evaluate(() => scrollTo(0, 0));
+      const step = page.getByRole('article', {
+        name: await page.locator('.step').first().getAttribute('aria-label'),
+        exact: true,
+      });
+      const top = await topOf(step);
       await press('Show earlier');
       await see(`page ${oldest}`);
+      assert.equal(await topOf(step), top);
     }
     assert.ok((await page.locator('.step').count()) <= 151);
     assert.equal(await page.getByText('page 5000').count(), 0);
@@ -241,7 +248,120 @@ describe('a run in the dashboard', () => {
     await see('Count the pages');
     await press('Show later');
     await see('page 199');
+    await visit(`runs/${id}?step=3217`);
+    await inView(page.getByText('page 3217'));
+    await page.getByRole('link', { name: 'Go to step 3300' }).click();
+    await page.reload();
+    await inView(page.getByText('page 3300'));
     await press('Go to the end');
-    await see('page 5000');
+    await inView(page.getByText('page 5000'));
+  });
+
+  it('follows a run past the edge of what it holds, and shows nothing false at either edge', async () => {
+    const [watching, reading] = [latch(), latch()];
+    const look = tool({ name: 'look', quick: true, idempotent: true, run: () => 'seen' });
+    // The last step with calls has more events than the page holds.
+    const sizes = [...Array.from({ length: 24 }, () => 17), 320];
+    const busy = scripted(
+      async ({ messages }) => {
+        const done = messages.filter(({ role }) => role === 'assistant').length;
+        await { 1: watching, 22: reading }[done]?.opened;
+        if (done === sizes.length) return 'All seen.';
+        return { text: `Round ${done + 1}.`, calls: Array.from({ length: sizes[done] }, () => ({ name: 'look' })) };
+      },
+      { tools: [look] },
+    );
+    const { page, see, press, start, visit } = await dashboard([busy]);
+    const run = await start(busy);
+    await visit(`runs/${run.id}`);
+    await see('Round 1.');
+    watching.open();
+    await inView(page.getByRole('article', { name: 'Step 23' }));
+    await see('Show earlier');
+
+    await page.mouse.move(600, 400);
+    await page.mouse.wheel(0, -100_000);
+    await until(() => page.evaluate(() => scrollY === 0));
+    const read = await page.locator('.prose').first().innerText();
+    reading.open();
+    await page.locator('.bar').getByText('completed').waitFor();
+    await see('Show later');
+    assert.equal(await page.locator('.prose').first().innerText(), read);
+
+    const statuses = async () => [...new Set(await page.locator('.call .badge').allInnerTexts())];
+    assert.deepEqual(await statuses(), ['done']);
+    assert.equal(await page.locator('.call').count(), 17 * (await page.locator('.timeline tbody tr').count()));
+    await visit(`runs/${run.id}?step=25`);
+    await see('Round 25.');
+    assert.deepEqual(await statuses(), ['done', 'continues later']);
+    assert.equal(await page.getByRole('link', { name: 'Go to step 25' }).count(), 0);
+    await press('Go to the end');
+    await see('All seen.');
+    assert.deepEqual(await statuses(), ['done']);
+  });
+
+  it("shows a provider's retries in one line, and a cut reply's estimate, on a phone", async () => {
+    const back = latch();
+    const order = { order: { customer: { name: 'Ann' }, lines: [{ price: { amount: 1_234_567.89 } }] } };
+    const model = await loopback(async ({ index }) => {
+      if (index === 0) return { calls: [{ name: 'file', input: order }] };
+      if (index <= 4) return { status: 503, headers: { 'retry-after-ms': '1' } };
+      await back.opened;
+      return { text: 'Half a thought', fault: 'stall' };
+    });
+    const file = tool({ name: 'file', input: z.looseObject({}), run: () => 'filed' });
+    const flaky = agent({ id: unique('flaky'), model, tools: [file] });
+    const { page, see, start, visit } = await dashboard([flaky], 'runs', { viewport: { width: 360, height: 740 } });
+    const run = await start(flaky);
+    await visit(`runs/${run.id}`);
+    await see('The provider failed 4 times. Asking again');
+    assert.equal(await page.locator('.writing').getByText('503').count(), 1);
+    back.open();
+    await see('Half a thought');
+    await run.cancel();
+    await see(/^about .* tokens$/);
+
+    await page.locator('.call summary').click();
+    const boxes = (locator) => locator.evaluate((element) => [...element.getClientRects()].map(({ right }) => right));
+    for (const text of [page.getByText('1234567.89', { exact: true }), page.locator('.step header').getByText(/^\$/)]) {
+      const [right, ...moreLines] = await boxes(text);
+      assert.deepEqual([right < 360, moreLines], [true, []]);
+    }
+    await assertAccessible(page);
+  });
+
+  it('keeps a list still under the pointer, and its filters, focus and place', async () => {
+    const { page, see, press, client } = await dashboard([], 'runs', { identity: { admin: true } });
+    const user = unique('customer');
+    for (let made = 0; made < 50; made++) await longRun(client, 1, user);
+    const box = page.getByLabel('User');
+    await box.fill(user.slice(0, -1));
+    await page.locator(`option[value="${user}"]`).waitFor({ state: 'attached' });
+    await page.keyboard.press('Enter');
+    await see('has to be given in full');
+    await page.keyboard.type(user.at(-1));
+    await page.keyboard.press('Enter');
+    const links = page.locator('tbody a');
+    await until(async () => (await links.count()) === 50);
+    assert.equal(await page.getByRole('link', { name: 'Older' }).count(), 0);
+
+    await links.first().hover();
+    const aimedAt = await links.first().getAttribute('href');
+    const newest = await longRun(client, 1, user);
+    await see('Show 1 new');
+    assert.equal(await links.first().getAttribute('href'), aimedAt);
+    await assertAccessible(page);
+    await press('Show 1 new');
+    await page.locator(`tr:first-child a[href$="${newest}"]`).waitFor();
+
+    await links.nth(40).scrollIntoViewIfNeeded();
+    const top = await topOf(links.nth(40));
+    await links.nth(40).click();
+    await see('Count the pages');
+    assert.equal(await page.locator('.crumb').getAttribute('href'), `#/runs?user=${user}`);
+    await page.goBack();
+    await until(async () => (await topOf(links.nth(40))) === top);
+    await page.getByRole('link', { name: 'Older' }).click();
+    await until(async () => (await links.count()) === 1);
   });
 });

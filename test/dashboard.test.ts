@@ -123,7 +123,7 @@ describe('the dashboard', () => {
     }
     await until(async () => (await client.list({ user, state: 'completed' })).length === 2);
     await page.getByRole('navigation').getByRole('link', { name: 'Sessions' }).click();
-    await page.getByRole('link', { name: 'chat-' }).click();
+    await page.getByRole('link', { name: 'Hello' }).click();
     await see('I have 3 messages.');
     await press('Delete');
     await press('Delete session');

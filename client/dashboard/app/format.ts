@@ -20,7 +20,7 @@ export function gistOf(value: Json): string {
   return preview(fields.join(', '));
 }
 
-export function titleOf({ title }: RunSummary): string {
+export function titleOf({ title }: { title: string }): string {
   try {
     return (title.startsWith('{') ? gistOf(JSON.parse(title) as Json) : title) || 'No input';
   } catch {
@@ -33,6 +33,18 @@ export function titleOf({ title }: RunSummary): string {
 export function dollars(cost: number | null): string {
   if (cost === null) return 'unknown';
   return `$${cost === 0 || cost >= 0.1 ? cost.toFixed(2) : significant.format(cost)}`;
+}
+
+export function size(bytes: number): string {
+  if (bytes < 1000) return plural(bytes, 'byte');
+  return bytes < 999_500 ? `${Math.round(bytes / 1000)} kB` : `${Number((bytes / 1_000_000).toFixed(2))} MB`;
+}
+
+/** The API gives a size and its limit in bytes. */
+export function withSizes(message: string): string {
+  return message.replace(/(\d{4,}) bytes(?:(, and the limit is )(\d+))?/g, (_, bytes, words?: string, limit?) =>
+    words ? size(Number(bytes)) + words + size(Number(limit)) : size(Number(bytes)),
+  );
 }
 
 export function duration(ms: number): string {

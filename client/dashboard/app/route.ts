@@ -1,5 +1,5 @@
 // Routes live after the `#`, so the dashboard works under any base path.
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { useListener } from './hooks.ts';
 
 export type Query = Record<string, string | undefined>;
@@ -25,8 +25,32 @@ function read(hash: string): Route {
   }
 }
 
+/** The query that each section's list was last seen with. */
+const lists = new Map<string, Query>();
+
+export const linkBackTo = (section: string) => link(section, undefined, lists.get(section));
+
+/** For a part of a page, which is drawn again whenever the address changes. */
+export const currentQuery = () => read(location.hash).query;
+
 export function useRoute(): Route {
   const [hash, setHash] = useState(location.hash);
   useListener(window, 'hashchange', () => setHash(location.hash));
-  return read(hash);
+  const route = read(hash);
+  if (!route.id) lists.set(route.section, route.query);
+  return route;
+}
+
+/** Back returns to where a list was scrolled to. The browser would try that before the list has loaded. */
+export function useScrollMemory(isLoaded: boolean): void {
+  const { hash } = location;
+  useLayoutEffect(() => {
+    if (!isLoaded) return;
+    const saved = (history.state as { top?: number } | null)?.top;
+    if (saved) scrollTo(0, saved);
+    // Safari limits how often the state may change, so it is saved only at a click, which may lead away.
+    const save = () => location.hash === hash && history.replaceState({ top: scrollY }, '');
+    addEventListener('click', save, true);
+    return () => removeEventListener('click', save, true);
+  }, [isLoaded]);
 }

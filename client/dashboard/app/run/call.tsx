@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import type { Outcome, Pending } from '../../../../workflows/events.ts';
-import type { Json } from '../../../../workflows/json.ts';
+import { asText, type Json } from '../../../../workflows/json.ts';
 import { duration, gistOf } from '../format.ts';
 import { link } from '../route.ts';
 import { Attachments } from '../ui/attachments.tsx';
@@ -9,14 +9,14 @@ import { Icon } from '../ui/icon.tsx';
 import { Badge, type Tone } from '../ui/labels.tsx';
 import { Value } from '../ui/value.tsx';
 import { Entries, useScene } from './conversation.tsx';
-import { Decision } from './event.tsx';
+import { Changed, Decision, Note } from './event.tsx';
 import type { CallStory } from './thread.ts';
 
 const OUTCOMES: Record<Outcome, [Tone, string]> = {
   ok: ['good', 'done'],
   error: ['bad', 'error'],
   rejected: ['bad', 'rejected'],
-  not_started: ['quiet', 'not started'],
+  not_started: ['quiet', 'not run'],
   unknown: ['warn', 'outcome unknown'],
 };
 
@@ -26,19 +26,23 @@ export const NEEDS: Record<Pending['kind'], string> = {
   memory: 'needs a value',
 };
 
-function statusOf({ finished, waiting, started }: CallStory): [Tone, string] {
+function statusOf({ finished, waiting, started, child }: CallStory, atEnd: boolean): [Tone, string] {
   if (finished) return OUTCOMES[finished.outcome];
+  if (!atEnd) return ['quiet', 'continues later'];
   if (waiting) return ['warn', NEEDS[waiting.kind]];
-  return started ? ['busy', 'running'] : ['quiet', 'queued'];
+  return started || child ? ['busy', 'running'] : ['quiet', 'queued'];
 }
 
 export function CallCard({ story }: { story: CallStory }) {
-  const { run, stretch } = useScene();
-  const { call, decision, started, finished, child } = story;
-  const edited = decision?.type === 'approval_granted' ? (decision.parsed ?? decision.input) : undefined;
-  const input = edited ?? call?.input;
+  const { run, stretch, atEnd } = useScene();
+  const { call, changed, decision, started, finished, child } = story;
+  const edited =
+    (decision?.type === 'approval_granted' ? (decision.parsed ?? decision.input) : undefined) ??
+    (changed?.edited ? changed.parsed : undefined);
+  const input = edited ?? changed?.parsed ?? call?.input;
+  const whyNotRun = finished?.outcome === 'not_started' && asText(finished.output);
   const progress = stretch.progress.get(story.id);
-  const [tone, status] = statusOf(story);
+  const [tone, status] = statusOf(story, atEnd);
 
   const summary = (
     <>
@@ -64,8 +68,10 @@ export function CallCard({ story }: { story: CallStory }) {
           <p>This call started, and nobody can tell whether it took effect. Check before you let it run again.</p>
         </div>
       )}
+      {whyNotRun && <Note icon="stop">{whyNotRun}</Note>}
       {!child && part(edited === undefined ? 'Input' : 'Input from the model', call?.input)}
       {part('Input as edited', edited)}
+      {changed && <Changed event={changed} />}
       {decision && <Decision event={decision} />}
       {child && (
         <>
@@ -74,7 +80,8 @@ export function CallCard({ story }: { story: CallStory }) {
         </>
       )}
       {part('Progress', progress)}
-      {(!child || finished?.outcome !== 'ok') &&
+      {!whyNotRun &&
+        (!child || finished?.outcome !== 'ok') &&
         part(finished?.by ? `Result from ${finished.by}` : 'Result', finished?.output)}
       <Attachments run={run} files={finished?.files} />
     </Fold>

@@ -1,38 +1,57 @@
-import { createContext } from 'preact';
+import { type ComponentChildren, createContext } from 'preact';
 import { useContext, useMemo } from 'preact/hooks';
+import type { RunEvent } from '../../../../workflows/events.ts';
+import type { RunSummary } from '../../../backend.ts';
 import type { Run } from '../../../run.ts';
-import { Problem } from '../ui/page.tsx';
+import { Loading, Problem } from '../ui/page.tsx';
 import { CallCard } from './call.tsx';
 import { EventLine } from './event.tsx';
-import type { Log, Stretch } from './log.ts';
+import type { Log } from './log.ts';
+import { Received, Unread, Unstarted } from './message.tsx';
 import { StepBlock } from './step.tsx';
-import { type Thread, threadOf } from './thread.ts';
+import type { Stretch } from './stretch.ts';
+import { type Step, type Thread, threadOf } from './thread.ts';
 
-/** `open`: the run has not ended. */
-type Scene = { run: Run; stretch: Stretch; open: boolean; onFork?: (step: number) => void };
+/** `events` are those that are shown. `atEnd`: none comes after them. */
+type Scene = {
+  run: Run;
+  summary: RunSummary;
+  stretch: Stretch;
+  events: RunEvent[];
+  atEnd: boolean;
+  /** It is a part of another run's page. */
+  isQuoted?: boolean;
+  onFork?: (step: Step) => void;
+};
 
-const SceneContext = createContext<Scene | undefined>(undefined);
+export const SceneContext = createContext<Scene | undefined>(undefined);
 
 export const useScene = () => useContext(SceneContext)!;
 
-export function useThread(run: Run, { stretch }: Log): Thread {
-  return useMemo(() => threadOf(run.id, stretch?.events ?? []), [stretch?.events]);
+export function useThread(run: Run, events: RunEvent[]): Thread {
+  return useMemo(() => threadOf(run.id, events), [events]);
 }
 
-export function Conversation({ log, thread, ...scene }: Omit<Scene, 'stretch'> & { log: Log; thread: Thread }) {
-  const { stretch, error } = log;
-  if (!stretch) return <div class="loading" role="status" aria-label="Loading" />;
+/** `children` go at the end of the run. */
+type Props = Pick<Scene, 'run' | 'summary' | 'onFork'> & { log: Log; thread: Thread; children?: ComponentChildren };
+
+export function Conversation({ log, thread, children, ...scene }: Props) {
+  const { stretch, events, atEnd, error } = log;
+  if (!stretch) return error ? <Problem error={error} retry={log.retry} /> : <Loading />;
   return (
-    <SceneContext.Provider value={{ ...scene, stretch }}>
+    <SceneContext.Provider value={{ ...scene, stretch, events, atEnd }}>
       {stretch.after > 0 && (
         <div class="pager">
           <button onClick={log.first}>Go to the start</button>
           <button onClick={log.earlier}>Show earlier</button>
         </div>
       )}
+      <Unstarted />
       <Entries thread={thread} />
+      {atEnd && <Unread />}
+      {atEnd && children}
       <Problem error={error} retry={log.retry} />
-      {!log.atEnd && (
+      {!atEnd && (
         <div class="pager">
           <button onClick={log.later}>Show later</button>
           <button onClick={log.latest}>Go to the end</button>
@@ -46,10 +65,11 @@ export function Entries({ thread }: { thread: Thread }) {
   return (
     <div class="thread">
       {thread.entries.map((entry) => (
-        <div key={entry.seq} id={`event-${entry.seq}`} class={entry.abandoned ? 'entry abandoned' : 'entry'}>
+        <div key={entry.seq} class={entry.abandoned ? 'entry abandoned' : 'entry'}>
           {entry.kind === 'step' && <StepBlock step={entry} abandoned={entry.abandoned} />}
           {entry.kind === 'call' && <CallCard story={entry.story} />}
-          {entry.kind === 'event' && <EventLine event={entry.event} />}
+          {entry.kind === 'event' && <EventLine event={entry.event} abandoned={entry.abandoned} />}
+          {entry.kind === 'message' && <Received {...entry} />}
         </div>
       ))}
     </div>

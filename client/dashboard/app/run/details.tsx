@@ -17,7 +17,7 @@ import { Timeline } from './timeline.tsx';
 const BESIDE = matchMedia('(width >= 1120px)');
 
 export function Details({ run, summary, log, thread }: { run: Run; summary: RunSummary; log: Log; thread: Thread }) {
-  const events = log.stretch?.events.filter((event) => event.run === run.id) ?? [];
+  const events = log.events.filter((event) => event.run === run.id);
   const scope = log.stretch?.after || !log.atEnd ? 'in the steps shown' : undefined;
   const [memory, sources] = [memoryOf(events), sourcesOf(events)];
   const started = events.find((event) => event.type === 'run_started');
@@ -27,7 +27,7 @@ export function Details({ run, summary, log, thread }: { run: Run; summary: RunS
         <Facts {...summary} />
         {thread.entries.some(({ kind }) => kind === 'step') && (
           <Section title="Timeline" scope={scope}>
-            <Timeline thread={thread} />
+            <Timeline thread={thread} atEnd={log.atEnd} />
           </Section>
         )}
         {memory.length > 0 && (
@@ -68,11 +68,15 @@ function Section({ title, scope, children }: { title: string; scope?: string; ch
 }
 
 function Facts(summary: RunSummary) {
-  const { id, agent, session, user, parent, steps, usage, createdAt, updatedAt } = summary;
+  const { id, agent, session, user, parent, fork, retryOf, steps, usage, createdAt, updatedAt } = summary;
   const cached = usage.cachedTokens > 0 ? ` (${count(usage.cachedTokens)} cached)` : '';
   const facts: Record<string, ComponentChildren> = {
     Agent: <a href={link('agents', agent)}>{agent}</a>,
     Parent: parent && <a href={link('runs', parent)}>{parent}</a>,
+    'Fork of': fork && (
+      <a href={link('runs', fork.run, { step: String(fork.step) })}>step {fork.step} of another run</a>
+    ),
+    'Retry of': retryOf && <a href={link('runs', retryOf)}>a run that failed</a>,
     Session: session && <a href={link('sessions', session)}>{session}</a>,
     User: user && <a href={link('runs', undefined, { user })}>{user}</a>,
     Started: <Time at={createdAt} />,

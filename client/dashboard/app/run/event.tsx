@@ -1,48 +1,40 @@
 // The events that are not part of a step.
 import type { ComponentChildren } from 'preact';
-import type { Attachment, Of, RunEvent } from '../../../../workflows/events.ts';
-import { type Json, preview } from '../../../../workflows/json.ts';
-import { plural } from '../format.ts';
+import type { Of, RunEvent } from '../../../../workflows/events.ts';
+import { preview } from '../../../../workflows/json.ts';
+import { gistOf, isOpen, plural } from '../format.ts';
 import { link } from '../route.ts';
-import { Attachments } from '../ui/attachments.tsx';
 import { Fold } from '../ui/fold.tsx';
 import { Icon, type IconName } from '../ui/icon.tsx';
 import { Markdown } from '../ui/markdown.tsx';
-import { Value } from '../ui/value.tsx';
+import { Context } from './context.tsx';
 import { useScene } from './conversation.tsx';
+import { Reason } from './failure.tsx';
+import { KeptSteps } from './fork.tsx';
+import { FATES, Said } from './message.tsx';
 
-export function EventLine({ event }: { event: RunEvent }) {
+export function EventLine({ event, abandoned }: { event: RunEvent; abandoned?: boolean }) {
+  const { summary, events } = useScene();
   switch (event.type) {
     case 'run_started':
-      if (event.retry) {
-        return (
-          <Note icon="rewind">
-            Goes on from where <a href={link('runs', event.retry.run)}>an earlier run</a> failed.
-          </Note>
-        );
-      }
-      if (!event.fork) return null;
-      return (
-        <Note icon="fork">
-          Forked from step {event.fork.step} of <a href={link('runs', event.fork.run)}>an earlier run</a>. The model
-          sees everything up to there.
-        </Note>
-      );
+      return <Origin {...event} />;
     case 'turn_started':
       return (
         <>
           {event.context && (
             <Fold summary="Context given to the model">
-              <p class="verbatim">{event.context}</p>
+              <Context text={event.context} />
             </Fold>
           )}
-          <Said content={event.content} files={event.files} />
+          <Said content={event.content} files={event.files} by={starterOf(event, events)} />
         </>
       );
-    case 'message_received':
-      return <Said content={event.content} caption={`Sent during the run${event.by ? ` by ${event.by}` : ''}`} />;
-    case 'approval_requested':
-      return <Note icon="shield">{event.approval.reason ?? 'This run has to be approved before it starts.'}</Note>;
+    case 'approval_requested': {
+      const { reason = 'This run has to be approved before it starts.' } = event.approval;
+      return <Note icon="shield">{reason}</Note>;
+    }
+    case 'call_changed':
+      return <Changed event={event} />;
     case 'approval_granted':
     case 'approval_rejected':
       return <Decision event={event} />;
@@ -70,24 +62,25 @@ export function EventLine({ event }: { event: RunEvent }) {
           The run was reset. The model no longer sees what is dimmed above, but its effects remain.
         </Note>
       );
-    case 'run_completed':
-      return event.unread?.length ? (
-        <Note icon="alert">{plural(event.unread.length, 'message')} came too late for the model to see.</Note>
-      ) : null;
     case 'run_cancelled':
       return <Note icon="stop">{event.message}</Note>;
     case 'run_failed':
     case 'run_terminated':
-      return (
-        <div class="callout bad">
-          <Icon name="alert" />
-          <p>{event.message}</p>
-          <code>{event.code}</code>
-        </div>
-      );
+      // The page has the reason, beside what can be done about it.
+      if (event.run === summary.id && !abandoned && summary.failure)
+        return <Note icon="stop">The run ended here.</Note>;
+      return <Reason {...event} />;
     default:
       return null;
   }
+}
+
+/** Who started the run, if this is its first turn and that was not its user. */
+function starterOf(turn: RunEvent, events: RunEvent[]): string | undefined {
+  const before = events.findLast(
+    ({ run, seq, type }) => run === turn.run && seq < turn.seq && /^(run|turn)_started/.test(type),
+  );
+  return before?.type === 'run_started' ? before.by : undefined;
 }
 
 export function Note({ icon, children }: { icon: IconName; children: ComponentChildren }) {
@@ -99,6 +92,10 @@ export function Note({ icon, children }: { icon: IconName; children: ComponentCh
   );
 }
 
+export function Stopping({ stopping }: { stopping?: boolean }) {
+  return stopping ? <Note icon="stop">Stopping. The run ends as soon as a worker has wound it up.</Note> : null;
+}
+
 export function Decision({ event }: { event: Of<RunEvent, 'approval_granted' | 'approval_rejected'> }) {
   const by = event.by ? ` by ${event.by}` : '';
   if (event.type === 'approval_granted') {
@@ -108,22 +105,31 @@ export function Decision({ event }: { event: Of<RunEvent, 'approval_granted' | '
   return <Note icon="stop">{event.expired ? 'Nobody approved it in time' : rejected}</Note>;
 }
 
-function Said({ content, files, caption }: { content?: Json; files?: Attachment[]; caption?: string }) {
-  const { run } = useScene();
-  if (!content && !files?.length) return null;
+export function Changed({ event: { by, edited, parsed } }: { event: Of<RunEvent, 'call_changed'> }) {
+  const cause = edited ? `${by ?? 'An approver'} edited the input, and the schema makes` : 'The schema now makes';
   return (
-    <div class="said">
-      <Attachments run={run} files={files} />
-      {content && (
-        <div class="bubble">
-          {typeof content === 'string' && content.length < 2000 ? (
-            <p class="verbatim">{content}</p>
-          ) : (
-            <Value run={run} value={content} />
-          )}
-        </div>
-      )}
-      {caption && <small>{caption}</small>}
-    </div>
+    <Note icon="shield">
+      {cause} something else of {edited ? 'the edit' : 'the input'} ({gistOf(parsed)}), so approval was asked again.
+    </Note>
   );
+}
+
+function Origin({ run: own, retry, fork, gate, input, files, by }: Of<RunEvent, 'run_started'>) {
+  const { summary, events } = useScene();
+  if (fork) return <KeptSteps {...fork} />;
+  if (retry) {
+    return (
+      <>
+        <Note icon="rewind">
+          Goes on from where <a href={link('runs', retry.run)}>an earlier run</a> failed.
+        </Note>
+        {retry.unread?.map((content) => (
+          <Said content={content} caption="Sent to the earlier run, and passed on" />
+        ))}
+      </>
+    );
+  }
+  // A turn has the input, but a run that needs approval has none until then.
+  if (!gate || events.some(({ type, run }) => type === 'turn_started' && run === own)) return null;
+  return <Said content={input} files={files} by={by} caption={FATES[isOpen(summary) ? 'held' : 'lost']} />;
 }

@@ -1,123 +1,118 @@
-// A bounded stretch of a run's log: the live end by default, and earlier parts on request.
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { RunEvent } from '../../../../workflows/events.ts';
-import type { Json } from '../../../../workflows/json.ts';
-import type { Delta, RunSummary, StreamItem } from '../../../backend.ts';
+// Reads a stretch of a run's log: the live end by default, and other parts on request.
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { isEnding } from '../../../../workflows/events.ts';
+import type { RunSummary } from '../../../backend.ts';
 import type { Run } from '../../../run.ts';
 import { useVisible } from '../hooks.ts';
+import { follow, isFollowing, markPlace, showStep } from './scroll.ts';
+import { Stretch, STRIDE } from './stretch.ts';
 
-/** Events that a run opens with, and that each move adds. */
-const STRIDE = 200;
-const MAX_EVENTS = 3 * STRIDE;
 const PAINT_MS = 40;
 
-/** What a model has said of a step so far, and what attempts that were given up had said. */
-export type Draft = { text: string; reasoning: string; withdrawn: string[] };
+/** `toEnd`: it reads on though the stretch is full. `onShown` scrolls to where the reader should be. */
+type Move = { from: number | { step: number }; toEnd?: boolean; onShown?: () => unknown };
 
-/** Without `until`, it goes on as the run does. */
-type Range = { after: number; until?: number };
-
-export class Stretch {
-  events: RunEvent[] = [];
-  readonly #drafts = new Map<string, Draft>();
-  readonly progress = new Map<string, Json>();
-  /** The `seq` of the last event that is left out. */
-  after: number;
-
-  constructor(after: number) {
-    this.after = after;
-  }
-
-  get last(): number {
-    return this.events.at(-1)?.seq ?? this.after;
-  }
-
-  draft({ run, step }: { run: string; step: number }): Draft | undefined {
-    return this.#drafts.get(`${run} ${step}`);
-  }
-
-  add(item: StreamItem): void {
-    if (!('seq' in item)) return this.#addDelta(item);
-    // After a rewind, a step's number comes again.
-    if (item.type === 'step_started') this.#drafts.delete(`${item.run} ${item.step}`);
-    if (item.type === 'tool_finished') this.progress.delete(item.call);
-    this.events = [...this.events, item];
-    if (this.events.length <= MAX_EVENTS) return;
-    const dropped = this.events.shift()!;
-    this.after = dropped.seq;
-    if ('step' in dropped) this.#drafts.delete(`${dropped.run} ${dropped.step}`);
-  }
-
-  #addDelta(delta: Delta): void {
-    if (delta.type === 'tool_progress') return void this.progress.set(delta.call, delta.update);
-    const draft = this.draft(delta) ?? { text: '', reasoning: '', withdrawn: [] };
-    this.#drafts.set(`${delta.run} ${delta.step}`, draft);
-    if (delta.type === 'attempt_withdrawn') {
-      if (draft.text) draft.withdrawn.push(draft.text);
-      draft.text = draft.reasoning = '';
-    } else draft[delta.type === 'text_delta' ? 'text' : 'reasoning'] += delta.text;
-  }
-}
+/** `isCut`: the log goes on after the stretch. */
+type Shown = { move?: Move; stretch?: Stretch; isCut?: boolean; error?: unknown };
 
 export type Log = ReturnType<typeof useLog>;
 
-/** `onNews` is called when the log has moved past the summary. */
-export function useLog(run: Run, { seq, parent }: RunSummary, onNews: () => void) {
+/** `onNews` is called when the log has moved past the summary. With `step`, it shows that step. */
+export function useLog(run: Run, { seq, parent }: RunSummary, onNews: () => void, step?: number) {
   // A subagent's events may lie anywhere in its root's log.
-  const tail = (): Range => ({ after: parent ? 0 : Math.max(0, seq - STRIDE) });
-  const [range, setRange] = useState(tail);
-  const [{ stretch, error }, setShown] = useState<{ stretch?: Stretch; error?: unknown }>({});
-  const reading = useRef<{ range: Range; stretch: Stretch }>(undefined);
+  const tail = (): Move => ({ from: parent ? 0 : Math.max(0, seq - STRIDE), toEnd: true });
+  const toStep = (wanted: number): Move => ({ from: { step: wanted }, onShown: () => showStep(run.id, wanted) });
+  const [move, setMove] = useState(() => (step ? toStep(step) : tail()));
+  const [shown, setShown] = useState<Shown>({});
+  const { stretch, isCut, error } = shown;
   const [readTo, setReadTo] = useState(Infinity);
   /** The log has grown since the run ended. */
   const wasReset = seq > readTo;
   // A browser has six connections to a host for all its tabs, so a tab in the background gives its own back.
   const visible = useVisible();
+  const isCurrent = shown.move === move;
 
   useLayoutEffect(() => {
-    if (!visible) return;
-    if (reading.current?.range !== range) reading.current = { range, stretch: new Stretch(range.after) };
-    const filling = reading.current.stretch;
-    const goal = range.until ?? (parent ? 0 : seq);
+    if (!visible || (isCurrent && isCut)) return;
     const stop = new AbortController();
+    const { signal } = stop;
+    let filling = isCurrent ? stretch : undefined;
     let timer: number | undefined;
-    const paint = (failure?: unknown) => {
+    function paint(more?: Shown): void {
       clearTimeout(timer);
       timer = undefined;
-      if (!stop.signal.aborted) setShown({ stretch: filling, error: failure });
-    };
-
-    async function read() {
-      const live = range.until === undefined;
-      for await (const item of run.events({ after: filling.last, deltas: live, follow: live, signal: stop.signal })) {
-        if (stop.signal.aborted) return;
-        filling.add(item);
-        if (filling.last >= (range.until ?? Infinity)) return;
-        if (filling.last >= goal) timer ??= window.setTimeout(paint, PAINT_MS);
-      }
-      if (!stop.signal.aborted && live && !parent) setReadTo(filling.last);
+      if (!signal.aborted) setShown({ move, stretch: filling, ...more });
     }
-    read().then(() => paint(), paint);
+
+    /** Resolves with true if it stopped short, because more events would push out what the reader is looking at. */
+    async function fill(into: Stretch, live: boolean, mayPush: () => boolean | undefined): Promise<boolean> {
+      for await (const item of run.events({ after: into.last, deltas: live, follow: live, signal })) {
+        if (signal.aborted) break;
+        if ('seq' in item && into.isFull && !mayPush()) return true;
+        into.add(item);
+        if (live) timer ??= window.setTimeout(paint, PAINT_MS);
+      }
+      return false;
+    }
+
+    async function read(): Promise<Shown> {
+      const { from, toEnd } = move;
+      const mayPush = filling ? isFollowing : () => toEnd;
+      filling ??= new Stretch(typeof from === 'number' ? from : await seek(run, from.step, seq));
+      if (await fill(filling, false, mayPush)) return { isCut: true };
+      const last = filling.events.at(-1);
+      if (!(last?.run === run.id && isEnding(last))) {
+        paint();
+        if (await fill(filling, true, isFollowing)) return { isCut: true };
+      }
+      if (!signal.aborted && !parent) setReadTo(filling.last);
+      return {};
+    }
+    read().then(paint, (failure: unknown) => paint({ error: failure }));
     return () => stop.abort();
-  }, [range, visible, wasReset]);
+  }, [move, visible, wasReset]);
+
+  useLayoutEffect(() => void shown.move?.onShown?.(), [shown.move]);
+
+  const lastStep = useRef(step);
+  useLayoutEffect(() => {
+    if (step && step !== lastStep.current && !showStep(run.id, step)) setMove(toStep(step));
+    lastStep.current = step;
+  }, [step]);
 
   useEffect(() => {
     if (stretch && stretch.last > seq) onNews();
   }, [stretch?.last]);
 
-  function moveTo(after: number): void {
-    const until = after + MAX_EVENTS;
-    setRange(until < seq ? { after, until } : { after });
-  }
-  const after = stretch?.after ?? range.after;
+  const after = stretch?.after ?? 0;
+  const moveTo = (from: number) => setMove({ from: Math.max(0, from), onShown: markPlace() });
   return {
     stretch,
+    events: useMemo(() => stretch?.wholeSteps(run.id, !isCut) ?? [], [stretch?.events, isCut]),
     error,
-    atEnd: range.until === undefined,
-    retry: () => setRange({ ...range, after }),
-    first: () => moveTo(0),
-    earlier: () => moveTo(Math.max(0, after - STRIDE)),
-    later: () => moveTo(after + STRIDE),
-    latest: () => setRange(tail()),
+    atEnd: !isCut,
+    retry: () => setMove({ ...move }),
+    first: () => setMove({ from: 0, onShown: () => (follow(false), scrollTo(0, 0)) }),
+    earlier: () => moveTo(after - STRIDE),
+    later: () => moveTo(stretch?.events[STRIDE - 1]?.seq ?? after),
+    latest: () => setMove({ ...tail(), onShown: follow }),
   };
+}
+
+/** A `seq` at most a stride before the start of `step`, by bisection of a log that ends at `end`. */
+export async function seek(run: Run, step: number, end: number): Promise<number> {
+  async function nextStep(after: number) {
+    for await (const event of run.events({ after, deltas: false, follow: false })) {
+      if (event.type === 'step_started' && event.run === run.id) return event;
+    }
+  }
+  let [low, high] = [0, end];
+  while (high - low > STRIDE) {
+    const middle = Math.floor((low + high) / 2);
+    const found = await nextStep(middle);
+    if (found && found.step <= step) low = found.seq - 1;
+    else high = middle;
+    if (found?.step === step) break;
+  }
+  return low;
 }

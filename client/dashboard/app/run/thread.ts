@@ -1,5 +1,5 @@
 // Folds events into what the page shows. The events may start anywhere in the run.
-import { type Call, callIdOf, type Of, type Pending, type RunEvent } from '../../../../workflows/events.ts';
+import { type Call, callIdOf, isEnding, type Of, type Pending, type RunEvent } from '../../../../workflows/events.ts';
 
 type Event<Type> = Of<RunEvent, Type>;
 
@@ -7,13 +7,24 @@ type Event<Type> = Of<RunEvent, Type>;
 export type Thread = { run: string; gate?: string; entries: Entry[] };
 
 /** `abandoned`: the run was rewound to a point before this. */
-export type Entry = { seq: number; abandoned?: boolean } & (Step | Stray | { kind: 'event'; event: RunEvent });
+export type Entry = { seq: number; abandoned?: boolean } & (
+  | Step
+  | Stray
+  | Message
+  | { kind: 'event'; event: RunEvent }
+);
+
+/** `held`: it waits for approval. `asked`: it is in a request to the model. `read`: a reply has followed. */
+export type Fate = 'held' | 'rejected' | 'unread' | 'asked' | 'read' | 'lost';
+
+export type Message = { kind: 'message'; event: Event<'message_received'>; fate: Fate };
 
 export type Step = {
   kind: 'step';
   run: string;
   step: number;
-  startedAt: number;
+  /** Unset if the step began before the events at hand. */
+  startedAt?: number;
   reply?: Event<'model_replied'>;
   interrupted?: Event<'model_interrupted'>;
   failures?: Event<'model_failed'>[];
@@ -28,6 +39,7 @@ export type CallStory = {
   call?: Call;
   waiting?: Pending;
   decision?: Event<'approval_granted' | 'approval_rejected'>;
+  changed?: Event<'call_changed'>;
   started?: Event<'tool_started'>;
   finished?: Event<'tool_finished'>;
   child?: Thread;
@@ -61,9 +73,13 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
     const thread = threadFor(event.run, seq);
     const story = (id: string) => storyOf(thread, id, seq);
 
+    moveMessages(thread, event);
     switch (event.type) {
+      case 'message_received':
+        thread.entries.push({ kind: 'message', seq, event, fate: event.held ? 'held' : 'unread' });
+        continue;
       case 'step_started':
-        stepOf(thread, event);
+        stepOf(thread, event).startedAt ??= event.at;
         continue;
       case 'model_replied': {
         const calls = event.calls.map((call) => ({ id: call.id, call }));
@@ -78,6 +94,7 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
         (stepOf(thread, event).failures ??= []).push(event);
         continue;
       case 'approval_requested':
+        if (event.approval.messages) thread.gate = callIdOf(event.approval);
         if (callIdOf(event.approval) === thread.gate) break;
         Object.assign(story(callIdOf(event.approval)), { waiting: event.approval, started: undefined });
         continue;
@@ -85,6 +102,10 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
       case 'approval_rejected':
         if (event.call === thread.gate) break;
         Object.assign(story(event.call), { decision: event, waiting: undefined });
+        continue;
+      case 'call_changed':
+        if (event.call === thread.gate) break;
+        Object.assign(story(event.call), { changed: event, decision: undefined, started: undefined });
         continue;
       case 'response_requested':
       case 'memory_awaited':
@@ -114,13 +135,25 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
   return root;
 }
 
+function moveMessages({ entries, gate }: Thread, event: RunEvent): void {
+  function move(to: Fate, ...from: Fate[]): void {
+    for (const entry of entries) if (entry.kind === 'message' && from.includes(entry.fate)) entry.fate = to;
+  }
+  if (event.type === 'approval_granted' && event.call === gate) move('unread', 'held');
+  else if (event.type === 'approval_rejected' && event.call === gate) move('rejected', 'held');
+  else if (event.type === 'step_started') move('asked', 'unread');
+  else if (isEnding(event)) move('lost', 'held', 'unread', 'asked');
+  else if (event.type === 'model_replied' || event.type === 'context_compacted') move('read', 'asked');
+  else if (event.type === 'model_interrupted' && event.text) move('read', 'asked');
+}
+
 const isUnderWay = (entry: Entry) => entry.kind === 'step' && !entry.reply && !entry.abandoned;
 
 /** The step that is under way, or a new one. */
-function stepOf({ entries }: Thread, { run, step, seq, at }: RunEvent & { step: number }): Step {
+function stepOf({ entries }: Thread, { run, step, seq }: RunEvent & { step: number }): Step {
   const last = entries.findLast((entry) => entry.kind === 'step');
   if (last?.step === step && isUnderWay(last)) return last;
-  const entry: Entry = { kind: 'step', seq, run, step, startedAt: at, calls: [] };
+  const entry: Entry = { kind: 'step', seq, run, step, calls: [] };
   entries.push(entry);
   return entry;
 }

@@ -1,10 +1,11 @@
 import { addUsage, NO_USAGE, totalTokens, type Usage } from '../../../../workflows/usage.ts';
 import { compact, dollars, duration } from '../format.ts';
+import { StepLink } from './step.tsx';
 import type { CallStory, Entry, Step, Thread } from './thread.ts';
 
 /** Time in the model and in tools, and what both used. Waiting for a person's approval counts as neither. */
-function measure(step: Step) {
-  const { startedAt, reply, interrupted, calls } = step;
+function measure(step: Step, startedAt: number) {
+  const { reply, interrupted, calls } = step;
   const end = reply ?? interrupted;
   const spans = calls.flatMap(({ started, finished }) =>
     started && finished ? [[started.at, finished.at] as const] : [],
@@ -31,15 +32,18 @@ function usageOfCall({ finished, child }: CallStory): Usage {
 
 function usageOfEntry(entry: Entry): Usage | undefined {
   if (entry.kind === 'event') return entry.event.type === 'context_compacted' ? entry.event.usage : undefined;
+  if (entry.kind === 'message') return undefined;
   return entry.kind === 'step' ? usageOfStep(entry) : usageOfCall(entry.story);
 }
 
-export function Timeline({ thread }: { thread: Thread }) {
-  const rows = thread.entries.flatMap((entry) =>
-    entry.kind === 'step' && !entry.abandoned && (entry.reply ?? entry.interrupted)
-      ? { seq: entry.seq, step: entry.step, ...measure(entry) }
-      : [],
-  );
+/** A step that is shown only in part has no row, since its figures would be too low. */
+export function Timeline({ thread, atEnd }: { thread: Thread; atEnd: boolean }) {
+  const rows = thread.entries.flatMap((entry) => {
+    if (entry.kind !== 'step' || entry.abandoned || entry.startedAt === undefined) return [];
+    const isWhole = (entry.reply ?? entry.interrupted) && (atEnd || entry.calls.every(({ finished }) => finished));
+    return isWhole ? { seq: entry.seq, step: entry.step, ...measure(entry, entry.startedAt) } : [];
+  });
+  if (rows.length === 0) return <small>No whole step yet.</small>;
   const longest = Math.max(1, ...rows.map(({ model, tools }) => model + tools));
   const width = (ms: number) => ({ width: `${(100 * ms) / longest}%` });
   return (
@@ -60,13 +64,9 @@ export function Timeline({ thread }: { thread: Thread }) {
           {rows.map(({ seq, step, model, tools, usage }) => (
             <tr key={seq}>
               <td>
-                <button
-                  class="link"
-                  aria-label={`Go to step ${step}`}
-                  onClick={() => document.getElementById(`event-${seq}`)?.scrollIntoView()}
-                >
+                <StepLink run={thread.run} step={step} label={`Go to step ${step}`}>
                   {step}
-                </button>
+                </StepLink>
               </td>
               <td class="bars" title={`Model ${duration(model)}, tools ${duration(tools)}`}>
                 <i class="model" style={width(model)} />

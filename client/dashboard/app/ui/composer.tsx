@@ -51,7 +51,8 @@ export function Composer({ label, verb, attach, closed, send }: Props) {
           </button>
         </div>
       )}
-      <div class="composer">
+      {/* The key keeps the box, and its focus, when a line appears above it. */}
+      <div class="composer" key="box">
         <textarea
           rows={1}
           aria-label={label}

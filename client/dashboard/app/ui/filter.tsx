@@ -1,31 +1,65 @@
+import { useId, useLayoutEffect, useState } from 'preact/hooks';
+import { useAccess } from '../access.ts';
+import { useQuery } from '../hooks.ts';
 import { go, type Query } from '../route.ts';
 
-/** Without `choices` it is a text box. */
-type Props = { section: string; query: Query; name: string; choices?: readonly string[] };
+type Props = { section: string; query: Query; name: string };
 
-/** One part of the address's query, so that a filtered list can be linked to and survives a reload. */
-export function Filter({ section, query, name, choices }: Props) {
+const labelOf = (name: string) => name.replace(/^./, (first) => first.toUpperCase());
+
+/** A filter is a part of the address's query, so that a filtered list can be linked to and survives a reload. */
+function apply({ section, query, name }: Props, value: string): void {
+  go(section, undefined, { ...query, before: undefined, [name]: value.trim() });
+}
+
+export function Filter({ choices, ...filter }: Props & { choices: readonly string[] }) {
+  const { query, name } = filter;
   const value = query[name] ?? '';
-  const label = name.replace(/^./, (first) => first.toUpperCase());
-  const onChange = ({ currentTarget }: { currentTarget: { value: string } }) =>
-    go(section, undefined, { ...query, before: undefined, [name]: currentTarget.value.trim() });
-  if (!choices)
-    return (
-      <input
-        key={value}
-        type="search"
-        aria-label={label}
-        placeholder={label}
-        defaultValue={value}
-        onChange={onChange}
-      />
-    );
   return (
-    <select aria-label={label} value={value} onChange={onChange}>
+    <select
+      aria-label={labelOf(name)}
+      value={value}
+      onChange={({ currentTarget }) => apply(filter, currentTarget.value)}
+    >
       <option value="">Any {name}</option>
       {[...new Set(value ? [...choices, value] : choices)].map((choice) => (
         <option>{choice}</option>
       ))}
     </select>
   );
+}
+
+/** A text box that takes an exact value. `suggest` gives the values to offer for what has been typed. */
+export function TextFilter({ suggest, ...filter }: Props & { suggest: (typed: string) => Promise<string[]> }) {
+  const { query, name } = filter;
+  const value = query[name] ?? '';
+  const [typed, setTyped] = useState(value);
+  const [wasUsed, setWasUsed] = useState(false);
+  useLayoutEffect(() => setTyped(value), [value]);
+  const offered = useQuery(async () => (wasUsed ? suggest(typed.trim()) : []), [wasUsed, typed]).data;
+  const list = useId();
+  return (
+    <>
+      <input
+        type="search"
+        aria-label={labelOf(name)}
+        placeholder={`Exact ${name} id`}
+        list={list}
+        value={typed}
+        onFocus={() => setWasUsed(true)}
+        onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+        onChange={({ currentTarget }) => apply(filter, currentTarget.value)}
+      />
+      <datalist id={list}>
+        {offered?.map((choice) => (
+          <option value={choice} />
+        ))}
+      </datalist>
+    </>
+  );
+}
+
+export function UserFilter(place: Omit<Props, 'name'>) {
+  const { client } = useAccess();
+  return <TextFilter {...place} name="user" suggest={(prefix) => client.users({ prefix })} />;
 }

@@ -18,8 +18,8 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
-export function StateBadge({ state }: { state: RunState }) {
-  return <Badge tone={TONES[state]}>{state}</Badge>;
+export function StateBadge({ state, stopping }: { state: RunState; stopping?: boolean }) {
+  return stopping ? <Badge tone="quiet">stopping</Badge> : <Badge tone={TONES[state]}>{state}</Badge>;
 }
 
 export function Time({ at }: { at: number }) {

@@ -52,16 +52,29 @@ function one(token: MarkedToken): ComponentChildren {
     case 'table':
       return table(token);
     case 'link':
-      return <Outward to={token.href}>{all(token.tokens)}</Outward>;
+      return <Outward to={token.raw.startsWith('[') ? decoded(token.href) : token.href}>{all(token.tokens)}</Outward>;
     case 'image':
       return <Outward to={token.href}>[image: {token.text || token.href}]</Outward>;
     case 'text':
-      return token.tokens ? all(token.tokens) : token.text;
+      return token.tokens ? all(token.tokens) : decoded(token.text);
     case 'escape':
       return token.text;
     default:
       return <span class="verbatim">{token.raw}</span>;
   }
+}
+
+const characters = new Map<string, string>();
+
+/** The browser knows every entity. It is given the entity alone, which can hold no markup. */
+function decoded(text: string): string {
+  return text.replace(/&#?[a-z\d]{1,32};/gi, (entity) => {
+    if (!characters.has(entity)) {
+      const parsed = new DOMParser().parseFromString(`<p title="${entity}">`, 'text/html');
+      characters.set(entity, parsed.querySelector('p')!.title);
+    }
+    return characters.get(entity)!;
+  });
 }
 
 function table({ header, rows }: Tokens.Table) {

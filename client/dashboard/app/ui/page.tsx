@@ -2,8 +2,9 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { messageOf } from '../../../../agents/errors.ts';
+import { withSizes } from '../format.ts';
 import type { Loaded } from '../hooks.ts';
-import { link, type Query } from '../route.ts';
+import { link, linkBackTo, type Query } from '../route.ts';
 import { Icon, type IconName } from './icon.tsx';
 
 export const PAGE_SIZE = 50;
@@ -16,13 +17,13 @@ export function Page({ title, within, status, actions, children }: PageProps) {
   useLayoutEffect(() => void (document.title = `${title} · Perdure`), [title]);
   useLayoutEffect(() => {
     scrollTo(0, 0);
-    heading.current?.focus();
+    heading.current?.focus({ preventScroll: true });
   }, []);
   return (
     <main>
       <header class="bar">
         {within && (
-          <a class="crumb" href={link(within.toLowerCase())}>
+          <a class="crumb" href={linkBackTo(within.toLowerCase())}>
             {within}
           </a>
         )}
@@ -52,11 +53,13 @@ export function Problem({ error, retry }: { error: unknown; retry?: () => void }
   return (
     <div class="callout bad" role="alert">
       <Icon name="alert" />
-      <p>{messageOf(error)}</p>
+      <p>{withSizes(messageOf(error))}</p>
       {retry && <button onClick={retry}>Try again</button>}
     </div>
   );
 }
+
+export const Loading = () => <div class="loading" role="status" aria-label="Loading" />;
 
 type AwaitProps<T> = { query: Loaded<T> & { reload: () => void }; children: (data: T) => ComponentChildren };
 
@@ -65,11 +68,15 @@ export function Await<T>({ query: { data, error, reload }, children }: AwaitProp
   return (
     <>
       <Problem error={error} retry={reload} />
-      {data === undefined ? !error && <div class="loading" role="status" aria-label="Loading" /> : children(data)}
+      {data === undefined ? !error && <Loading /> : children(data)}
     </>
   );
 }
 
+/** Load this many items for a page. The extra one tells whether there is another. */
+export const PAGE_AND_ONE = PAGE_SIZE + 1;
+
+/** `items` were loaded with the limit `PAGE_AND_ONE`. */
 export function Pager({ section, query, items }: { section: string; query: Query; items: { cursor: string }[] }) {
   const to = (label: string, before?: string) => (
     <a class="button" href={link(section, undefined, { ...query, before })} onClick={() => scrollTo(0, 0)}>
@@ -79,7 +86,7 @@ export function Pager({ section, query, items }: { section: string; query: Query
   return (
     <div class="pager">
       {query.before && to('Newest')}
-      {items.length === PAGE_SIZE && to('Older', items.at(-1)?.cursor)}
+      {items.length > PAGE_SIZE && to('Older', items[PAGE_SIZE - 1]!.cursor)}
     </div>
   );
 }

@@ -2,7 +2,7 @@
 import { useState } from 'preact/hooks';
 import { head, isObject, isRef, type Json } from '../../../../workflows/json.ts';
 import type { Run } from '../../../run.ts';
-import { count } from '../format.ts';
+import { count, size } from '../format.ts';
 import { useAction } from '../hooks.ts';
 import { Revealed, revealedJson } from './hidden.tsx';
 import { Problem } from './page.tsx';
@@ -64,7 +64,7 @@ export function Value({ run, value }: { run: Run; value: Json }) {
 }
 
 function startOf(value: Json): { start: string; size: string } | undefined {
-  if (isRef(value)) return { start: value.preview, size: `${count(Math.round(value.bytes / 1000))} kB` };
+  if (isRef(value)) return { start: value.preview, size: size(value.bytes) };
   const text = typeof value === 'string' ? value : JSON.stringify(value);
   return text.length > GLANCE ? { start: head(text, GLANCE / 4), size: `${count(text.length)} characters` } : undefined;
 }
