@@ -12,6 +12,7 @@ import { Stops } from './lifeline.ts';
 import { callModel } from './models/index.ts';
 import { decisionsInTime } from './runs/decisions.ts';
 import { open } from './runs/open.ts';
+import { keepResult } from './runs/result.ts';
 import { settleSubagent } from './runs/seal.ts';
 import { checkTime } from './runs/time.ts';
 import { turn } from './runs/turn.ts';
@@ -63,6 +64,7 @@ export function createActivities(env: LoadEnvironment): Activities & KnowledgeAc
     record: plain(record),
     settle: plain(settle),
     settleSubagent: plain(settleSubagent),
+    keepResult: plain(keepResult),
     checkEdit: plain(checkEdit),
     checkTime: plain(checkTime),
     decisionsInTime: plain(decisionsInTime),

@@ -14,7 +14,7 @@ import { digest } from './hash.ts';
  */
 type Doubt = { id: string; reason?: string; inputs: string[] };
 
-const MAX_INPUTS = 100;
+const MAX_INPUTS = 200;
 const SAME_INPUT = 'An earlier call with these arguments may have taken effect.';
 
 /** A view of the log, kept up to date as events are appended. */
@@ -27,14 +27,13 @@ export class Doubts {
     this.#sql = sql;
   }
 
-  /** Gives a function that says why a call in this run's scope needs a person, if it does. */
-  async in(run: RunRow): Promise<(tool: string, input?: Json) => Call['doubt']> {
-    await this.adopt(run);
-    const doubts = await this.#read(this.#sql.db, run.scope);
-    return (tool, input) => {
-      const { id = '', reason, inputs } = doubts.get(tool) ?? {};
+  /** Gives a function that says why a call in this scope needs a person, if it does. */
+  async in(scope: string, db = this.#sql.db): Promise<(call: Call) => Call['doubt']> {
+    const doubts = await this.#read(db, scope);
+    return (call) => {
+      const { id = '', reason, inputs } = doubts.get(call.name) ?? {};
       if (reason) return { id, reason };
-      return input !== undefined && inputs?.includes(this.#nameOf(input)) ? { id, reason: SAME_INPUT } : undefined;
+      return inputs && namesOf(call).some((name) => inputs.includes(name)) ? { id, reason: SAME_INPUT } : undefined;
     };
   }
 
@@ -52,16 +51,20 @@ export class Doubts {
       if (event.type === 'tool_finished' && (event.doubt || event.outcome === 'unknown')) {
         await this.raise(tx, scope, call, event.doubt ?? `${EARLIER_CALL} Its input was ${preview(call.input)}`);
       }
-      const isApproval = event.type === 'approval_granted';
-      const isDecision = isApproval || (event.type === 'approval_rejected' && !event.expired);
-      if (isDecision && (call.doubt || before.doubtful.includes(call.name)))
-        await this.#decide(tx, scope, call, isApproval);
+      if (!call.doubt && !before.doubtful.includes(call.name)) continue;
+      if (event.type === 'approval_granted') {
+        const edit = event.input !== undefined && { input: event.input, parsed: event.parsed };
+        await this.#decide(tx, scope, { ...call, ...edit }, true);
+      }
+      // A subagent's task can be reworded at will, so only an approval frees it.
+      if (event.type === 'approval_rejected' && !event.expired && call.via !== 'agent')
+        await this.#decide(tx, scope, call, false);
     }
   }
 
-  async raise(tx: Db, scope: string, { id, name, input }: Call, reason: string): Promise<void> {
-    const { inputs = [] } = (await this.#read(tx, scope)).get(name) ?? {};
-    await this.#write(tx, scope, name, { id, reason, inputs: [...inputs, this.#nameOf(input)] });
+  async raise(tx: Db, scope: string, call: Call, reason: string): Promise<void> {
+    const { inputs = [] } = (await this.#read(tx, scope)).get(call.name) ?? {};
+    await this.#write(tx, scope, call.name, { id: call.id, reason, inputs: [...inputs, ...namesOf(call)] });
   }
 
   /** Gives a fork or a retry the doubts of its source, and doubts `tools` as well. Repeating it changes nothing. */
@@ -87,9 +90,9 @@ export class Doubts {
   async #decide(tx: Db, scope: string, call: Call, isApproval: boolean): Promise<void> {
     const { id = '', inputs = [] } = (await this.#read(tx, scope)).get(call.name) ?? {};
     if (id !== (call.doubt?.id ?? '')) return;
-    const decided = this.#nameOf(call.input);
-    const others = inputs.filter((input) => input !== decided);
-    await this.#write(tx, scope, call.name, { id, inputs: isApproval ? others : [...others, decided] });
+    const decided = namesOf(call);
+    const others = inputs.filter((input) => !decided.includes(input));
+    await this.#write(tx, scope, call.name, { id, inputs: isApproval ? others : [...others, ...decided] });
   }
 
   /** Leaves alone a tool that has a row, so that a doubt which was decided does not come back. */
@@ -115,11 +118,12 @@ export class Doubts {
     const insert = tx.insertInto('doubts').values({ scope, tool, data });
     await insert.onConflict((same) => same.columns(['scope', 'tool']).doUpdateSet({ data })).execute();
   }
+}
 
-  /** The same for the same arguments, whatever their order. The row is encrypted, so a plain hash will do. */
-  #nameOf(input: Json): string {
-    return isRef(input) ? input.$blob : digest(JSON.stringify(input, inOrder));
-  }
+/** Names a call's arguments, as written and as parsed, whatever their order. The row is encrypted, so a plain hash will do. */
+function namesOf({ input, parsed }: Call): string[] {
+  const nameOf = (value: Json) => (isRef(value) ? value.$blob : digest(JSON.stringify(value, inOrder)));
+  return parsed === undefined ? [nameOf(input)] : [nameOf(input), nameOf(parsed)];
 }
 
 const inOrder = (_: string, value: unknown) =>

@@ -10,17 +10,21 @@ export function effectsIn(events: TimedFact[]): Effect[] {
   const effects = new Map<string, Effect>();
   for (const event of events) {
     if (event.type === 'model_replied') for (const call of event.calls) calls.set(call.id, call);
+    // What the caller does in answer to a call may be an effect too.
+    const asked = event.type === 'response_requested' && calls.get(event.request.id);
+    if (asked) effects.set(asked.id, { call: asked, sure: false });
     const call = 'call' in event && calls.get(event.call);
     if (!call) continue;
     if (event.type === 'approval_granted' || event.type === 'call_changed') {
       calls.set(call.id, { ...call, input: event.input ?? call.input });
       effects.delete(call.id);
     }
+    if (event.type === 'call_doubted') effects.delete(call.id);
     if (event.type === 'tool_started') effects.set(call.id, { call, sure: false, child: event.child });
     const effect = effects.get(call.id);
     if (event.type !== 'tool_finished' || !effect || effect.child || event.outcome === 'unknown') continue;
     // Format 1 did not say whether a tool acts, but only idempotent ones ran beside others by default.
-    if (event.outcome === 'ok' && (event.acts ?? !call.parallel)) effect.sure = true;
+    if (event.outcome === 'ok' && (event.acts ?? (!call.parallel || call.via === 'caller'))) effect.sure = true;
     else effects.delete(call.id);
   }
   return [...effects.values()];

@@ -129,6 +129,7 @@ function endOf({ deadline = Infinity }: Pending, event: TimedFact): End {
     case 'call_changed':
       return { outcome: 'replaced', at, by: event.by, edit: event.input };
     case 'message_received':
+    case 'memory_offered':
     case 'run_upgraded':
       return { outcome: 'replaced', at };
     default:

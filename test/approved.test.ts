@@ -5,7 +5,7 @@ import { scriptedModel } from 'perdure/testing';
 import { z } from 'zod';
 import { eventsOf, pendingOf, serve, unique, until } from './support/engine.ts';
 import { apiOver } from './support/http.ts';
-import { call, calling, latch, outcomesOf, spy } from './support/stage.ts';
+import { call, calling, latch, outcomesOf, png, spy } from './support/stage.ts';
 
 const told = ({ model }) => model.requests.at(-1).messages.at(-1);
 
@@ -131,6 +131,24 @@ describe('a gated run', () => {
       assert.equal(said(made).includes('Make it $5,000'), decision === 'approve');
     });
   }
+
+  it('shows its approver the files of its input', async () => {
+    const made = agent({ id: unique('agent'), approval: true, model: scriptedModel(() => 'Done') });
+    const run = await (await serve(made)).start(made, { input: 'Pay this', files: [png()] });
+    assert.partialDeepStrictEqual(await pendingOf(run), [{ files: [{ name: 'pixel.png', mediaType: 'image/png' }] }]);
+  });
+
+  it('holds a provided value that no tool waits for', async () => {
+    const read = spy('read', { run: (_, { memory }) => memory.get('amount') });
+    const { made, run } = await gated({ tools: [read], model: scriptedModel([calling('read'), 'Done']) });
+    const [first] = await pendingOf(run);
+    await run.provide('amount', 5000);
+    const second = await until(async () => (await run.status()).pending.find(({ id }) => id !== first.id));
+    assert.deepEqual([second.messages, await run.approve(first.id)], [[{ provide: 'amount', value: 5000 }], 'stale']);
+    await run.approve(second.id);
+    await run.result();
+    assert.equal(told(made).results[0].text, '5000');
+  });
 
   it('holds a message to its subagent too', async () => {
     const gate = latch();

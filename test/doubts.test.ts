@@ -4,10 +4,11 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { agent, OutcomeUnknown } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
+import { z } from 'zod';
 import { launch, projectFolder } from './support/cli.ts';
-import { afterTest, pendingOf, project, serve, unique, worker } from './support/engine.ts';
+import { afterTest, pendingOf, project, serve, unique, until, worker } from './support/engine.ts';
 import { postgresUrl } from './support/postgres.ts';
-import { aborted, call, calling, eventsNamed, outcomesOf, spy } from './support/stage.ts';
+import { aborted, call, calling, eventsNamed, latch, outcomesOf, spy } from './support/stage.ts';
 
 /** Its first call takes effect and loses its answer. */
 function flakyRefund(options = {}) {
@@ -78,6 +79,42 @@ describe('a doubt', () => {
     );
   });
 
+  it('is not ended by an approval that edits the arguments', async () => {
+    const refund = flakyRefund({ input: z.object({ order: z.string() }) });
+    const again = calling(call('refund', { order: '7' }));
+    const made = named({ tools: [refund], model: scriptedModel([again, again, again, 'Done']) });
+    const run = await (await serve(made)).start(made, { input: 'Go' });
+    await run.approve((await pendingOf(run))[0].id, { input: { order: '8' } });
+    await until(() => refund.calls.length === 2);
+    assert.match((await pendingOf(run))[0].reason, /with these arguments/);
+  });
+
+  it('knows the same arguments in another spelling', async () => {
+    const refund = flakyRefund({ input: z.object({ order: z.string().trim() }) });
+    const asks = ['7', '7', ' 7 '].map((order) => calling(call('refund', { order })));
+    const made = named({ tools: [refund], model: scriptedModel([...asks, 'Done']) });
+    const run = await (await serve(made)).start(made, { input: 'Go' });
+    await run.reject((await pendingOf(run))[0].id);
+    assert.partialDeepStrictEqual(await pendingOf(run), [{ input: { order: ' 7 ' } }]);
+  });
+
+  it('stops a call that was approved before the doubt arose', async () => {
+    const refund = flakyRefund({ approval: true });
+    const [one, other] = [clerk(refund), clerk(refund)];
+    const both = calling(call(one.id, { task: '7' }), call(other.id, { task: '7' }));
+    const made = named({ agents: [one, other], model: scriptedModel([both, 'Done']) });
+    const run = await (await serve(made)).start(made, { input: 'Go' });
+    const [first, second] = await pendingOf(run, 2);
+    await run.approve(first.id);
+    await until(async () => (await outcomesOf(run, { follow: false })).includes('unknown'));
+    await run.approve(second.id);
+    const asked = await until(async () => (await run.status()).pending.find(({ reason }) => reason));
+    assert.deepEqual([asked.call, refund.calls.length], [second.id, 1]);
+    await run.approve(asked.id);
+    await run.result();
+    assert.equal(refund.calls.length, 2);
+  });
+
   it('holds for a subagent that its parent calls again', async () => {
     const refund = flakyRefund();
     const made = boss(clerk(refund));
@@ -96,6 +133,24 @@ describe('a doubt', () => {
     const [told] = last(made.model.requests[1]).results;
     assert.deepEqual([tool, pay.calls.length], [sub.id, 1]);
     for (const text of [reason, told.text]) assert.match(text, /took effect: pay \{"to":"A"\}\.$/);
+  });
+
+  it('guards such a subagent after a rejection too, since its task can be reworded', async () => {
+    const script = [calling('pay'), () => Promise.reject(new Error('Broken'))];
+    const sub = named({ tools: [spy('pay')], model: scriptedModel(script) });
+    const asks = ['Pay', 'Pay now', 'Please pay'].map((task) => calling(call(sub.id, { task })));
+    const made = named({ agents: [sub], model: scriptedModel([...asks, 'Done']) });
+    const run = await (await serve(made)).start(made, { input: 'Go' });
+    await run.reject((await pendingOf(run))[0].id);
+    assert.partialDeepStrictEqual(await pendingOf(run), [{ input: { task: 'Please pay' } }]);
+  });
+
+  it('guards a subagent that failed after the caller had answered one of its calls', async () => {
+    const script = [calling('pay'), () => Promise.reject(new Error('Broken'))];
+    const made = boss(named({ tools: [{ name: 'pay' }], model: scriptedModel(script) }));
+    const run = await (await serve(made)).start(made, { input: 'Go' });
+    await run.respond((await pendingOf(run))[0].id, 'Paid');
+    assert.match((await pendingOf(run))[0].reason, /took effect: pay/);
   });
 
   it('guards a subagent that left one effect in doubt beside another that is certain', async () => {
@@ -184,6 +239,17 @@ describe('an idempotent tool that gets no answer', () => {
     assert.deepEqual([await outcomesOf(run, { follow: false }), keys], [['unknown'], [keys[0], keys[0], keys[0]]]);
   });
 
+  it('gets no key once it has been given up without one', async () => {
+    const [gate, late] = [latch(), latch()];
+    let tries = 0;
+    const run = await charging((_, context) =>
+      ++tries > 1 ? 'Charged' : gate.opened.then(() => context.idempotencyKey).then(late.open, late.open),
+    );
+    assert.deepEqual(await outcomesOf(run), ['error', 'ok']);
+    gate.open();
+    assert.match((await late.opened).message, /given up/);
+  });
+
   it('needs no guard if it never read its key', async () => {
     let tries = 0;
     const run = await charging((_, { signal }) => (++tries > 1 ? 'Found' : aborted(signal)));
@@ -193,10 +259,15 @@ describe('an idempotent tool that gets no answer', () => {
 
 describe('a tool that throws', () => {
   it('is unknown if its request left and no answer came, whatever it makes of the error', async () => {
+    const answers = {
+      '/': (response) => response.destroy(),
+      '/refused': (response) => response.writeHead(402).end(),
+      '/gateway': (response) => response.writeHead(504).end(),
+      '/half': (response) => response.writeHead(200, { 'content-length': 9 }).write('{', () => response.destroy()),
+      '/silent': () => {},
+    };
     const service = createServer((incoming, response) =>
-      incoming.url === '/refused'
-        ? response.writeHead(402).end()
-        : incoming.resume().on('end', () => response.destroy()),
+      incoming.resume().on('end', () => answers[incoming.url](response)),
     ).listen(0, '127.0.0.1');
     const closed = createServer().listen(0, '127.0.0.1');
     await Promise.all([once(service, 'listening'), once(closed, 'listening')]);
@@ -212,6 +283,15 @@ describe('a tool that throws', () => {
       http: ['unknown', () => once(request(url, { method: 'POST' }).end(), 'response').catch(reworded)],
       socket: ['unknown', () => Promise.reject(Object.assign(new Error('read'), { code: 'ECONNRESET' }))],
       gateway: ['unknown', () => Promise.reject(Object.assign(new Error('No answer'), { status: 504 }))],
+      proxy: ['unknown', () => post(`${url}/gateway`).then(reworded)],
+      half: [
+        'unknown',
+        () =>
+          post(`${url}/half`)
+            .then((response) => response.json())
+            .catch(reworded),
+      ],
+      impatient: ['unknown', () => Promise.race([post(`${url}/silent`), reworded()])],
       unsent: ['error', () => post(nowhere)],
       answered: ['error', () => post(`${url}/refused`).then(reworded)],
     };

@@ -218,5 +218,6 @@ describe('a store', () => {
     await handleOf(client, run).signal('approve', { id });
     await assert.rejects(run.result(), { code: 'store_behind' });
     assert.deepEqual([charge.calls.length, (await run.status()).state], [0, 'failed']);
+    await assert.rejects(run.retry(), { code: 'conflict', message: /store lacks/ });
   });
 });

@@ -129,6 +129,23 @@ describe('a decision that is sent while no worker is up', () => {
   });
 });
 
+describe('a decision that is sent while the store is down', () => {
+  it('is taken by Temporal, and counts', async () => {
+    const postgres = await startPostgres();
+    const made = named({
+      tools: [spy('refund', { approval: true })],
+      model: scriptedModel([calling('refund'), 'Done']),
+    });
+    const { client } = await rig([made], { store: await postgres.createDatabase() });
+    const run = await client.start(made, { input: 'Go' });
+    const [{ id }] = await pendingOf(run);
+    await postgres.stop();
+    assert.equal(await run.approve(id), 'sent');
+    await postgres.start();
+    assert.deepEqual(await until(() => outcomesOf(run).catch(() => {})), ['ok']);
+  });
+});
+
 describe('a provider that is down', () => {
   const down = { status: 503, headers: { 'retry-after-ms': '1' } };
 

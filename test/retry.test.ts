@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { agent, OutcomeUnknown } from 'perdure';
 import { exportRun, replay, scriptedModel } from 'perdure/testing';
+import { z } from 'zod';
 import { loadConfig } from '../cli/config.ts';
 import { perdure, projectFolder } from './support/cli.ts';
 import { pendingOf, project, serve, unique, worker } from './support/engine.ts';
@@ -145,6 +146,29 @@ describe('a retry', () => {
     await failed(run);
     mend();
     assert.deepEqual(await outcomesOf(await run.retry()), ['ok']);
+  });
+
+  it('of a gated run asks again if a deploy has changed its input', async () => {
+    const account = z.object({ from: z.string() });
+    const { made, mend } = broken({ approval: true, input: account.extend({ cap: z.number() }) });
+    const run = await (await serve(made)).start(made, { input: { from: 'A', cap: 5 } });
+    await run.approve((await pendingOf(run))[0].id);
+    await failed(run);
+    mend();
+    await serve(agent({ ...made, input: account }));
+    assert.deepEqual((await pendingOf(await run.retry()))[0].parsed, { from: 'A' });
+  });
+
+  it('keeps its source from being deleted alone', async () => {
+    const { made, mend } = broken();
+    const client = await serve(made);
+    const run = await failed(client.start(made, { input: 'Move' }));
+    mend();
+    const retry = await run.retry();
+    await retry.result();
+    await assert.rejects(run.delete(), { code: 'conflict', message: /copied in its retry/ });
+    await run.delete({ force: true });
+    await assert.rejects(retry.status(), { code: 'not_found' });
   });
 
   it('is refused unless the run failed, after a rejection, and after a later run of the session', async () => {

@@ -5,7 +5,7 @@ import { connect } from '../client/index.ts';
 import { agent } from '../index.ts';
 import { scriptedModel } from '../testing.ts';
 import { launch, perdure, projectFolder, ROOT } from './support/cli.ts';
-import { checkedServer } from './support/stage.ts';
+import { checkedServer, handleOf } from './support/stage.ts';
 import { afterTest, project, serve, tempFolder, unique, until, worker } from './support/engine.ts';
 
 describe('a schedule', () => {
@@ -27,6 +27,13 @@ describe('a schedule', () => {
     const runs = await until(() => client.schedules.get(id).then(({ runs }) => runs.length >= 2 && runs));
     for (const run of runs) assert.equal((await (await client.get(run)).result()).output, 'Report on sales');
     assert.equal((await client.sessions.get(session)).user, 'u1');
+  });
+
+  it("hands no run's answer to the next, where erasing the first would miss it", async () => {
+    const { id } = await create({ cron: '0 0 1 1 *' });
+    const first = await client.get(await client.schedules.trigger(id));
+    assert.equal((await first.result()).output, 'Report on sales');
+    assert.doesNotMatch(JSON.stringify(await handleOf(client, first).result()), /Report on/);
   });
 
   it('reads cron in its time zone', async () => {

@@ -2,6 +2,7 @@
 import { overBudget, shareOfBudget } from './budget.ts';
 import type { SubagentEnd } from './contract.ts';
 import type { Call, Fact, Of, Outcome, Pending, Sender } from './events.ts';
+import { sentTo } from './gate.ts';
 import { asText, type Json } from './json.ts';
 import type { OpenCall, State } from './state.ts';
 
@@ -29,6 +30,14 @@ export function subagentResult(call: OpenCall, result: Of<Fact, 'tool_finished'>
 /** Names the call that a decision is about, and the request if that has an id of its own. */
 export function decisionOn({ id, waiting }: OpenCall): { call: string; request?: string } {
   return { call: id, ...(waiting?.call && { request: waiting.id }) };
+}
+
+export function grant(state: State, call: OpenCall, decision: Sender & { input?: Json; parsed?: Json }): Fact[] {
+  const offered = (state.gate && state.offered) ?? [];
+  return [
+    { type: 'approval_granted', ...decisionOn(call), ...decision },
+    ...offered.map((offer): Fact => ({ type: 'memory_set', ...offer })),
+  ];
 }
 
 export function reject(
@@ -80,7 +89,8 @@ export function advance(state: State, call: OpenCall, now: number): Fact[] {
 }
 
 function askForApproval(state: State, call: OpenCall, now: number, reason?: string): Fact[] {
-  const { traits, limits, held, gate, version } = state;
+  const { traits, limits, gate, version } = state;
+  const messages = gate ? sentTo(state) : [];
   if (!call.approval && traits.unattended && !limits.wait && state.rules > 1) {
     return [finish(call, 'not_started', `This call was not run. ${reason} Nobody is here to check, so leave it.`)];
   }
@@ -89,7 +99,8 @@ function askForApproval(state: State, call: OpenCall, now: number, reason?: stri
     // A decision that was meant for the earlier request must not count for this one.
     ...(call.asked && { id: `${call.id}-${version}`, call: call.id }),
     ...(reason && { reason }),
-    ...(gate && held && { messages: held }),
+    ...(gate?.files && state.rules > 1 && { files: gate.files }),
+    ...(messages.length > 0 && { messages }),
   };
   return [{ type: 'approval_requested', approval }];
 }

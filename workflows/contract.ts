@@ -83,7 +83,7 @@ export type Opening =
   | { state: 'done'; result: RunResult };
 
 /** A call as its activity gets it. */
-export type ToolCall = Pick<Call, 'id' | 'name' | 'input' | 'parsed' | 'askedAt'> & { granted?: boolean };
+export type ToolCall = Pick<Call, 'id' | 'name' | 'input' | 'parsed' | 'doubt' | 'askedAt'> & { granted?: boolean };
 
 /** What the schema makes of an approver's edit, where that is something else. If it is `surprising`, they did not see it. */
 export type Edit = { parsed: Json; surprising: boolean };
@@ -108,6 +108,8 @@ export interface Activities {
   settle(batch: Batch, call: ToolCall): Promise<Done>;
   /** Gives nothing for a subagent that never reached the store. */
   settleSubagent(batch: Batch, child: string): Promise<SubagentEnd | undefined>;
+  /** The result with references in place of all its content. */
+  keepResult(batch: Batch, result: RunResult): Promise<RunResult>;
   /** Whether edited input is valid for the call, or for the run where `call` is its gate. */
   checkEdit(batch: Batch, input: Json, call: ToolCall, isGate: boolean): Promise<boolean | Edit>;
   /** The signals that Temporal took for these waits before their deadlines, each with its time. */

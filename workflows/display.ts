@@ -32,6 +32,7 @@ function describeWait(pending: Pending): string {
   const notes = [
     (isRef(input) || shown.endsWith('…')) && `This is only the start of the input: ${code('perdure show')} has all.`,
     parsed !== undefined && `That is what the schema makes of ${code(preview(pending.input))}.`,
+    pending.files && `It has ${pending.files.length} files, which the dashboard shows.`,
     ...messages.map((message) => `It also gets the message ${code(preview(message, LONGEST_INPUT))}.`),
     reason && inert(reason),
     deadline && `The wait ends at ${new Date(deadline).toISOString()}.`,

@@ -72,7 +72,7 @@ export type Call = {
   id: string;
   name: string;
   input: Json;
-  /** What the tool's schema makes of `input`, where that differs and a person or a rule looks at it. */
+  /** What the tool's schema makes of `input`, where that differs. */
   parsed?: Json;
   /** How it runs, if not as an activity: in the workflow's task, as a subagent, or by the caller's answer. */
   via?: 'quick' | 'agent' | 'caller';
@@ -82,7 +82,7 @@ export type Call = {
   approval?: boolean;
   /** It could repeat the effect of the earlier call `id`, so a person has to look at it first. */
   doubt?: { id: string; reason: string };
-  /** For a quick call, when the model asked for it. One that starts much later may have been started before. */
+  /** For a quick call that waits for nothing, when the model asked for it. If it starts much later, it may have been started before. */
   askedAt?: number;
   /** It need not wait for the calls before it. */
   parallel?: boolean;
@@ -102,7 +102,8 @@ export type Pending = {
   input: Json;
   /** What the tool or the agent will get, where that differs from `input`. */
   parsed?: Json;
-  /** Messages to a gated run, which its model sees once this is approved. */
+  /** The files of a gated run's input, and what has been sent to it since. It gets them once this is approved. */
+  files?: Attachment[];
   messages?: Json[];
   /** The run that waits, and the agents from the root down to it. */
   run: string;
@@ -211,6 +212,8 @@ export type EventBody<R = never> =
   | ({ type: 'approval_rejected'; reason?: string; expired?: boolean } & Decision)
   /** The call would not run with the arguments that a person saw or typed, so it is put to a person again. */
   | ({ type: 'call_changed'; input: Json; parsed: Json; edited?: boolean } & Decision)
+  /** The call did not start, because a doubt about its tool has arisen since the model asked for it. */
+  | { type: 'call_doubted'; call: string; doubt: NonNullable<Call['doubt']> }
   | { type: 'response_requested'; request: Pending }
   | { type: 'memory_awaited'; request: Pending }
   | { type: 'tool_started'; call: string; name: string; budget?: Budget; child?: string }
@@ -229,6 +232,8 @@ export type EventBody<R = never> =
       usage?: Usage;
     } & Sender)
   | ({ type: 'memory_set'; key: string; value: Json } & Sender)
+  /** A value that no tool waits for was provided to a gated run. It is set once a person approves. */
+  | ({ type: 'memory_offered'; key: string; value: Json } & Sender)
   | { type: 'memory_removed'; key: string }
   | ({ type: 'subagent_reported' } & Report)
   /** The timer of `limits.time` has fired, and `worked` says how much of that time was work. */
@@ -238,7 +243,7 @@ export type EventBody<R = never> =
   /** `usage` is what the steps that the reset undid had spent. */
   | { type: 'run_rewound'; usage?: Usage }
   /** The run began under an earlier release, and follows this one's rules from here. */
-  | { type: 'run_upgraded' }
+  | { type: 'run_upgraded'; gate?: string }
   | ({ type: 'run_completed'; output: Json } & Totals)
   | ({ type: 'run_failed' | 'run_cancelled' | 'run_terminated' } & Failure & Totals);
 

@@ -1,6 +1,6 @@
 import { CancellationScope, condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import { brief, local, rethrowBugs } from './activities.ts';
-import { decisionOn } from './calls.ts';
+import { decisionOn, grant } from './calls.ts';
 import type { Edit, Overdue } from './contract.ts';
 import type { Fact } from './events.ts';
 import { passDown } from './family.ts';
@@ -101,10 +101,9 @@ async function receive(signal: Signal, journal: Journal, at: number): Promise<Fa
   const edit = call && (await checkEdit(journal, call, input));
   if (!edit) return [];
   if (edit === true || state.rules === 1) return accept(state, signal, at);
-  const decision = { ...decisionOn(call), input, parsed: edit.parsed, ...sender };
-  return [
-    edit.surprising ? { type: 'call_changed', edited: true, ...decision } : { type: 'approval_granted', ...decision },
-  ];
+  const decision = { input, parsed: edit.parsed, ...sender };
+  if (!edit.surprising) return grant(state, call, decision);
+  return [{ type: 'call_changed', edited: true, ...decisionOn(call), ...decision }];
 }
 
 async function checkEdit(journal: Journal, call: OpenCall, input: Json): Promise<boolean | Edit> {

@@ -53,7 +53,7 @@ export class Journal {
   /** Puts a run that an earlier release began under today's rules. */
   upgrade(): void {
     if (this.state.rules < FORMAT && !this.state.stop && !this.state.ended)
-      this.emit([{ type: 'run_upgraded' }], FORMAT);
+      this.emit([{ type: 'run_upgraded', gate: this.state.traits.gate }], FORMAT);
   }
 
   /** The events that are not confirmed, or as many of them as one activity can take. */

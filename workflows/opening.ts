@@ -38,12 +38,14 @@ function tryToOpen(args: RunArgs, cancelled: () => boolean): Promise<Opening> {
       () => scope.cancel(),
       () => 'opened',
     );
-    const { firstExecutionRunId, typedSearchAttributes } = workflowInfo();
-    const scheduled = typedSearchAttributes.get({ name: 'TemporalScheduledById', type: 'KEYWORD' }) !== undefined;
     return local('open')
-      .open(args, firstExecutionRunId, scheduled)
+      .open(args, workflowInfo().firstExecutionRunId, isScheduled())
       .finally(() => scope.cancel());
   });
+}
+
+export function isScheduled(): boolean {
+  return workflowInfo().typedSearchAttributes.get({ name: 'TemporalScheduledById', type: 'KEYWORD' }) !== undefined;
 }
 
 export async function wake(run: string | undefined): Promise<void> {

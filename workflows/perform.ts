@@ -40,9 +40,9 @@ async function runPhase(kind: 'turn' | 'model' | 'observe' | 'checkTime', journa
   }
 }
 
-async function runTool({ id, name, input, parsed, granted }: OpenCall, journal: Journal): Promise<Fact[]> {
+async function runTool({ id, name, input, parsed, doubt, granted }: OpenCall, journal: Journal): Promise<Fact[]> {
   const { state } = journal;
-  const call: ToolCall = { id, name, input, parsed, granted };
+  const call: ToolCall = { id, name, input, parsed, doubt, granted };
   try {
     return (await journal.send((batch) => lasting(summaryOf(state, call), state.limits.time).tool(batch, call))).facts;
   } catch (error) {

@@ -1,5 +1,5 @@
 import * as temporal from '@temporalio/workflow';
-import { fail, failureOf, isCurrent } from './activities.ts';
+import { fail, failureOf, isCurrent, local } from './activities.ts';
 import { Alarm } from './alarm.ts';
 import type { RunArgs, RunResult, RunStatus } from './contract.ts';
 import { decide, nextDeadline, tasksOf } from './decide.ts';
@@ -8,7 +8,7 @@ import { FORMAT } from './events.ts';
 import { reporter } from './family.ts';
 import { listen, messagesIn, Reader } from './inbox.ts';
 import { Journal, type Position } from './journal.ts';
-import { open } from './opening.ts';
+import { isScheduled, open } from './opening.ts';
 import type { Signal } from './signals.ts';
 import { initialState } from './state.ts';
 import { resultOf, statusOf } from './status.ts';
@@ -46,7 +46,9 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
     const { output: _, ...progress } = resultOf(state, messagesIn(inbox));
     if (state.ended === 'cancelled') throw new temporal.CancelledFailure(state.stop?.message);
     if (state.stop) throw fail(state.stop, progress);
-    return resultOf(state, messagesIn(inbox));
+    const result = resultOf(state, messagesIn(inbox));
+    // A schedule keeps its last result, and hands it to its next run, where erasing this one would not reach it.
+    return isScheduled() && state.rules > 1 ? local('keep result').keepResult(journal.batch(), result) : result;
   });
 }
 

@@ -1,8 +1,8 @@
 // What a signal means. Anything malformed, early, stale or repeated means nothing.
-import { decisionOn, finish, reject } from './calls.ts';
+import { finish, grant, reject } from './calls.ts';
 import type { Signals } from './contract.ts';
 import type { Fact, Pending, Report, Sender } from './events.ts';
-import { canHold } from './gate.ts';
+import { canHold, needsGate } from './gate.ts';
 import { head, isObject, isRef, isTooDeep, type Json, MAX_DEPTH } from './json.ts';
 import type { OpenCall, State } from './state.ts';
 import { openCalls } from './status.ts';
@@ -58,7 +58,7 @@ export function accept(state: State, { name, payload }: Signal, now: number): Fa
     case 'approve': {
       const { id, ...decision } = payload;
       const call = waitingCall(state, id, now, 'approval');
-      return call ? [{ type: 'approval_granted', ...decisionOn(call), ...decision }] : [];
+      return call ? grant(state, call, decision) : [];
     }
     case 'reject': {
       const { id, kind, ...decision } = payload;
@@ -75,11 +75,12 @@ export function accept(state: State, { name, payload }: Signal, now: number): Fa
     case 'message': {
       const { text, ...sender } = payload;
       const received = { type: 'message_received', content: text, ...sender } as const;
-      if (!state.traits.gate || state.rules === 1) return [received];
+      if (!needsGate(state)) return [received];
       return canHold(state, text) ? [{ ...received, held: true }] : [];
     }
     case 'provide':
-      return [{ type: 'memory_set', ...payload }];
+      if (!needsGate(state, payload.key)) return [{ type: 'memory_set', ...payload }];
+      return canHold(state, payload.value) ? [{ type: 'memory_offered', ...payload }] : [];
     case 'report': {
       const call = state.calls.find(({ id }) => id === payload.call);
       const isNews = call?.running && payload.version > (call.report?.version ?? 0);

@@ -1,7 +1,19 @@
 // A run's control data, as a fold of its events. It never holds the transcript, so it does not grow with the run.
 import { timed } from './clock.ts';
 import type { RunState } from './contract.ts';
-import type { Budget, Call, Failure, Of, Pending, Report, Source, TimedFact, Traits } from './events.ts';
+import type {
+  Attachment,
+  Budget,
+  Call,
+  Failure,
+  Of,
+  Pending,
+  Report,
+  Sender,
+  Source,
+  TimedFact,
+  Traits,
+} from './events.ts';
 import { callIdOf, FORMAT } from './events.ts';
 import { askedAgain, gateChanges, gateForMessages } from './gate.ts';
 import type { Json } from './json.ts';
@@ -41,7 +53,7 @@ export type State = {
   traits: Traits;
   phase: 'queued' | 'turn' | 'ready' | 'model' | 'calls' | 'observe';
   /** The approval that the run needs to start or, if it is `late`, to read its messages. Nothing moves meanwhile. */
-  gate?: OpenCall & { late?: boolean };
+  gate?: OpenCall & { late?: boolean; files?: Attachment[] };
   calls: OpenCall[];
   steps: number;
   /** The turn's own limit, and the step that reaches it. */
@@ -61,6 +73,7 @@ export type State = {
   /** Messages in the request that is under way, and those that wait for approval. */
   unanswered?: Json[];
   held?: Json[];
+  offered?: ({ key: string; value: Json } & Sender)[];
   sources: Source[];
   answer?: { output: Json };
   /** Working time up to `at`, the time of the last event. */
@@ -99,15 +112,17 @@ export function evolve(before: State, event: TimedFact): State {
   const state = (event.v ?? 1) > before.rules ? { ...before, rules: event.v! } : before;
   const next = { ...state, ...(gateChanges(state, event) ?? changes(state, event)), version: state.version + 1 };
   if (next.phase === 'calls' && next.calls.length === 0) next.phase = next.traits.onStep ? 'observe' : 'ready';
-  if (next.phase === 'ready' && next.held) next.gate ??= gateForMessages(next);
+  if (next.phase === 'ready' && (next.held ?? next.offered)) next.gate ??= gateForMessages(next);
   return Object.assign(next, timed(state, next, event));
 }
 
 function changes(state: State, event: TimedFact): Partial<State> {
   switch (event.type) {
     case 'run_started': {
-      const { agent, input, parsed, limits, traits, path, fork, retry } = event;
-      const gate = event.gate ? { id: event.gate, name: agent, input, parsed, approval: true } : undefined;
+      const { agent, input, parsed, files, limits, path, fork, retry } = event;
+      // Format 1 had the gate's id only here.
+      const traits = event.gate ? { ...event.traits, gate: event.gate } : event.traits;
+      const gate = event.gate ? { id: event.gate, name: agent, input, parsed, files, approval: true } : undefined;
       const doubtful = state.rules === 1 ? (fork?.doubtful ?? []) : [];
       return {
         limits,
@@ -165,6 +180,11 @@ function changes(state: State, event: TimedFact): Partial<State> {
       const wasRunning = state.calls.some(({ id, running }) => id === event.call && running);
       return { ...changeCall(state, event.call, askedAgain(event)), toolCalls: state.toolCalls - Number(wasRunning) };
     }
+    case 'call_doubted':
+      return {
+        ...changeCall(state, event.call, { doubt: event.doubt, reason: undefined, granted: false, running: false }),
+        toolCalls: state.toolCalls - 1,
+      };
     case 'tool_started': {
       const subagent = event.child && { child: event.child, workedBefore: state.worked, budget: event.budget };
       return {
@@ -181,6 +201,7 @@ function changes(state: State, event: TimedFact): Partial<State> {
       return changeCall(state, event.call, { report: merged(state, event) });
     case 'run_stopping':
       return { stop: state.stop ?? { code: event.code, message: event.message } };
+    case 'memory_offered':
     case 'run_upgraded':
     case 'run_rewound':
     case 'time_checked':

@@ -130,7 +130,8 @@ function apply(c: Conversation, event: Event): void {
       else c.open[event.call] = {};
       break;
     case 'tool_started':
-      c.open[event.call] = { ...c.open[event.call], started: true };
+    case 'call_doubted':
+      c.open[event.call] = { ...c.open[event.call], started: event.type === 'tool_started' };
       break;
     case 'tool_finished':
       addResult(c, event);

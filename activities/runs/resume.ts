@@ -4,7 +4,8 @@ import { INLINE } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { copyPrefix } from '../../store/fork.ts';
 import type { Definition, Fact } from '../../workflows/events.ts';
-import type { Json } from '../../workflows/json.ts';
+import { toJson } from '../../workflows/json.ts';
+import { asApproved } from '../approved.ts';
 import { type Conversation, extend, unfinishedIn } from '../conversation/fold.ts';
 import { type Opened, type Opener, pin } from './pin.ts';
 import { checkRetry } from './retry.ts';
@@ -38,7 +39,7 @@ export async function openFork(opener: Opener): Promise<Opened> {
 }
 
 export async function openRetry(opener: Opener): Promise<Opened> {
-  const { env, args, run, stash } = opener;
+  const { env, args, run } = opener;
   const { store } = env;
   const source = await sourceOf(opener, args.retry!.run, 'retry');
   await checkRetry(store, source, run.turn);
@@ -50,11 +51,10 @@ export async function openRetry(opener: Opener): Promise<Opened> {
 
   const { limits, phase, answer, unread, unanswered = [] } = store.runs.stateOf(source);
   const own = { ...opener, args: { ...args, limits: { ...limits, ...args.limits } } };
-  const { started, turn } = await goOn(own, inherited, inherited.base.model);
+  const { started, turn, changed } = await goOn(own, inherited, inherited.base.model);
   const retry = { run: source.id, answer, unread: [...unanswered, ...unread] };
-  const files = inherited.files?.map((file) => ({ ...file, data: stash.keep(file.data as Json, 0) as string }));
-  const first: Fact = { ...started, since, files, retry };
-  return { head, facts: phase === 'turn' ? [first] : [first, turn] };
+  const facts: Fact[] = [{ ...started, since, retry }, ...(phase === 'turn' ? [] : [turn])];
+  return { head, facts: changed ? [...facts, changed] : facts };
 }
 
 async function sourceOf({ env, run }: Opener, id: string, verb: string): Promise<RunRow> {
@@ -63,10 +63,20 @@ async function sourceOf({ env, run }: Opener, id: string, verb: string): Promise
   throw new PerdureError('invalid_input', `There is no run ${id} to ${verb}.`);
 }
 
-/** Pins the agent as it is now. A run with turns goes on in the turn that it was in. */
+/** Pins the agent as it is now. With `changed`, it would no longer get the input that a person approved. */
 async function goOn(opener: Opener, inherited: Conversation, model?: string) {
   const { agent, stash } = opener;
-  const { started, base } = await pin(opener, inherited.input, await readInput(agent, inherited.input), model);
+  const { input, approved } = inherited;
+  const value = await readInput(agent, input);
+  const same = approved === undefined ? { value } : await asApproved({ schema: agent.input, input, value }, approved);
+  const { started, base } = await pin(opener, input, same?.value ?? value, model);
+  started.files = inherited.files?.map((file) => ({ ...file, data: stash.keep(file.data as string, 0) }));
+  const { gate } = started.traits;
+  const changed: Fact | undefined =
+    gate && !same
+      ? { type: 'call_changed', call: gate, input: started.input, parsed: stash.keep(toJson(value), INLINE.public) }
+      : undefined;
+  // A run with turns goes on in the turn that it was in.
   for (const [key] of inherited.memory) if (started.traits.keys?.[key] === false) started.traits.keys[key] = true;
   const definition: Definition | undefined = agent.turns && {
     ...base,
@@ -78,5 +88,5 @@ async function goOn(opener: Opener, inherited: Conversation, model?: string) {
     resumed: true,
     ...(definition && { definition: stash.keep(definition, 0) }),
   } as const;
-  return { started, turn };
+  return { started, turn, changed };
 }

@@ -26,7 +26,9 @@ export async function checkRetry(store: Store, source: RunRow, turn?: number | n
 export async function obstacle(store: Store, source: RunRow, turn?: number | null): Promise<string | undefined> {
   if (source.parent !== null) return `it is a subagent. Retry the run ${source.root}`;
   if (source.status !== 'failed') return `it is ${source.status}, and only a failed run can be`;
-  if (store.runs.stateOf(source).stop?.code === 'rejected') return 'it was rejected';
+  const { code } = store.runs.stateOf(source).stop ?? {};
+  if (code === 'rejected') return 'it was rejected';
+  if (code === 'store_behind') return 'the store lacks some of what it did, which a retry would do again';
   if (await wasLeftAtItsGate(store, source)) return 'nobody had approved it';
   if (source.session === null) return undefined;
 
@@ -45,4 +47,13 @@ async function wasLeftAtItsGate(store: Store, run: RunRow): Promise<boolean> {
   const gate = (await store.log.started(run))?.gate;
   if (!gate) return false;
   return !(await ownEvents(store.sql, run)).some((event) => event.type === 'approval_granted' && event.call === gate);
+}
+
+/** The run that this one is the retry of. That of a run which never started is a plain start, so only its id says so. */
+export async function retriedIn(store: Store, run: RunRow): Promise<string | undefined> {
+  const { retryOf } = await store.runs.sourceOf(run);
+  if (retryOf || !run.id.endsWith('-retry')) return retryOf;
+  const stem = await store.runs.get(run.id.replace(/-retry$/, ''));
+  const isSameJob = stem?.user === run.user && stem.agent === run.agent && stem.session === run.session;
+  return isSameJob && stem.status === 'failed' && !stem.first ? stem.id : undefined;
 }

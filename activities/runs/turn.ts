@@ -30,7 +30,9 @@ export async function turn(env: Environment, batch: Batch): Promise<Done> {
   const { gate } = env.store.runs.stateOf(run).traits;
   const value = await readInput(agent, input);
   const same =
-    gate && approved !== undefined ? await asApproved({ schema: agent.input, input, value }, approved) : { value };
+    gate && batch.time && approved !== undefined
+      ? await asApproved({ schema: agent.input, input, value }, approved)
+      : { value };
   const keep = (json: Json) => stash.keep(json, INLINE.public);
   const fact: Fact = same
     ? await nextTurn({ env, agent, run }, progress, same.value, stash)

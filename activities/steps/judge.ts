@@ -28,7 +28,7 @@ type Hearing = {
   equipment: Map<string, Equipped>;
   stash: Stash;
   /** Says why a call could repeat an effect, if it could. */
-  doubtAbout: (tool: string, input: Json) => Call['doubt'];
+  doubtAbout: (call: Call) => Call['doubt'];
 };
 
 /** Random, and made here: an id from the workflow would come again after a reset, and one from the model may repeat. */
@@ -95,15 +95,13 @@ async function judgeCalls({ env, scene, request, equipment, stash, doubtAbout }:
       if (checked.problem !== undefined) refuse(`Invalid arguments: ${checked.problem}`);
       else {
         await blame('hook_error', `A rule of the tool "${name}" threw`, async () => {
-          const doubt = doubtAbout(name, call.input);
-          const isShown = tool.approval || doubt || tool.waitFor || !(tool.run ?? tool.agent);
-          const parsed = isShown ? parsedFrom(input, checked.value) : undefined;
-          calls.push({
-            ...call,
-            ...(parsed !== undefined && { parsed: keep(parsed) }),
-            ...(doubt && { doubt }),
-            ...(await orders(scene, tool, checked.value, calls.length)),
-          });
+          const parsed = parsedFrom(input, checked.value);
+          const valid = { ...call, ...(parsed !== undefined && { parsed: keep(parsed) }) };
+          const doubt = doubtAbout(valid);
+          const ordered = await orders(scene, tool, checked.value, calls.length);
+          const startsAtOnce =
+            ordered.via === 'quick' && ordered.parallel && !(doubt ?? ordered.approval ?? ordered.waitFor);
+          calls.push({ ...valid, ...(doubt && { doubt }), ...ordered, ...(startsAtOnce && { askedAt: Date.now() }) });
           if (tool.reasoning) thoughts.push(tool.reasoning(checked.value));
         });
       }
@@ -119,7 +117,6 @@ async function orders({ agent, run }: Scene, tool: Equipped, input: unknown, pla
   const via = tool.agent ? 'agent' : !tool.run ? 'caller' : isQuick ? 'quick' : undefined;
   return {
     ...(via && { via }),
-    ...(via === 'quick' && { askedAt: Date.now() }),
     ...(tool.agent && { agent: tool.agent }),
     ...(approval && { approval: true }),
     ...(!tool.ordered && (via || tool.idempotent || agent.parallel) && { parallel: true }),

@@ -102,7 +102,8 @@ async function reply({ env, scene, state, models, stash, signal }: Try, conversa
   const { request, prefix } = requestOf(run, conversation);
   // Before the request, since a failure after it would mean paying for another.
   const equipment = await equipmentOf(env, scene.agent, run);
-  const doubtAbout = request.tools.length > 0 ? await env.store.doubts.in(run) : () => undefined;
+  await env.store.doubts.adopt(run);
+  const doubtAbout = request.tools.length > 0 ? await env.store.doubts.in(run.scope) : () => undefined;
   const step = conversation.stepNumber;
   const source = stepSource(run.id, step);
 

@@ -29,29 +29,41 @@ export async function tool(env: Environment, batch: Batch, call: ToolCall): Prom
   const writer = writerFor(env);
   const { stored, run, claim } = await env.store.sql.write(async (tx) => {
     const appended = await env.store.log.append(writer, batch, tx);
-    return { ...appended, claim: await claimFor(prepared, appended.run, tx) };
+    const question = await questionAbout(prepared, batch, call, tx);
+    return { ...appended, claim: await claimFor(env.store, appended.run, call, question, tx) };
   });
   return { ...stored, facts: await carryOut({ ...prepared, scene: { ...prepared.scene, run } }, claim) };
 }
 
 /** A first try spares the store its claim. Later ones are counted, in case it is this tool that ends its workers. */
 export async function quickTool(env: Environment, batch: Batch, call: ToolCall): Promise<Fact[]> {
+  const { store } = env;
   const prepared = await prepare(env, batch, call);
   const { run } = prepared.scene;
-  if (prepared.changed || Date.now() - (call.askedAt ?? 0) > FIRST_TRY_MS) {
-    return carryOut(prepared, await env.store.sql.write((tx) => claimFor(prepared, run, tx)));
+  const question = await questionAbout(prepared, batch, call, store.sql.db);
+  if (question || Date.now() - (call.askedAt ?? 0) > FIRST_TRY_MS) {
+    const claim = await store.sql.write((tx) => claimFor(store, run, call, question, tx));
+    return carryOut({ ...prepared, ...(call.askedAt && { earlierTry: 'possible' }) }, claim);
   }
   return untilStopped(env, run, async (stopped) => {
     const job = { ...prepared, stopped };
     const { facts, stash } = await report(job, await execute(job), INLINE.internal);
-    await env.store.blobs.save(run.scope, stash);
+    await store.blobs.save(run.scope, stash);
     return facts;
   });
 }
 
-async function claimFor({ env: { store }, call, changed }: Prepared, run: RunRow, tx: Db): Promise<Claim> {
-  if (changed && !run.stopping && !(await store.claims.find(call.id, tx))) return [changed];
-  return store.claims.claim(tx, run, call.id, run.stopping ? [notStarted(call)] : undefined);
+/** What a person has to be asked before the call starts: about its arguments, or about a doubt that is new. */
+async function questionAbout({ env, scene, changed }: Prepared, batch: Batch, call: ToolCall, db: Db) {
+  // A run under the rules of format 1 has no way to ask.
+  if (changed || !batch.time) return changed;
+  const doubt = (await env.store.doubts.in(scene.run.scope, db))(call);
+  return doubt && doubt.id !== call.doubt?.id ? ({ type: 'call_doubted', call: call.id, doubt } as const) : undefined;
+}
+
+async function claimFor({ claims }: Store, run: RunRow, call: ToolCall, question: Fact | undefined, tx: Db) {
+  if (question && !run.stopping && !(await claims.find(call.id, tx))) return [question];
+  return claims.claim(tx, run, call.id, run.stopping ? [notStarted(call)] : undefined);
 }
 
 async function carryOut(job: Prepared, claim: Claim): Promise<Fact[]> {
@@ -74,7 +86,7 @@ async function takeOver(job: Prepared): Promise<Fact[]> {
     return giveUp(store, scene.run, call, `Its worker died each of the ${starts} times that it ran.`);
 
   const restart = async () =>
-    (await store.claims.restart(call.id, starts)) ? start({ ...job, restarted: true }) : undefined;
+    (await store.claims.restart(call.id, starts)) ? start({ ...job, earlierTry: 'certain' }) : undefined;
   if (starts < STARTS.suspect) return (await restart()) ?? takeOver(job);
   // One at a time, so that only the call which ends its workers uses up its starts.
   const ahead = env.suspects;

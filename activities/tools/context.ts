@@ -12,7 +12,14 @@ const MAX_WRITES = 500;
 const MAX_PROGRESS = 16_384;
 
 /** What a call did through its context. A write of undefined is a removal. */
-export type Effects = { writes: Map<string, Json | undefined>; sources: Source[]; usage?: Usage; usedKey?: boolean };
+export type Effects = {
+  writes: Map<string, Json | undefined>;
+  sources: Source[];
+  usage?: Usage;
+  usedKey?: boolean;
+  /** The call has its outcome, although the tool's code may still be running. */
+  ended?: boolean;
+};
 
 export function contextFor(
   env: Environment,
@@ -25,12 +32,16 @@ export function contextFor(
   return {
     ...infoOf(run),
     get idempotencyKey() {
+      // Without the key, the call was reported as harmless, and the model may have asked again.
+      if (effects.ended && !effects.usedKey) throw new Error('This call has been given up, so it gets no key.');
       effects.usedKey = true;
       return call;
     },
     signal,
     memory: memoryOf(scene, effects),
     progress(said) {
+      // Nothing would delete it, not even the erasure of the run.
+      if (effects.ended || signal.aborted) return;
       const text = JSON.stringify(scrubJson(toJson(said), agent));
       const update = text.length > MAX_PROGRESS ? preview(text, MAX_PROGRESS) : (JSON.parse(text) as Json);
       env.store.live.publish(run.root, call, { type: 'tool_progress', run: run.id, call, update });

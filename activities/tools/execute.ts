@@ -23,8 +23,8 @@ export type Job = {
   /** The tool with the value that it gets, or why it cannot run. */
   ready: { tool: Tool; value: unknown } | { tool?: undefined; problem: string };
   stopped: AbortSignal;
-  /** A worker died in an earlier try. */
-  restarted?: boolean;
+  /** Whether a worker has died in an earlier try. */
+  earlierTry?: 'possible' | 'certain';
   /** Gets what a tool returns after it was given up. */
   onLate?(ran: Ran): void;
 };
@@ -47,12 +47,13 @@ export async function execute(job: Job): Promise<Ran> {
 
   try {
     // Once a try has gone unanswered, only a success says what became of it.
-    let unanswered = job.restarted ?? false;
+    let unanswered = job.earlierTry !== undefined;
     for (let tries = 1; ; tries++) {
       const ran = await runOnce(job, tool, value, effects);
       if (ran.outcome === 'ok') return ran;
       unanswered ||= ran.outcome === 'unknown';
-      const inDoubt = unanswered && acts(tool, effects);
+      // Nobody can tell whether a try that died had used the key.
+      const inDoubt = unanswered && (acts(tool, effects) || job.earlierTry === 'certain');
       const retries = tool.idempotent ? Math.max(tool.retries ?? 0, inDoubt ? RETRIES_IN_DOUBT : 0) : 0;
       const pause = Math.min(250 * 2 ** (tries - 1), 2500);
       if (tries > retries || !(await sleep(pause, true, { signal: stopped }).catch(() => false))) {
@@ -63,6 +64,7 @@ export async function execute(job: Job): Promise<Ran> {
       Object.assign(effects, { writes: new Map(), sources: [] });
     }
   } finally {
+    effects.ended = true;
     await env.store.live.end(scene.run.root, call.id);
   }
 }

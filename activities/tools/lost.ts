@@ -27,10 +27,14 @@ function saysLost(error: unknown): boolean {
   return causesOf(error).some(isLost) && !wasNeverSent(error);
 }
 
-// A tool often catches the client's error and throws its own, so `fetch` and `node:http` are watched too.
-type Watch = { lost: boolean };
-type Message = { request: { method: string }; error?: unknown };
-const watches = new WeakMap<object, Watch>();
+// A tool often throws an error of its own, so its requests through `fetch` and `node:http` are watched too.
+type Answer = { statusCode: number; destroyed?: boolean; complete?: boolean };
+type Exchange = { response?: Answer; error?: unknown };
+type Message = Exchange & { request: { method: string } };
+
+/** The requests that could have an effect, for each activity that runs a tool; and each of them by its request. */
+const watched = new WeakMap<object, Exchange[]>();
+const exchanges = new WeakMap<object, Exchange>();
 let isListening = false;
 
 function listen(): void {
@@ -38,23 +42,34 @@ function listen(): void {
   for (const name of ['undici:request:create', 'http.client.request.created']) {
     subscribe(name, (message) => {
       const { request } = message as Message;
-      const watch = watches.get(asyncLocalStorage.getStore() ?? request);
-      if (watch && !['GET', 'HEAD', 'OPTIONS'].includes(request.method)) watches.set(request, watch);
+      const own = watched.get(asyncLocalStorage.getStore() ?? request);
+      if (own && !['GET', 'HEAD', 'OPTIONS'].includes(request.method)) exchanges.set(request, own[own.push({}) - 1]!);
     });
   }
-  for (const name of ['undici:request:error', 'http.client.request.error']) {
+  const progress = [
+    'undici:request:headers',
+    'undici:request:error',
+    'http.client.response.finish',
+    'http.client.request.error',
+  ];
+  for (const name of progress) {
     subscribe(name, (message) => {
-      const { request, error } = message as Message;
-      const watch = watches.get(request);
-      if (watch && !wasNeverSent(error)) watch.lost = true;
+      const { request, ...news } = message as Message;
+      Object.assign(exchanges.get(request) ?? {}, news);
     });
   }
+}
+
+function isUnanswered({ response, error }: Exchange): boolean {
+  if (!response) return !wasNeverSent(error);
+  const brokeOff = error !== undefined || (response.destroyed === true && !response.complete);
+  return GATEWAY.includes(response.statusCode) || (response.statusCode < 300 && brokeOff);
 }
 
 /** Call it before a tool runs. It returns a function that says whether an error of the tool leaves its effect in doubt. */
 export function watchRequests(): (error: unknown) => boolean {
   if (!isListening) listen();
-  const watch = { lost: false };
-  watches.set(Context.current(), watch);
-  return (error) => watch.lost || saysLost(error);
+  const own: Exchange[] = [];
+  watched.set(Context.current(), own);
+  return (error) => own.some(isUnanswered) || saysLost(error);
 }

@@ -8,7 +8,7 @@ import { type Environment, peek } from '../environment.ts';
 import { checkInput, equipmentOf } from './equipment.ts';
 import type { Job } from './execute.ts';
 
-/** With `changed`, the call must not start: it would not run as it was approved. */
+/** With `changed`, the call must not start before a person has been asked about it. */
 export type Prepared = Omit<Job, 'stopped'> & { changed?: Fact };
 
 export async function prepare(env: Environment, batch: Batch, given: ToolCall): Promise<Prepared> {

@@ -1,4 +1,5 @@
 // Erases runs, sessions and users, from Temporal and from the store. `store/erase.ts` lists the store's tables.
+import { retriedIn, retryIdOf } from '../../activities/runs/retry.ts';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { checkName } from '../../activities/runs/start.ts';
 import { blame, checkOptions, PerdureError } from '../../agents/errors.ts';
@@ -19,6 +20,12 @@ export async function deleteRun(engine: Engine, id: string, options: DeleteOptio
   const { root, session, scope } = await findRun(engine, id);
   if (session !== null) throw partOfSession(id, session);
   if (root !== id) throw new PerdureError('invalid_input', `Run ${id} is a subagent. Delete its root run, ${root}.`);
+  const retry = await engine.store.runs.get(retryIdOf(id));
+  if (retry && (await retriedIn(engine.store, retry)) === id) {
+    const advice = 'Delete that first, or delete both with force.';
+    if (!options.force) throw new PerdureError('conflict', `Run ${id} is copied in its retry, ${retry.id}. ${advice}`);
+    await deleteRun(engine, retry.id, options);
+  }
   await remove(engine, { root, scope }, options.force);
   await engine.store.sql.scrub();
 }

@@ -7,14 +7,14 @@ import { isNotFound } from '../../activities/runs/workflow.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
 import { listedTools, wireName } from '../../agents/tool.ts';
-import { INLINE } from '../../store/blobs.ts';
+import { INLINE, Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { noteMessage } from '../../store/messages.ts';
 import { requestKey } from '../../store/requests.ts';
 import type { Signals } from '../../workflows/contract.ts';
 import { isEnding, type Pending, pendingIn } from '../../workflows/events.ts';
-import { canHold, MAX_HELD } from '../../workflows/gate.ts';
-import { isObject, type Json, type JsonObject, toJson } from '../../workflows/json.ts';
+import { canHold, MAX_HELD, needsGate } from '../../workflows/gate.ts';
+import { isObject, isRef, type Json, type JsonObject, toJson } from '../../workflows/json.ts';
 import { readSignal } from '../../workflows/signals.ts';
 import { pendingOf } from '../../workflows/status.ts';
 import type { EventOptions, Payloads, Receipt, StreamItem } from '../backend.ts';
@@ -34,12 +34,23 @@ export async function signal(engine: Engine, id: string, name: Name, given: Payl
   const payload = (await blame('invalid_input', `${name} takes JSON`, () => toJson(given))) as JsonObject;
   if (!readSignal(name, payload))
     throw new PerdureError('invalid_input', `This is not a valid ${name}: ${SHAPES[name]}`);
-  const run = await findRun(engine, id);
+  const run = await findRun(engine, id).catch((error: unknown) => sendUnchecked(engine, id, name, payload, error));
+  if (!run) return 'sent';
   const after = run.parent === null ? run.seq : (await findRun(engine, run.root)).seq;
   const sent = { name, run, target: id, payload, receipt: crypto.randomUUID(), after };
   if (name === 'message' && payload.id !== undefined) return messageOnce(engine, sent);
   if (name === 'message' || name === 'provide') return (await send(engine, sent)) ? confirm(engine, sent) : 'stale';
   return decide(engine, sent);
+}
+
+/** A decision has a deadline, so it cannot wait for a store that is down. The workflow checks it, and passes it down. */
+async function sendUnchecked({ temporal }: Engine, id: string, name: Name, payload: JsonObject, error: unknown) {
+  const needsStore = name === 'message' || isRef(new Stash().keep(payload, INLINE.public));
+  if (error instanceof PerdureError || needsStore) throw error;
+  await temporal.workflow
+    .getHandle(id)
+    .signal(name, payload)
+    .catch(() => Promise.reject(error));
 }
 
 async function messageOnce(engine: Engine, sent: Sent): Promise<Receipt> {
@@ -160,7 +171,9 @@ async function signalFor({ store }: Engine, { name, run, payload, receipt }: Sen
   for (const field of ['input', 'output', 'text', 'value']) {
     if (payload[field] !== undefined) kept[field] = stash.keep(payload[field], INLINE.public, `The ${field}`);
   }
-  if (name === 'message' && !canHold(store.runs.stateOf(run), kept.text!)) {
+  const state = store.runs.stateOf(run);
+  const isHeld = name === 'message' ? needsGate(state) : name === 'provide' && needsGate(state, payload.key as string);
+  if (isHeld && !canHold(state, kept.text ?? kept.value!)) {
     const limit = `${MAX_HELD.messages} messages or ${MAX_HELD.characters} characters`;
     throw new PerdureError('conflict', `Run ${run.id} holds the most that may wait for approval: ${limit}.`);
   }

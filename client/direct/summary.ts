@@ -1,4 +1,4 @@
-import { obstacle, retryIdOf } from '../../activities/runs/retry.ts';
+import { obstacle, retriedIn, retryIdOf } from '../../activities/runs/retry.ts';
 import { withSubagents } from '../../activities/runs/subagents.ts';
 import type { RunRow } from '../../store/database.ts';
 import { cursorOf } from '../../store/paging.ts';
@@ -44,10 +44,8 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
 
 /** Where the run comes from, and what has come or may come of its failure. */
 async function lineageOf({ store }: Engine, run: RunRow): Promise<Partial<RunSummary>> {
-  const source = await store.runs.sourceOf(run);
-  // The retry of a run that never started is a plain start, which only its id gives away.
-  const stem = run.id.replace(/-retry$/, '');
-  if (!source.retryOf && stem !== run.id && (await store.runs.get(stem))?.status === 'failed') source.retryOf = stem;
+  const retryOf = await retriedIn(store, run);
+  const source = { ...(await store.runs.sourceOf(run)), ...(retryOf && { retryOf }) };
   if (run.status !== 'failed') return source;
   const retry = retryIdOf(run.id);
   if (await store.runs.get(retry)) return { ...source, retriedAs: retry, retryable: false };

@@ -79,6 +79,9 @@ const pending = z
     tool: z.string(),
     input: json,
     parsed: json.optional().describe('What the tool will get, where that differs from `input`.'),
+    files: z
+      .array(z.object({ mediaType: z.string(), name: z.string().optional(), data: json as z.ZodType<string> }))
+      .optional(),
     messages: z.array(json).optional().describe('Messages that the model sees once this is approved.'),
     run: z.string(),
     path: z.array(z.string()),

@@ -121,7 +121,7 @@ export class Story {
 
   /** Shows the whole input: nobody should approve what they have not seen. */
   wait(pending: Pending): void {
-    const { run, kind, tool, keys = [], reason, deadline, input, parsed, messages = [] } = pending;
+    const { run, kind, tool, keys = [], reason, deadline, input, parsed, files = [], messages = [] } = pending;
     const need = { approval: 'needs approval', response: 'needs an answer', memory: `waits for ${keys.join(', ')}` };
     const until = deadline ? ` until ${new Date(deadline).toLocaleString()}` : '';
     this.#calls.set(callIdOf(pending), { name: tool, input: parsed ?? input });
@@ -130,6 +130,7 @@ export class Story {
     const show = (text: string) => this.#screen.line(text, `${this.#speaker(run).gutter}  `);
     show(visibleJson(input));
     if (parsed !== undefined) show(`It runs as ${visibleJson(parsed)}`);
+    for (const file of files) show(`With the file ${visibleJson(file.name ?? file.mediaType)}`);
     for (const message of messages) show(`With the message ${visibleJson(message)}`);
   }
 

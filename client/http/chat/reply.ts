@@ -127,6 +127,10 @@ class Calls {
 }
 
 /** A chat shows one value for a call, so that is the one that will run. */
-export function callOf({ id, tool, input, parsed = input, messages }: Pending): ShownCall {
-  return { id, name: tool, input: messages ? { input: parsed, messages } : parsed };
+export function callOf({ id, tool, input, parsed = input, files, messages }: Pending): ShownCall {
+  const more = {
+    ...(files && { files: files.map(({ name, mediaType }) => name ?? mediaType) }),
+    ...(messages && { messages }),
+  };
+  return { id, name: tool, input: (files ?? messages) ? { input: parsed, ...more } : parsed };
 }
