@@ -79,7 +79,7 @@ describeDashboard("the dashboard's forms", new URL('support/inbox-agents.ts', im
     await assertAccessible(page);
     await visit('agents/friend');
     await page.getByLabel('Run as user').fill(user);
-    for (const isChat of [false]) {
+    for (const isChat of [false, true]) {
       await visit('agents/friend');
       if (isChat) await press('New chat');
       if (isChat) await see('Chat with friend');
@@ -87,7 +87,7 @@ describeDashboard("the dashboard's forms", new URL('support/inbox-agents.ts', im
       await page.keyboard.press('Enter');
       await see('Hello again.');
     }
-    assert.equal((await client.list({ user })).length, 1);
+    assert.equal((await client.list({ user })).length, 2);
 
     await visit('memories');
     await page.getByLabel('User').fill('kim');

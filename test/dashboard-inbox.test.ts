@@ -72,6 +72,21 @@ describeDashboard("the dashboard's inbox", new URL('support/inbox-agents.ts', im
     await until(async () => (await ann.page.locator('.request').count()) === 1);
   });
 
+  it("holds a request still on a run's page while the conversation grows above it", async () => {
+    const ann = await dashboard();
+    const run = await asking(ann, [[refund('Ada')], [refund('Ben')]]);
+    await ann.visit(`runs/${run.id}`);
+    await ann.page.locator('.call').first().waitFor();
+    await cardOf(ann, 'Ada').getByRole('button', { name: 'Approve' }).hover();
+    const [before] = await boxesOf(ann);
+    await run.approve(run.request, { by: 'ops' });
+    await ann.see('Step 2');
+    await cardOf(ann, 'Ben').waitFor();
+    await cardOf(ann, 'Ada').getByText('Approved by ops').waitFor();
+    const [after] = await boxesOf(ann);
+    assert.deepEqual([Math.round(after.top - before.top) || 0, after.height], [0, before.height]);
+  });
+
   it('tells the second of two approvers which amount stands, and keeps a history for each', async () => {
     const [ann, bob] = [await dashboard(), await dashboard()];
     const user = unique('customer');

@@ -1,7 +1,6 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { toJson } from '../../../workflows/json.ts';
 import { draftChanges, readDraft, writeDraft } from './drafts.ts';
-import { isAnchored } from './still.ts';
 
 export type Loaded<T> = { data?: T; error?: unknown };
 
@@ -120,30 +119,4 @@ export function useVisible(): boolean {
   const [visible, setVisible] = useState(!document.hidden);
   useListener(document, 'visibilitychange', () => setVisible(!document.hidden));
   return visible;
-}
-
-/** Keeps the page's end in view as it grows, until the reader scrolls up. It waits while a request is held still. */
-export function useFollow(enabled: boolean): void {
-  useLayoutEffect(() => {
-    if (!enabled) return;
-    const page = document.documentElement;
-    let [following, top] = [true, scrollY];
-    const follow = () => following && !isAnchored() && scrollTo(0, page.scrollHeight);
-    const onScroll = () => {
-      following = page.scrollHeight - scrollY - innerHeight < 40 || (following && scrollY >= top);
-      top = scrollY;
-    };
-    // Opening a fold makes the page grow too, and what was opened should stay where it is.
-    const onClick = ({ target }: Event) =>
-      target instanceof Element && target.closest('summary') && (following = false);
-    const observer = new ResizeObserver(follow);
-    const stop = new AbortController();
-    observer.observe(document.body);
-    addEventListener('scroll', onScroll, stop);
-    addEventListener('click', onClick, stop);
-    return () => {
-      observer.disconnect();
-      stop.abort();
-    };
-  }, [enabled]);
 }

@@ -15,8 +15,6 @@ import { Answer } from './answer.tsx';
 import { Approval } from './approval.tsx';
 import { type Fate, FateLine } from './fate.tsx';
 
-export { keyOf } from './decide.ts';
-
 const ICONS = { approval: 'shield', response: 'sessions', memory: 'memories' } as const;
 
 /** `root` is the run that the request is listed under. `children` say where it comes from. */

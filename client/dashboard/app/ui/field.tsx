@@ -14,7 +14,6 @@ export type Field = {
   /** What an empty box stands for. */
   placeholder?: string;
   choices?: Json[];
-  name?: string;
 };
 
 type Props = {

@@ -51,7 +51,7 @@ export function firstEntry(shape: Shape, required: boolean): Entry {
 export function blankEntry(shape: Shape): Entry {
   const { kind, choices } = shape;
   if (kind === 'list' || kind === 'object') return entryOf(shape, kind === 'list' ? [] : {});
-  return choices.length === 1 ? entryOf(shape, choices[0]!) : { kind, text: '' };
+  return choices.length === 1 ? entryOf(shape, choices[0]!) : { kind, text: kind === 'json' ? shape.brackets : '' };
 }
 
 /** A number's digits and size, however it is spelt. */

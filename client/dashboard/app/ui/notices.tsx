@@ -6,7 +6,7 @@ import { Icon } from './icon.tsx';
 
 type About = {
   /** What the notice is about, such as a run's title. */
-  subject?: string;
+  subject: string;
   /** Asked every few seconds. The notice goes once this is true. */
   outdated?: () => Promise<boolean>;
 };
@@ -26,7 +26,7 @@ const dismiss = (id: number) => show(posted.filter((notice) => notice.id !== id)
 export const dismissAll = () => show([]);
 
 /** Good news goes away by itself. A warning stays until it is dismissed or outdated. */
-export function notify(text: string, { tone = 'good', ...about }: About & { tone?: Notice['tone'] } = {}): void {
+export function notify(text: string, { tone = 'good', ...about }: About & { tone?: Notice['tone'] }): void {
   const id = ++lastId;
   const others = posted.filter((notice) => notice.text !== text || notice.subject !== about.subject);
   show([...others, { ...about, id, text, tone }]);
@@ -43,7 +43,7 @@ const UNCONFIRMED: Record<Exclude<Receipt, 'accepted'>, string> = {
 };
 
 /** `outdated` applies to the receipt `sent` alone, and says whether a worker has taken the signal since. */
-export function report(receipt: Receipt, success: string, { subject, outdated }: About = {}): void {
+export function report(receipt: Receipt, success: string, { subject, outdated }: About): void {
   if (receipt === 'accepted') notify(success, { subject });
   else notify(UNCONFIRMED[receipt], { subject, tone: 'warn', ...(receipt === 'sent' && { outdated }) });
 }

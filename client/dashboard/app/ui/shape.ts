@@ -44,6 +44,12 @@ export class Shape {
     return values.every((value) => value !== undefined) ? values : [];
   }
 
+  /** What a JSON box starts with, as a sign of what goes in it. */
+  get brackets(): string {
+    const { type } = this.#options[0] ?? {};
+    return type === 'object' ? '{}' : type === 'array' ? '[]' : '';
+  }
+
   get item(): Shape {
     const [only, other] = this.#options;
     return new Shape(other || only?.prefixItems ? {} : only?.items, this.#root);
