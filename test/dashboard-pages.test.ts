@@ -45,6 +45,8 @@ describeDashboard('a run and a chat', new URL('support/page-agents.ts', import.m
     const run = await start('clerk', { input: 'Pay Ann' });
     const [pending] = await pendingOf(run);
     await visit(`runs/${run.id}`);
+    await Promise.all([see('Paying.'), page.getByRole('button', { name: 'Approve' }).waitFor()]);
+    assert.equal(await page.evaluate(() => scrollY), 0);
     const message = await dropAnswers(page, '**/message');
     await send(page, 'Be quick');
     await page.getByRole('alert').waitFor();
@@ -178,8 +180,15 @@ describeDashboard('a run and a chat', new URL('support/page-agents.ts', import.m
     await page.getByRole('link', { name: 'First try' }).click();
     await press('Delete');
     await see('A run is still under way');
+    await press('Back');
+    // The open run is not among the earlier messages.
+    await owner.visit(`sessions/${session}?before=${encodeURIComponent((await client.list({ user }))[0].cursor)}`);
+    await see('Latest messages');
+    await press('Delete');
     await press('Delete session');
-    await see('No sessions here');
+    await see('Nothing was deleted.');
+    await press('Delete session');
+    await see('The session is deleted.');
     assert.deepEqual(await client.list({ user }), []);
   });
 

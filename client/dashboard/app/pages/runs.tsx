@@ -55,7 +55,7 @@ export function RunTable({ runs }: { runs: RunSummary[] }) {
       rows={runs}
       columns={[
         { title: 'Run', cell: subjectOf },
-        { title: 'State', class: 'state', cell: (run) => <StateBadge {...run} /> },
+        { title: 'State', cell: (run) => <StateBadge {...run} /> },
         { title: 'Steps', class: 'figure extra', cell: ({ steps }) => count(steps) },
         { title: 'Tokens', class: 'figure extra', cell: ({ usage }) => compact(totalTokens(usage)) },
         { title: 'Cost', class: 'figure extra', cell: ({ usage }) => dollars(usage.cost) },

@@ -1,3 +1,4 @@
+import { useState } from 'preact/hooks';
 import { hasCode } from '../../../../agents/errors.ts';
 import type { DeleteOptions } from '../../../backend.ts';
 import { linkBackTo } from '../route.ts';
@@ -13,9 +14,14 @@ type Props = {
 };
 
 export function DeleteButton({ what, subject, open, act }: Props) {
+  // The page may not show the run that is open.
+  const [wasRefused, setWasRefused] = useState(false);
   async function remove() {
-    await act({ force: open }).catch((error: unknown) => {
-      if (hasCode(error, 'conflict')) throw new Error('A run has started meanwhile. Delete again to end that too.');
+    await act({ force: open || wasRefused }).catch((error: unknown) => {
+      if (hasCode(error, 'conflict')) {
+        setWasRefused(true);
+        throw new Error('Nothing was deleted. Delete again to end the run that is open.');
+      }
       // The answer to an earlier try may have been lost.
       if (!hasCode(error, 'not_found')) throw error;
     });
@@ -25,7 +31,7 @@ export function DeleteButton({ what, subject, open, act }: Props) {
   return (
     <Confirm label="Delete" title={`Delete this ${what}?`} verb={`Delete ${what}`} danger act={remove}>
       <p>
-        {open && 'A run is still under way, and will be ended at once. '}
+        {(open || wasRefused) && 'A run is still under way, and will be ended at once. '}
         {what === 'run' ? 'The run and its subagents' : "All the session's runs"} are deleted from the store and from
         Temporal. This cannot be undone.
       </p>
