@@ -10,12 +10,14 @@ export function isFork(input: Json): input is { forkOf: Json; message: Json } {
 /** With every large value in place, since nobody should decide on a preview. */
 export async function inFull(run: Run<unknown>, pending: Pending): Promise<Pending> {
   const { input, parsed, messages } = pending;
+  const whole = async (sent: Json) =>
+    isObject(sent) && 'provide' in sent ? { ...sent, value: await run.load(sent.value!) } : run.load(sent);
   return {
     ...pending,
     input: isFork(input)
       ? { forkOf: await run.load(input.forkOf), message: await run.load(input.message) }
       : await run.load(input),
     ...(parsed !== undefined && { parsed: await run.load(parsed) }),
-    ...(messages && { messages: await Promise.all(messages.map((message) => run.load(message))) }),
+    ...(messages && { messages: await Promise.all(messages.map(whole)) }),
   };
 }

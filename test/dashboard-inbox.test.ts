@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { assertAccessible, delayAnswers, describeDashboard, dropAnswers } from './support/browser.ts';
 import { afterTest, eventsOf, pendingOf, unique, until } from './support/engine.ts';
+import { png } from './support/stage.ts';
 
 const PHONE = { width: 360, height: 740 };
 
@@ -207,6 +208,14 @@ describeDashboard("the dashboard's inbox", new URL('support/inbox-agents.ts', im
     assert.deepEqual(await card.getByRole('button').allInnerTexts(), ['Reject', 'Approve']);
     await press('Approve', card);
     await fork.result();
+  });
+
+  it('shows the files and the provided values of a gated run', async () => {
+    const ann = await dashboard('inbox');
+    const run = await asking(ann, [], { agent: 'gated', files: [png()] });
+    await ann.page.locator('.request').getByRole('img', { name: 'pixel.png' }).waitFor();
+    await run.provide('note', `${'x'.repeat(270_000)} the last words`);
+    await cardOf(ann, 'the last words').getByRole('button', { name: 'Approve' }).waitFor();
   });
 
   it('approves a whole run, answers a question, declines one and provides a key, on a phone', async () => {

@@ -55,6 +55,24 @@ for (const [name, settings] of Object.entries(STORES)) {
       assert.deepEqual(pick(request, 'id', 'outcome', 'edit', 'sent'), [id, 'approved', edit, undefined]);
     });
 
+    it('is told that it came second, although a worker died in the middle of a task', async () => {
+      const { agent } = refunder();
+      const { client, work } = await site(agent);
+      const first = await work();
+      const run = await client.start(agent, { input: 'Go' });
+      const [{ id }] = await pendingOf(run);
+      await first.stop();
+      const handle = handleOf(client, run);
+      await handle.signal('wake');
+      const { workflowService, options } = client.backend.engine.temporal;
+      const taskQueue = { name: (await handle.describe()).taskQueue };
+      await workflowService.pollWorkflowTaskQueue({ namespace: options.namespace, taskQueue });
+
+      await handle.signal('reject', { id, by: 'cy' });
+      assert.equal(await run.approve(id), 'conflicting');
+      assert.equal((await run.status()).pending[0].sent.by, 'cy');
+    });
+
     it('is open again once a worker has refused the edit that was first', async () => {
       const { agent, refund, paid } = refunder();
       const strict = { ...agent, tools: [{ ...refund, input: z.object({ cents: z.number().max(1000) }) }] };

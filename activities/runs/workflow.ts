@@ -17,6 +17,11 @@ export function describeWorkflow(temporal: Client, id: string): Promise<Workflow
   return temporal.workflow.getHandle(id).describe().catch(unlessGone);
 }
 
+/** Whether a worker has taken a workflow task, and not answered it yet. */
+export async function isInTask(temporal: Client, id: string): Promise<boolean> {
+  return Boolean((await describeWorkflow(temporal, id))?.raw.pendingWorkflowTask?.startedTime);
+}
+
 /** Decodes the first of a signal's arguments, or of a heartbeat's details. */
 export async function firstValueIn<T>(temporal: Client, holder?: { payloads?: Payload[] | null } | null) {
   return (await decodeArrayFromPayloads(temporal.options.loadedDataConverter, holder?.payloads))[0] as T | undefined;

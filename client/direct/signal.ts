@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
 import { checkName, readInput } from '../../activities/runs/start.ts';
 import { withSubagents } from '../../activities/runs/subagents.ts';
-import { isNotFound } from '../../activities/runs/workflow.ts';
+import { isInTask, isNotFound } from '../../activities/runs/workflow.ts';
 import { blame, PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
 import { listedTools, wireName } from '../../agents/tool.ts';
@@ -98,7 +98,11 @@ async function decide(engine: Engine, asked: Sent): Promise<Receipt> {
     if (first && !first.taken) return against(engine, sent, first);
   }
   await send(engine, sent);
-  const receipt = await confirm(engine, sent);
+  let receipt = await confirm(engine, sent);
+  // Temporal keeps signals out of the history while a task is under way, which takes 10 s if its worker has died.
+  for (let waits = 0; receipt === 'sent' && waits < 4 && (await isInTask(engine.temporal, pending.run)); waits++) {
+    receipt = await confirm(engine, sent);
+  }
   if (receipt !== 'sent') return receipt;
   const first = await firstSent(engine, pending);
   if (first && first.payload.receipt !== sent.receipt) return against(engine, sent, first);

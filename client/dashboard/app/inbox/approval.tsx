@@ -6,6 +6,7 @@ import { isFork } from '../../../pending.ts';
 import type { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
 import { useAction, useDraft, useQuery } from '../hooks.ts';
+import { Attachments } from '../ui/attachments.tsx';
 import { Editor, useEditor } from '../ui/editor.tsx';
 import { FieldBox } from '../ui/field.tsx';
 import { revealedJson } from '../ui/hidden.tsx';
@@ -29,7 +30,7 @@ export function Approval(props: Props) {
   const decide = useDecide(pending);
   const [mode, setMode] = useMode(pending);
   const { on, busy, error } = useAction();
-  const shown = useMemo(() => <Subject {...pending} />, [pending]);
+  const shown = useMemo(() => [<Subject {...pending} />, <Attachments run={run} files={pending.files} />], [pending]);
   const back = () => setMode('reading');
   const isEditing = mode === 'editing';
   // Without a schema, the form is made from the input itself.
@@ -73,7 +74,7 @@ function Subject({ input, parsed, messages = [] }: Pending) {
     <>
       {parsed !== undefined && titled('What will run', parsed)}
       {JSON.stringify(input) !== '{}' && titled(parsed === undefined ? 'Input' : 'What was asked for', input)}
-      {messages.map((message) => titled('Message', message))}
+      {messages.map((message) => titled(typeof message === 'string' ? 'Message' : 'Value for its memory', message))}
     </>
   );
 }
