@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { connect } from '../client/index.ts';
 import { tool } from '../index.ts';
-import { afterTest, eventsOf, pendingOf, project, until, worker } from './support/engine.ts';
+import { afterTest, eventsOf, pendingOf, project, unique, until, worker } from './support/engine.ts';
 import { apiOver, caller, KEY, parrot, PNG, refunder, scripted } from './support/http.ts';
 import { postgresUrl } from './support/postgres.ts';
 import { eventsNamed, handleOf, historiesOf } from './support/stage.ts';
@@ -64,9 +64,10 @@ for (const [name, settings] of Object.entries(STORES)) {
       await first.stop();
       const handle = handleOf(client, run);
       await handle.signal('wake');
-      const { workflowService, options } = client.backend.engine.temporal;
+      const { connection, workflowService, options } = client.backend.engine.temporal;
       const taskQueue = { name: (await handle.describe()).taskQueue };
-      await workflowService.pollWorkflowTaskQueue({ namespace: options.namespace, taskQueue });
+      const poll = () => workflowService.pollWorkflowTaskQueue({ namespace: options.namespace, taskQueue });
+      await connection.withDeadline(Date.now() + 60_000, poll);
 
       await handle.signal('reject', { id, by: 'cy' });
       assert.equal(await run.approve(id), 'conflicting');
@@ -189,13 +190,14 @@ for (const [name, settings] of Object.entries(STORES)) {
       assert.deepEqual([posts, (await remote.list()).length], [6, 2]);
 
       const source = await remote.get(run.id);
-      const fork = await source.fork({ id: 'once', message: 'Again' });
+      const once = unique();
+      const fork = await source.fork({ id: once, message: 'Again' });
       await source.respond(id, 'Yes');
       assert.equal((await source.result()).steps, 2);
       assert.equal((await eventsNamed(source, 'message_received')).length, 1);
-      assert.equal((await source.fork({ id: 'once', message: 'Again' })).id, fork.id);
+      assert.equal((await source.fork({ id: once, message: 'Again' })).id, fork.id);
       assert.deepEqual((await fork.status()).fork, { run: run.id, step: 1 });
-      await assert.rejects(source.fork({ id: 'once', message: 'Other' }), { code: 'conflict' });
+      await assert.rejects(source.fork({ id: once, message: 'Other' }), { code: 'conflict' });
       await assert.rejects(source.fork({ model: 'gpt6' }), { code: 'invalid_input', message: /"gpt6".*custom\// });
     });
   });

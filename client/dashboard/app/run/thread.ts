@@ -107,6 +107,9 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
         if (event.call === thread.gate) break;
         Object.assign(story(event.call), { changed: event, decision: undefined, started: undefined });
         continue;
+      case 'call_doubted':
+        Object.assign(story(event.call), { decision: undefined, started: undefined });
+        continue;
       case 'response_requested':
       case 'memory_awaited':
         story(event.request.id).waiting = event.request;
