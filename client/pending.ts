@@ -1,4 +1,4 @@
-import type { Pending } from '../workflows/events.ts';
+import type { Attachment, Pending } from '../workflows/events.ts';
 import { isObject, type Json } from '../workflows/json.ts';
 import type { Run } from './run.ts';
 
@@ -9,7 +9,8 @@ export function isFork(input: Json): input is { forkOf: Json; message: Json } {
 
 /** With every large value in place, since nobody should decide on a preview. */
 export async function inFull(run: Run<unknown>, pending: Pending): Promise<Pending> {
-  const { input, parsed, messages } = pending;
+  const { input, parsed, files, messages } = pending;
+  const withData = async (file: Attachment) => ({ ...file, data: (await run.load(file.data)) as string });
   const whole = async (sent: Json) =>
     isObject(sent) && 'provide' in sent ? { ...sent, value: await run.load(sent.value!) } : run.load(sent);
   return {
@@ -18,6 +19,7 @@ export async function inFull(run: Run<unknown>, pending: Pending): Promise<Pendi
       ? { forkOf: await run.load(input.forkOf), message: await run.load(input.message) }
       : await run.load(input),
     ...(parsed !== undefined && { parsed: await run.load(parsed) }),
+    ...(files && { files: await Promise.all(files.map(withData)) }),
     ...(messages && { messages: await Promise.all(messages.map(whole)) }),
   };
 }

@@ -20,6 +20,8 @@ describeDashboard("the dashboard's forms", new URL('support/inbox-agents.ts', im
       (await problems()).forEach((problem, index) => assert.match(problem, expected[index]));
     };
 
+    await press('Edit as JSON');
+    await press('Edit as a form');
     assert.equal(await box('note').inputValue(), 'Leave at the door');
     await box('note').fill('');
     await box('copies').fill('');

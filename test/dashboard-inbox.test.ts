@@ -210,12 +210,46 @@ describeDashboard("the dashboard's inbox", new URL('support/inbox-agents.ts', im
     await fork.result();
   });
 
-  it('shows the files and the provided values of a gated run', async () => {
+  it("offers no button before a gated run's files, and keeps all that is approved in sight during an edit", async () => {
     const ann = await dashboard('inbox');
-    const run = await asking(ann, [], { agent: 'gated', files: [png()] });
-    await ann.page.locator('.request').getByRole('img', { name: 'pixel.png' }).waitFor();
+    const loading = await delayAnswers(ann.page, '**/values/*');
+    const run = await asking(ann, [], { agent: 'gated', files: [png(400_000)] });
+    await loading.held;
+    assert.equal(await ann.page.locator('.request button').count(), 0);
+    loading.release();
     await run.provide('note', `${'x'.repeat(270_000)} the last words`);
-    await cardOf(ann, 'the last words').getByRole('button', { name: 'Approve' }).waitFor();
+    const card = cardOf(ann, 'the last words');
+    await ann.press('Edit', card);
+    await card.getByRole('button', { name: 'Approve with changes' }).waitFor();
+    await card.getByRole('img', { name: 'pixel.png' }).waitFor();
+  });
+
+  it('edits with the default that the tool would get, and keeps what two options share', async () => {
+    const ann = await dashboard('inbox');
+    const run = await asking(ann, [[{ name: 'payOut', input: { to: { by: 'card', cents: 5000 } } }]]);
+    const [{ parsed }] = await pendingOf(run);
+    await ann.press('Edit');
+    assert.equal(await ann.page.getByLabel('voucher').inputValue(), parsed.voucher);
+    await ann.page.getByLabel('to by').selectOption('bank');
+    await ann.press('Approve with changes');
+    assert.deepEqual(await outputsOf(run), [{ voucher: parsed.voucher, to: { by: 'bank', cents: 5000 } }]);
+  });
+
+  it('keeps a notice while the pointer is on it, and offers no decision on a run that is stopping', async () => {
+    const ann = await dashboard('inbox');
+    await asking(ann, [[refund('Ada')]]);
+    const ben = await asking(ann, [[refund('Ben')]]);
+    await ann.press('Approve', cardOf(ann, 'Ada'));
+    await noticeOf(ann, 'Approved.').hover();
+    const since = Date.now();
+    await until(() => Date.now() > since + 5000);
+    assert.ok(await noticeOf(ann, 'Approved.').isVisible());
+
+    afterTest(worker.start);
+    await worker.stop();
+    await ben.cancel();
+    await cardOf(ann, 'Ben').getByText('Cancelled with its run').waitFor();
+    await worker.start();
   });
 
   it('approves a whole run, answers a question, declines one and provides a key, on a phone', async () => {

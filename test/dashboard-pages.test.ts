@@ -35,6 +35,7 @@ describeDashboard('a run and a chat', new URL('support/page-agents.ts', import.m
     await admin.see('Open its retry');
 
     await admin.press('Delete');
+    await admin.see('Its retry holds a copy');
     await admin.press('Delete run');
     await admin.see('The run is deleted.');
     await owner.see('Nothing to show');
@@ -73,6 +74,8 @@ describeDashboard('a run and a chat', new URL('support/page-agents.ts', import.m
     await page.getByRole('dialog').getByRole('alert').waitFor();
     await assertAccessible(page);
     fork.restore();
+    await press('Back');
+    await press('Fork from step 1');
     await press('Start fork');
     await page.locator('.fold', { hasText: 'The steps that this fork kept' }).getByText('Paying.').waitFor();
     assert.equal(await page.locator('.fold .step').count(), 1);
@@ -81,6 +84,28 @@ describeDashboard('a run and a chat', new URL('support/page-agents.ts', import.m
     await visit('runs');
     await see('Fork from step 1 · clerk');
     assert.equal((await client.list({ user })).length, 2);
+  });
+
+  it('asks for the files of a start whose answer was lost before a reload, and starts one run', async () => {
+    const { page, see, client, user } = await dashboard('agents/clerk');
+    const file = { name: 'dot.png', mimeType: 'image/png', buffer: Buffer.from(await png().bytes()) };
+    const attach = () => page.locator('input[type=file]').setInputFiles(file);
+    // Routing a request would leave its files behind, so the page itself loses the answers.
+    await page.evaluate(() => {
+      const real = fetch;
+      globalThis.fetch = (url, init) =>
+        real(url, init).then((answer) => (init.method === 'POST' ? Promise.reject(new TypeError('Lost')) : answer));
+    });
+    await attach();
+    await send(page, 'Hello');
+    await see('does not answer');
+    await page.reload();
+    await page.locator('.composer .primary').click();
+    await see('This was sent with dot.png');
+    await attach();
+    await page.locator('.composer .primary').click();
+    await page.waitForURL(/runs\//);
+    assert.equal((await client.list({ user })).length, 1);
   });
 
   it('keeps the text of each message that the model does not see, with or without a worker', async () => {

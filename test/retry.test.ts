@@ -101,6 +101,7 @@ describe('a retry', () => {
       'step_limit',
     );
     const second = await failed(run.retry(), 'step_limit');
+    await assert.rejects(run.retry({ limits: { steps: 5 } }), { code: 'conflict', message: /other limits/ });
     assert.equal((await (await second.retry({ limits: { steps: 5 } })).result()).output, 'Moved');
     assert.deepEqual(
       made.tools.map(({ calls }) => calls.length),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { requireAgent } from '../../activities/catalog.ts';
 import { cannotRetry, checkRetry, retryIdOf } from '../../activities/runs/retry.ts';
 import { sealIfClosed } from '../../activities/runs/seal.ts';
@@ -7,6 +8,7 @@ import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { cursorOf, MAX_PAGE } from '../../store/paging.ts';
 import type { RunArgs } from '../../workflows/contract.ts';
+import { readLimits } from '../../workflows/limits.ts';
 import type { RetryOptions } from '../backend.ts';
 import { type Engine, findRun } from './engine.ts';
 import { argsIn, historyOf } from './export.ts';
@@ -18,6 +20,7 @@ export async function retry(engine: Engine, from: string, options: RetryOptions 
   await sealIfClosed(store, temporal, (await findRun(engine, from)).id);
   const source = await findRun(engine, from);
   const id = retryIdOf(from);
+  await refuseOtherLimits(engine, from, options);
   const isRepeat = async () => (await store.runs.get(id)) !== undefined;
   // Of two retries at once, the second finds the first in the session.
   await checkRetry(store, source).catch(async (error: unknown) => (await isRepeat()) || Promise.reject(error));
@@ -32,6 +35,17 @@ export async function retry(engine: Engine, from: string, options: RetryOptions 
     readArgs({ ...args, limits: { ...('limits' in args && args.limits), ...options.limits } }),
     stash,
   );
+}
+
+/** Asking again gives the same retry, which must not pass for one with the limits that were asked for. */
+async function refuseOtherLimits({ store }: Engine, from: string, options: RetryOptions): Promise<void> {
+  const earlier = await store.runs.get(retryIdOf(from));
+  if (!earlier?.first) return;
+  const { limits } = store.runs.stateOf(earlier);
+  const asked = await blame('invalid_input', `Cannot retry run ${from}`, () => readLimits(options.limits));
+  if (!isDeepStrictEqual(limits, { ...limits, ...asked })) {
+    throw cannotRetry(from, `it already was, as ${earlier.id}, with other limits`);
+  }
 }
 
 /** A run that failed before it started has nothing to go on from, and only Temporal knows what it was asked. */

@@ -3,6 +3,7 @@ import { type ErrorCode, hasCode, PerdureError } from '../../agents/errors.ts';
 import type { RunResult } from '../../workflows/contract.ts';
 import type { Backend, EventOptions, Receipt, RequestSummary, StreamItem } from '../backend.ts';
 import { Client } from '../client.ts';
+import { randomId } from '../random.ts';
 import { anyOf, at, type RemoteOptions, type Sending, SILENCE_MS, Transport } from './transport.ts';
 import type { Caller } from './wire.ts';
 
@@ -91,11 +92,6 @@ function remoteBackend(http: Transport): RemoteBackend {
     },
     close: async () => http.close(),
   };
-}
-
-/** `crypto.randomUUID` is missing from a page that is served over plain HTTP. */
-function randomId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
 
 /** Posts what is safe to repeat, and again if its answer is lost. */

@@ -48,7 +48,10 @@ export class Transport {
   }
 
   async json<T>(method: string, path: string, sending: Sending = {}): Promise<T> {
-    const response = await this.#send(method, path, sending);
+    const hangUp = new AbortController();
+    const answer = this.#send(method, path, { ...sending, signal: anyOf(hangUp.signal, sending.signal) });
+    // A write may take long, as an upload or an erasure does.
+    const response = await (method === 'GET' ? unlessSilent(answer, hangUp) : answer);
     const text = await response.text().catch((error: unknown) => this.#lost(error));
     if (response.status === 204) return undefined as T;
     if (response.headers.get('content-type')?.includes('json')) return JSON.parse(text) as T;
@@ -58,18 +61,14 @@ export class Transport {
   /** Reads only as fast as it is asked to. Throws `unavailable` if the stream breaks off before its end. */
   async *stream(path: string, { query, signal }: Sending): AsyncGenerator<string> {
     const hangUp = new AbortController();
-    const unlessSilent = <T>(answer: Promise<T>) => {
-      const timer = setTimeout(() => hangUp.abort(), SILENCE_MS);
-      return answer.finally(() => clearTimeout(timer));
-    };
     const messages: EventSourceMessage[] = [];
     const parser = createParser({ onEvent: (message) => messages.push(message) });
     try {
       const sending = { query, signal: anyOf(hangUp.signal, signal) };
-      const { body } = await unlessSilent(this.#send('GET', path, sending));
+      const { body } = await unlessSilent(this.#send('GET', path, sending), hangUp);
       const reader = body!.pipeThrough(new TextDecoderStream()).getReader();
       for (;;) {
-        const { value } = await unlessSilent(reader.read()).catch((error: unknown) => this.#lost(error));
+        const { value } = await unlessSilent(reader.read(), hangUp).catch((error: unknown) => this.#lost(error));
         parser.feed(value ?? this.#lost('the stream broke off'));
         for (const { event, data } of messages.splice(0)) {
           if (event === 'end' || signal?.aborted) return;
@@ -126,6 +125,11 @@ export class Transport {
     const cause = messageOf((error instanceof Error && error.cause) || error);
     throw new PerdureError('unavailable', `The API at ${this.#base.origin} does not answer (${cause}).`);
   }
+}
+
+function unlessSilent<T>(answer: Promise<T>, hangUp: AbortController): Promise<T> {
+  const timer = setTimeout(() => hangUp.abort(new Error('it has gone silent')), SILENCE_MS);
+  return answer.finally(() => clearTimeout(timer));
 }
 
 export function anyOf(...signals: (AbortSignal | undefined)[]): AbortSignal {

@@ -14,8 +14,20 @@ const refund = tool({
   run: ({ customer, cents }) => `Paid ${customer} ${cents}`,
 });
 
+const way = (by) => z.object({ by: z.literal(by), cents: z.number().default(100) });
+const payOut = tool({
+  name: 'payOut',
+  input: z.object({
+    voucher: z.string().default(() => crypto.randomUUID()),
+    to: z.discriminatedUnion('by', [way('card'), way('bank')]),
+  }),
+  approval: true,
+  run: (input) => input,
+});
+
 const tools = [
   refund,
+  payOut,
   tool({ name: 'send', input: { type: 'object' }, approval: true, run: (input) => input }),
   tool({ name: 'round', input: z.object({ n: z.number().transform(Math.round) }), approval: true, run: ({ n }) => n }),
   tool({ name: 'ask' }),

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { toJson } from '../../../workflows/json.ts';
 import { draftChanges, readDraft, writeDraft } from './drafts.ts';
+import { type IdFor, withIds } from './ids.ts';
 
 export type Loaded<T> = { data?: T; error?: unknown };
 
@@ -60,27 +60,6 @@ export function useDraft<T>(key: string, initial: T) {
     writeDraft(key, value === initial ? undefined : value);
   }
   return [read(), set] as const;
-}
-
-export const randomId = () => crypto.getRandomValues(new BigUint64Array(1))[0]!.toString(36);
-
-/**
- * The id to send `content` under. It stays the same until the action succeeds, even over a reload, so sending again
- * repeats nothing. Other content gets another id. `key` names the action, such as `fork ${run.id}`.
- */
-export type IdFor = (key: string, content: unknown) => string;
-
-async function withIds(work: (idFor: IdFor) => unknown): Promise<void> {
-  const used: string[] = [];
-  await work((key, content) => {
-    const slot = `ids ${key}`;
-    const text = JSON.stringify(toJson(content, ({ type, size }) => `${type} ${size}`));
-    const ids = new Map(readDraft(slot) as [string, string][] | undefined);
-    if (!ids.has(text)) writeDraft(slot, [...ids.set(text, randomId())]);
-    used.push(slot);
-    return ids.get(text)!;
-  });
-  for (const slot of used) writeDraft(slot, undefined);
 }
 
 /** Something that the user sets off. It runs once at a time, and keeps its error for showing. */

@@ -1,5 +1,6 @@
 // Routes live after the `#`, so the dashboard works under any base path.
 import { useLayoutEffect, useState } from 'preact/hooks';
+import { readDraft, writeDraft } from './drafts.ts';
 import { useListener } from './hooks.ts';
 
 export type Query = Record<string, string | undefined>;
@@ -25,10 +26,9 @@ function read(hash: string): Route {
   }
 }
 
-/** The query that each section's list was last seen with. */
-const lists = new Map<string, Query>();
-
-export const linkBackTo = (section: string) => link(section, undefined, lists.get(section));
+/** To a section's list, with the query that this person last saw it with. */
+export const linkBackTo = (section: string) =>
+  link(section, undefined, readDraft(`list ${section}`) as Query | undefined);
 
 /** For a part of a page, which is drawn again whenever the address changes. */
 export const currentQuery = () => read(location.hash).query;
@@ -37,7 +37,9 @@ export function useRoute(): Route {
   const [hash, setHash] = useState(location.hash);
   useListener(window, 'hashchange', () => setHash(location.hash));
   const route = read(hash);
-  if (!route.id) lists.set(route.section, route.query);
+  useLayoutEffect(() => {
+    if (!route.id) writeDraft(`list ${route.section}`, route.query);
+  }, [hash]);
   return route;
 }
 

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import type { Pending } from '../../../../workflows/events.ts';
-import type { Json, JsonObject } from '../../../../workflows/json.ts';
+import { isObject, type Json, type JsonObject } from '../../../../workflows/json.ts';
 import { isFork } from '../../../pending.ts';
 import type { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
@@ -30,7 +30,8 @@ export function Approval(props: Props) {
   const decide = useDecide(pending);
   const [mode, setMode] = useMode(pending);
   const { on, busy, error } = useAction();
-  const shown = useMemo(() => [<Subject {...pending} />, <Attachments run={run} files={pending.files} />], [pending]);
+  const beside = useMemo(() => <Beside {...props} />, [pending]);
+  const shown = useMemo(() => [<Subject {...pending} />, beside], [pending]);
   const back = () => setMode('reading');
   const isEditing = mode === 'editing';
   // Without a schema, the form is made from the input itself.
@@ -39,7 +40,7 @@ export function Approval(props: Props) {
     [isEditing],
   ).data;
 
-  if (isEditing && form) return <Edit {...props} {...form} onBack={back} />;
+  if (isEditing && form) return [beside, <Edit {...props} {...form} onBack={back} />];
   if (mode === 'rejecting') return [shown, <Reject {...props} onBack={back} />];
   if (!me.approver) return [shown, <small class="actions">Only an approver can decide this.</small>];
   return (
@@ -67,13 +68,23 @@ export function Approval(props: Props) {
   );
 }
 
+const titled = (title: string, value: Json) => [<h3 class="caption">{title}</h3>, <Input value={value} />];
+
 function Subject({ input, parsed, messages = [] }: Pending) {
-  const titled = (title: string, value: Json) => [<h3 class="caption">{title}</h3>, <Input value={value} />];
   if (parsed === undefined && messages.length === 0) return <Input value={input} />;
   return (
     <>
       {parsed !== undefined && titled('What will run', parsed)}
       {JSON.stringify(input) !== '{}' && titled(parsed === undefined ? 'Input' : 'What was asked for', input)}
+    </>
+  );
+}
+
+/** What is approved along with the input, whether that is edited or not. */
+function Beside({ run, pending: { files, messages = [] } }: Props) {
+  return (
+    <>
+      <Attachments run={run} files={files} />
       {messages.map((message) => titled(typeof message === 'string' ? 'Message' : 'Value for its memory', message))}
     </>
   );
@@ -95,7 +106,7 @@ function Input({ value }: { value: Json }) {
 
 function Edit({ run, pending, schema, onBack }: FormProps & { schema?: JsonObject }) {
   const decide = useDecide(pending);
-  const editor = useEditor(`edit ${keyOf(pending)}`, schema, pending.input);
+  const editor = useEditor(`edit ${keyOf(pending)}`, schema, withDefaults(pending.input, pending.parsed));
   function approve() {
     const input = editor.read();
     // The engine reads null as no edit, which would approve what the model wrote.
@@ -114,6 +125,15 @@ function Edit({ run, pending, schema, onBack }: FormProps & { schema?: JsonObjec
       )}
     </Verdict>
   );
+}
+
+/** A computed default, such as a new id, is in `parsed`. The schema has only an example of it. */
+function withDefaults(input: Json, parsed?: Json): Json {
+  if (Array.isArray(input) && Array.isArray(parsed))
+    return input.map((item, index) => withDefaults(item, parsed[index]));
+  if (!isObject(input) || !isObject(parsed)) return input;
+  const given = Object.entries(input).map(([name, value]): [string, Json] => [name, withDefaults(value, parsed[name])]);
+  return { ...parsed, ...Object.fromEntries(given) };
 }
 
 export function Reject({ run, pending, onBack }: FormProps) {

@@ -18,7 +18,9 @@ export function History() {
     <Await query={query}>
       {(requests) =>
         requests.length === 0 ? (
-          <Empty icon="inbox" title="You have decided nothing yet" />
+          <Empty icon="inbox" title="No decisions of yours are on record">
+            A decision is here once a worker has carried it out, and until its run is deleted.
+          </Empty>
         ) : (
           [requests.map((request) => <Decided key={keyOf(request)} {...request} />), more]
         )

@@ -20,7 +20,13 @@ export function Requests({ runs, origin }: Props) {
 
   // A request that has left the list may still wait, on another page of it.
   const fates = useRef(new Map<string, Fate | undefined>()).current;
-  for (const { key, gone, item } of kept) if (!gone) fates.set(key, fateOf({ ...item.pending, outcome: 'waiting' }));
+  for (const {
+    key,
+    gone,
+    item: { run, pending },
+  } of kept) {
+    if (!gone) fates.set(key, fateOf({ ...pending, outcome: run.stopping && !pending.sent ? 'cancelled' : 'waiting' }));
+  }
   const unsettled = kept.filter(({ key, gone }) => gone && !fates.get(key)?.final);
   async function learnFates(): Promise<void> {
     if (unsettled.length === 0) return;

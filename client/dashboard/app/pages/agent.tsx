@@ -1,7 +1,8 @@
 import { useState } from 'preact/hooks';
 import type { AgentSummary, StartOptions } from '../../../backend.ts';
+import { randomId } from '../../../random.ts';
 import { useAccess } from '../access.ts';
-import { randomId, useDraft, useQuery } from '../hooks.ts';
+import { useDraft, useQuery } from '../hooks.ts';
 import { go, link } from '../route.ts';
 import { StartForm } from '../run/start.tsx';
 import { useKept } from '../still.ts';

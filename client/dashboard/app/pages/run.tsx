@@ -76,7 +76,7 @@ function ForApprover({ summary, error }: { summary: RunSummary; error: unknown }
       <div class="narrow conversation">
         <Note icon="shield">
           This is a run of {agent}
-          {user && ` for ${user}`}. As an approver, you see only what it asks to have approved.
+          {user && ` for ${user}`}. As an approver, you see only its title and what it asks to have approved.
         </Note>
         <Requests runs={[summary]} />
       </div>
@@ -112,6 +112,7 @@ function Actions({ run, summary }: Props) {
           what="run"
           subject={titleOf(summary)}
           open={isOpen(summary)}
+          retry={summary.retriedAs}
           act={(options) => run.delete(options)}
         />
       )}

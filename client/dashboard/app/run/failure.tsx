@@ -10,7 +10,7 @@ import { withSizes } from '../format.ts';
 import { useAction } from '../hooks.ts';
 import { link } from '../route.ts';
 import { Dialog } from '../ui/dialog.tsx';
-import { FieldBox } from '../ui/editor.tsx';
+import { FieldBox } from '../ui/field.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Problem } from '../ui/page.tsx';
 

@@ -1,13 +1,14 @@
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import { hasCode } from '../../../../agents/errors.ts';
 import type { RunSummary } from '../../../backend.ts';
 import { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
-import { type IdFor, useDraft, useQuery } from '../hooks.ts';
+import { useDraft, useQuery } from '../hooks.ts';
+import type { IdFor } from '../ids.ts';
 import { useAgents } from '../pages/agents.tsx';
 import { go, link } from '../route.ts';
 import { Dialog } from '../ui/dialog.tsx';
-import { FieldBox } from '../ui/editor.tsx';
+import { FieldBox } from '../ui/field.tsx';
 import { Fold } from '../ui/fold.tsx';
 import { Await } from '../ui/page.tsx';
 import { Entries, SceneContext, useScene } from './conversation.tsx';
@@ -24,8 +25,8 @@ type Props = { run: Run; summary: RunSummary; step: number; answered: boolean; o
 export function ForkDialog({ run, summary, step, answered, onClose }: Props) {
   const { me } = useAccess();
   const [message, setMessage] = useDraft(`fork ${run.id} ${step}`, '');
-  const [chosen, setChosen] = useState('');
-  const [other, setOther] = useState('');
+  const [chosen, setChosen] = useDraft(`fork model ${run.id} ${step}`, '');
+  const [other, setOther] = useDraft(`fork other ${run.id} ${step}`, '');
   const models = useAgents().data?.find(({ id }) => id === summary.agent)?.models ?? [];
   async function fork(idFor: IdFor) {
     const options = {
@@ -34,7 +35,7 @@ export function ForkDialog({ run, summary, step, answered, onClose }: Props) {
       model: (chosen === OTHER ? other.trim() : chosen) || undefined,
     };
     const made = await run.fork({ ...options, id: idFor(`fork ${run.id}`, options) });
-    setMessage('');
+    for (const set of [setMessage, setChosen, setOther]) set('');
     go('runs', made.id);
   }
   return (

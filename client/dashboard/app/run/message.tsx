@@ -12,10 +12,10 @@ import type { Run } from '../../../run.ts';
 import { useScene } from './conversation.tsx';
 import type { Log } from './log.ts';
 import { followSent } from './scroll.ts';
-import type { Fate, Message } from './thread.ts';
+import type { Delivery, Message } from './thread.ts';
 
 /** What a message says of itself until the model has it. */
-export const FATES: Partial<Record<Fate, string>> = {
+export const FATES: Partial<Record<Delivery, string>> = {
   held: 'Waits for approval. The model has not seen it.',
   rejected: 'Rejected. The model never saw it.',
   unread: 'The model will see it at its next step.',
@@ -104,18 +104,17 @@ export function Undelivered() {
 export function MessageBox({ run, summary, log }: { run: Run; summary: RunSummary; log: Log }) {
   const { sender } = useAccess();
   const [, setSent] = useSent(run);
-  const ended = 'The run has ended, so the model will not see this message.';
   return (
     <Composer
       label="Send a message to this run"
       verb="Send"
-      closed={isOpen(summary) ? undefined : ended}
+      closed={isOpen(summary) ? undefined : 'The run has ended, and takes no more messages.'}
       send={async (text, _, idFor) => {
         if (log.atEnd) followSent();
         else log.latest();
         const receipt = await run.message(text, { ...sender, id: idFor(`message ${run.id}`, text) });
         // An error leaves the text in its box.
-        if (receipt === 'stale') throw new Error(ended);
+        if (receipt === 'stale') throw new Error('The run has ended, so the model will not see this message.');
         followSent();
         // A repeat may have been logged before this try began.
         const after = receipt === 'repeated' ? (log.stretch?.after ?? 0) : summary.seq;

@@ -1,11 +1,12 @@
 import { useState } from 'preact/hooks';
 import type { JsonObject } from '../../../../workflows/json.ts';
 import type { AgentSummary, StartOptions } from '../../../backend.ts';
-import { type IdFor, useAction } from '../hooks.ts';
+import { useAction } from '../hooks.ts';
+import type { IdFor } from '../ids.ts';
 import { Composer, FilePicker } from '../ui/composer.tsx';
 import { Editor, useEditor } from '../ui/editor.tsx';
 
-type Content = Pick<StartOptions, 'input' | 'files'>;
+type Content = { input: StartOptions['input']; files: File[] };
 type Props = {
   agent: AgentSummary;
   /** Whom the run is for, where an admin has said. */
@@ -16,7 +17,8 @@ type Props = {
 /** A form made from the agent's input schema, or a message box for an agent that takes text. */
 export function StartForm({ agent, user, start }: Props) {
   const [key] = useState(`start ${location.hash.split('?')[0]}`);
-  const send = (content: Content, idFor: IdFor) => start({ ...content, user, id: idFor(key, [user, content]) });
+  const send = ({ input, files }: Content, idFor: IdFor) =>
+    start({ input, files, user, id: idFor(key, [user, input], files) });
   if (agent.input && agent.input.type !== 'string') return <SchemaForm draft={key} schema={agent.input} send={send} />;
   const label = `Message ${agent.name ?? agent.id}`;
   return (

@@ -15,9 +15,9 @@ export type Entry = { seq: number; abandoned?: boolean } & (
 );
 
 /** `held`: it waits for approval. `asked`: it is in a request to the model. `read`: a reply has followed. */
-export type Fate = 'held' | 'rejected' | 'unread' | 'asked' | 'read' | 'lost';
+export type Delivery = 'held' | 'rejected' | 'unread' | 'asked' | 'read' | 'lost';
 
-export type Message = { kind: 'message'; event: Event<'message_received'>; fate: Fate };
+export type Message = { kind: 'message'; event: Event<'message_received'>; fate: Delivery };
 
 export type Step = {
   kind: 'step';
@@ -139,7 +139,7 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
 }
 
 function moveMessages({ entries, gate }: Thread, event: RunEvent): void {
-  function move(to: Fate, ...from: Fate[]): void {
+  function move(to: Delivery, ...from: Delivery[]): void {
     for (const entry of entries) if (entry.kind === 'message' && from.includes(entry.fate)) entry.fate = to;
   }
   if (event.type === 'approval_granted' && event.call === gate) move('unread', 'held');

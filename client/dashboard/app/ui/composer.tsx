@@ -1,5 +1,6 @@
 import { useRef, useState } from 'preact/hooks';
-import { type IdFor, useAction, useDraft } from '../hooks.ts';
+import { useAction, useDraft } from '../hooks.ts';
+import type { IdFor } from '../ids.ts';
 import { Icon } from './icon.tsx';
 import { Problem } from './page.tsx';
 
@@ -19,6 +20,7 @@ export function Composer({ label, verb, attach, closed, send }: Props) {
   // A message is kept apart until the server has it, so that it can go again unchanged whatever is typed meanwhile.
   const [unsent, setUnsent] = useDraft(`unsent ${page}`, '');
   const [files, setFiles] = useState<File[]>([]);
+  const [unsentFiles, setUnsentFiles] = useState<File[]>();
   const { on, busy, error } = useAction();
   const isBackInBox = !busy && !typed;
   const next = unsent || typed;
@@ -26,11 +28,14 @@ export function Composer({ label, verb, attach, closed, send }: Props) {
 
   const submit = on(async (idFor) => {
     if (isEmpty) return;
+    // What was attached since then belongs to the text that is being typed.
+    const own = unsent && typed ? (unsentFiles ?? files) : files;
     if (!unsent) setTyped('');
     setUnsent(next);
-    await send(next.trim() && next, files, idFor);
+    setUnsentFiles(own);
+    await send(next.trim() && next, own, idFor);
     setUnsent('');
-    setFiles((now) => now.filter((file) => !files.includes(file)));
+    setFiles((now) => now.filter((file) => !own.includes(file)));
   });
   function type(text: string): void {
     if (isBackInBox) setUnsent('');

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { type IdFor, useAction } from '../hooks.ts';
+import { useAction } from '../hooks.ts';
+import type { IdFor } from '../ids.ts';
 import { Problem } from './page.tsx';
 
 type Question = {

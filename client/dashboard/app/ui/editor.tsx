@@ -14,13 +14,12 @@ import {
   pathTo,
   type Problems,
   problemsOf,
+  switchedTo,
   valueOf,
 } from './fields.ts';
 import { revealedText } from './hidden.tsx';
 import { Problem } from './page.tsx';
 import { Shape } from './shape.ts';
-
-export { FieldBox };
 
 /** `key` names the draft. `read` throws while a box cannot be read. */
 export function useEditor(key: string, schema: JsonObject | undefined, value: Json) {
@@ -49,7 +48,9 @@ export function Editor({ editor: { shape, entry, setEntry, read }, error }: Edit
   useLayoutEffect(() => form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(), [problems]);
   useLayoutEffect(switching.clearError, [error, entry]);
   const isJson = entry.kind === 'json';
-  const toggle = switching.on(() => setEntry(isJson ? entryOf(shape, read()) : jsonEntry(read())));
+  const toggle = switching.on(() =>
+    setEntry(isJson ? entryOf(shape, read()) : jsonEntry(valueOf(entry, { skipBlanks: true }))),
+  );
   const whole = { shape, entry, onEntry: setEntry, problems, path: '', labels: [], required: true };
   return (
     <div class="stack" ref={form}>
@@ -156,7 +157,7 @@ function Fields({ shape, fields, onEntry, problems, path, labels }: PartProps & 
     function change(next: Entry): void {
       const chosen = name === tag ? chosenIn(next) : undefined;
       if (chosen === undefined) onEntry({ kind: 'object', fields: fields.with(index, [name, next]) });
-      else onEntry(entryOf(shape, { [name]: chosen }));
+      else onEntry(switchedTo(shape, chosen, fields));
     }
     const place = { path: pathTo(path, name), labels: [...labels, revealedText(inner.title ?? name)] };
     return <Part key={name} {...{ ...place, entry, problems, required }} shape={inner} onEntry={change} />;

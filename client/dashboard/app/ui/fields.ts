@@ -54,6 +54,21 @@ export function blankEntry(shape: Shape): Entry {
   return choices.length === 1 ? entryOf(shape, choices[0]!) : { kind, text: kind === 'json' ? shape.brackets : '' };
 }
 
+/** A union's boxes for another of its options. What was typed stays where that option has a field for it. */
+export function switchedTo(shape: Shape, tag: Json, before: [string, Entry][]): Entry {
+  const typed = new Map(before);
+  const fields = shape.properties(tag).map(({ name, shape: inner, required }): [string, Entry] => {
+    if (name === shape.tag) return [name, entryOf(inner, tag)];
+    const entry = typed.get(name);
+    const isOffered =
+      entry?.kind !== 'choice' ||
+      inner.choices.length === 0 ||
+      inner.choices.some((one) => revealedJson(one) === entry.text);
+    return [name, entry?.kind === inner.kind && isOffered ? entry : firstEntry(inner, required)];
+  });
+  return { kind: 'object', fields };
+}
+
 /** A number's digits and size, however it is spelt. */
 function digitsOf(text: string): string {
   const [, whole = '', fraction = '', power = '0'] = /(\d*)\.?(\d*)(?:e(.+))?$/i.exec(text)!;
@@ -91,15 +106,17 @@ export class FormError extends Error {
 }
 
 /** Throws a `FormError` with every box that cannot be read. */
-export function valueOf(whole: Entry): Json {
+export function valueOf(whole: Entry, { skipBlanks = false } = {}): Json {
   const problems: Problems = new Map();
+  const isSkipped = (entry: Entry) =>
+    entry.kind === 'absent' || (skipBlanks && entry.kind !== 'text' && 'text' in entry && !entry.text);
   function read(entry: Entry, path: string): Json {
     if (entry.kind === 'list') return entry.items.map((item, index) => read(item, pathTo(path, index)));
     if (entry.kind === 'object') {
-      const present = entry.fields.filter(([, { kind }]) => kind !== 'absent');
+      const present = entry.fields.filter(([, field]) => !isSkipped(field));
       return Object.fromEntries(present.map(([name, field]) => [name, read(field, pathTo(path, name))]));
     }
-    if (!('text' in entry)) return null;
+    if (!('text' in entry) || isSkipped(entry)) return null;
     try {
       if (entry.kind === 'choice' && !entry.text) throw new Error('Choose one.');
       if (entry.kind === 'text') return entry.text;

@@ -30,7 +30,13 @@ export function notify(text: string, { tone = 'good', ...about }: About & { tone
   const id = ++lastId;
   const others = posted.filter((notice) => notice.text !== text || notice.subject !== about.subject);
   show([...others, { ...about, id, text, tone }]);
-  if (tone === 'good') setTimeout(() => dismiss(id), 4000);
+  if (tone === 'good') setTimeout(expire, 4000, id);
+}
+
+/** Not from under the pointer, where a click that was meant for it would reach the button below. */
+function expire(id: number): void {
+  if (document.querySelector('.notices:hover')) setTimeout(expire, 1000, id);
+  else dismiss(id);
 }
 
 const UNCONFIRMED: Record<Exclude<Receipt, 'accepted'>, string> = {
