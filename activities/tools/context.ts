@@ -19,6 +19,8 @@ export type Effects = {
   usedKey?: boolean;
   /** The call has its outcome, although the tool's code may still be running. */
   ended?: boolean;
+  /** It was given up as harmless because it had not read its key, so the model may have asked again. */
+  keyWithheld?: boolean;
 };
 
 export function contextFor(
@@ -32,8 +34,7 @@ export function contextFor(
   return {
     ...infoOf(run),
     get idempotencyKey() {
-      // Without the key, the call was reported as harmless, and the model may have asked again.
-      if (effects.ended && !effects.usedKey) throw new Error('This call has been given up, so it gets no key.');
+      if (effects.keyWithheld) throw new Error('This call has been given up, so it gets no key.');
       effects.usedKey = true;
       return call;
     },

@@ -57,6 +57,7 @@ export async function execute(job: Job): Promise<Ran> {
       const retries = tool.idempotent ? Math.max(tool.retries ?? 0, inDoubt ? RETRIES_IN_DOUBT : 0) : 0;
       const pause = Math.min(250 * 2 ** (tries - 1), 2500);
       if (tries > retries || !(await sleep(pause, true, { signal: stopped }).catch(() => false))) {
+        effects.keyWithheld = unanswered && !inDoubt;
         return inDoubt
           ? { ...ran, outcome: 'unknown', value: `${ran.value as string} ${IN_DOUBT}` }
           : { ...ran, outcome: 'error' };
