@@ -1,50 +1,26 @@
 import assert from 'node:assert/strict';
-import { z } from 'zod';
-import { agent, tool } from '../index.ts';
-import { assertAccessible, closeBrowser, dashboard, longRun } from './support/browser.ts';
+import { assertAccessible, describeDashboard, longRun } from './support/browser.ts';
 import { afterTest, eventsOf, pendingOf, unique, until } from './support/engine.ts';
-import { compacting, scripted } from './support/http.ts';
-import { modelServer } from './support/models.ts';
-import { latch, png } from './support/stage.ts';
+import { gate } from './support/gate.ts';
+import { MARKUP } from './support/run-agents.ts';
+import { eventsNamed, png } from './support/stage.ts';
 
 const runIdOf = (page) => decodeURIComponent(page.url().split('/runs/')[1]);
 
 const topOf = (locator) => locator.evaluate((element) => Math.round(element.getBoundingClientRect().top));
 const inView = (locator) => until(async () => (await topOf(locator)) > 0 && (await topOf(locator)) < 860);
 
-async function loopback(script, protocol?) {
-  const server = await modelServer(script);
-  afterTest(server.close);
-  return server.model(protocol);
-}
-
-describe('a run in the dashboard', () => {
-  after(closeBrowser);
-
+describeDashboard('a run in the dashboard', new URL('support/run-agents.ts', import.meta.url), (dashboard) => {
   it('starts, streams, survives a reload, takes an edited approval, and forks', async () => {
-    const resume = Promise.withResolvers();
-    afterTest(resume.resolve);
-    async function* deltas() {
-      yield 'Checking the order';
-      await resume.promise;
-      yield ', which is late.';
-    }
-    const refunds = [];
-    const input = z.object({ order: z.string(), cents: z.number().max(9000) });
-    const refund = tool({ name: 'refund', input, approval: true, run: (given) => refunds.push(given) });
-    const model = await loopback(({ step, body }) => {
-      if (step === 0) return { deltas: deltas(), calls: [{ name: 'refund', input: { order: '7', cents: 8000 } }] };
-      return JSON.stringify(body).includes('In French') ? 'Remboursé.' : 'It is **refunded**.';
-    });
-    const support = agent({ id: unique('support'), model, tools: [refund] });
-    const { page, see, press, client, user } = await dashboard([support], `agents/${support.id}`);
+    const resume = gate();
+    const { page, see, press, client, user } = await dashboard('agents/support');
 
-    await page.getByRole('textbox').fill('Refund order 7');
+    await page.getByRole('textbox').fill(resume.path);
     await page.keyboard.press('Enter');
     await see('Checking the order');
     await page.reload();
     await see('Checking the order');
-    resume.resolve();
+    resume.open();
     await see('which is late');
     assert.equal(await page.locator('.prose').innerText(), 'Checking the order, which is late.');
     assert.equal(await page.getByText('withdrawn').count(), 0);
@@ -56,8 +32,9 @@ describe('a run in the dashboard', () => {
     await page.getByLabel('cents').fill('4000');
     await press('Approve with changes');
     await page.locator('strong', { hasText: 'refunded' }).waitFor();
-    assert.deepEqual(refunds, [{ order: '7', cents: 4000 }]);
     const original = await client.get(runIdOf(page));
+    const refundsOf = async (run) => (await eventsNamed(run, 'tool_finished')).map(({ output }) => output);
+    assert.deepEqual(await refundsOf(original), [{ order: '7', cents: 4000 }]);
     assert.equal((await eventsOf(original)).find(({ type }) => type === 'approval_granted').by, user);
 
     await press('Fork from step 1');
@@ -66,18 +43,11 @@ describe('a run in the dashboard', () => {
     await see('Remboursé.');
     await see('Forked from step 1');
     assert.notEqual(runIdOf(page), original.id);
-    assert.equal(refunds.length, 1);
+    assert.deepEqual(await refundsOf(await client.get(runIdOf(page))), []);
   });
 
   it('makes a form from the input schema, and sends typed values and a picture', async () => {
-    const input = z.object({
-      team: z.string(),
-      weeks: z.number(),
-      tone: z.enum(['brief', 'long']),
-      note: z.string().optional(),
-    });
-    const report = scripted(['Drafted.'], { input });
-    const { page, see, press, client } = await dashboard([report], `agents/${report.id}`);
+    const { page, see, press, client } = await dashboard('agents/report');
     await page.getByLabel('team').fill('42');
     await page.getByLabel('weeks').fill('2');
     await page.getByLabel('tone').selectOption('long');
@@ -97,32 +67,20 @@ describe('a run in the dashboard', () => {
   });
 
   it('keeps what models and tools write as text', async () => {
-    const markup = '<img src="/seen.png" onerror="document.title=1"><script>document.title=1</script>';
-    const fetchPage = tool({
-      name: 'fetch',
-      run: (_, { cite }) => (cite({ source: 'javascript:void 0', title: 'A source' }), markup),
-    });
-    const text = `${markup}\n\n![chart](/seen.png) [click](javascript:void(0)) <b>bold</b> [docs](http://127.0.0.1/docs) The end.`;
-    const reader = scripted([{ calls: [{ name: 'fetch' }] }, text], { tools: [fetchPage] });
-    const { page, see, start, visit } = await dashboard([reader]);
-    await visit(`runs/${(await start(reader, { input: markup })).id}`);
+    const { page, see, start, visit } = await dashboard();
+    await visit(`runs/${(await start('quoter', { input: MARKUP })).id}`);
     await see('The end.');
     await see('A source');
     await page.locator('.call summary').click();
-    assert.ok((await page.locator('.call .inside').innerText()).includes(markup));
+    assert.ok((await page.locator('.call .inside').innerText()).includes(MARKUP));
     assert.ok((await page.locator('.prose').innerText()).includes('<b>bold</b>'));
     assert.equal(await page.locator('main :is(img, script), .prose b, a[href^=javascript]').count(), 0);
     assert.deepEqual(await page.locator('.prose a').allInnerTexts(), ['docs']);
   });
 
   it('nests subagents, and fetches a large result only on request', async () => {
-    const dump = tool({ name: 'dump', run: () => `${'x'.repeat(300_000)} the last words` });
-    const helper = scripted([{ calls: [{ name: 'dump' }] }, 'The helper is done.'], { tools: [dump] });
-    const lead = scripted([{ calls: [{ name: helper.id, input: { task: 'Dig' } }] }, 'All done.'], {
-      agents: [helper],
-    });
-    const { page, see, start, visit } = await dashboard([lead]);
-    const run = await start(lead);
+    const { page, see, start, visit } = await dashboard();
+    const run = await start('lead');
     await run.result();
     await visit(`runs/${run.id}`);
     await see('All done.');
@@ -141,13 +99,8 @@ describe('a run in the dashboard', () => {
   });
 
   it("puts a compaction before the step that it served, and counts a failed subagent's tokens", async () => {
-    const reader = compacting();
-    const helper = scripted([{ text: 'word '.repeat(4000) }], { onStep: () => assert.fail('Not now') });
-    const lead = scripted([{ calls: [{ name: helper.id, input: { task: 'Dig' } }] }, 'It failed.'], {
-      agents: [helper],
-    });
-    const { page, see, start, visit } = await dashboard([reader, lead]);
-    const [read, led] = [await start(reader), await start(lead)];
+    const { page, see, start, visit } = await dashboard();
+    const [read, led] = [await start('reader'), await start('unlucky')];
     await Promise.all([read.result(), led.result()]);
 
     await visit(`runs/${read.id}`);
@@ -163,24 +116,11 @@ describe('a run in the dashboard', () => {
   });
 
   it('says so when an attempt is withdrawn, or an outcome or a cost is unknown', async () => {
-    const seen = Promise.withResolvers();
-    afterTest(seen.resolve);
-    async function* deltas() {
-      yield 'A false start';
-      await seen.promise;
-    }
-    const replies = [
-      { deltas: deltas(), fault: 'drop' },
-      { text: 'Charging.', calls: [{ name: 'charge' }] },
-      'Unsure.',
-    ];
-    const charge = tool({ name: 'charge', timeout: 200, run: () => new Promise(() => {}) });
-    const model = await loopback(({ index }) => replies[index], 'compatible');
-    const billing = agent({ id: unique('billing'), model, tools: [charge] });
-    const { page, see, start, visit } = await dashboard([billing]);
-    await visit(`runs/${(await start(billing)).id}`);
+    const seen = gate();
+    const { page, see, start, visit } = await dashboard();
+    await visit(`runs/${(await start('billing', { input: seen.path })).id}`);
     await see('A false start');
-    seen.resolve();
+    seen.open();
     await see('Unsure.');
     assert.deepEqual(await page.locator('.prose').allInnerTexts(), ['Charging.', 'Unsure.']);
     await see('An attempt was withdrawn');
@@ -190,10 +130,8 @@ describe('a run in the dashboard', () => {
   });
 
   it('takes a message and is cancelled, then follows a reset', async () => {
-    const pay = tool({ name: 'pay', approval: true, run: () => 'paid' });
-    const payer = scripted([{ calls: [{ name: 'pay' }] }, 'Paid.'], { tools: [pay] });
-    const { page, see, press, start, visit, client } = await dashboard([payer], 'runs', { identity: { admin: true } });
-    const run = await start(payer);
+    const { page, see, press, start, visit, client } = await dashboard('runs', { identity: { admin: true } });
+    const run = await start('payer');
     await pendingOf(run);
     await visit(`runs/${run.id}`);
     await page.getByLabel('Send a message to this run').fill('Hurry up');
@@ -218,7 +156,7 @@ describe('a run in the dashboard', () => {
   });
 
   it('opens at the end of 5,000 steps, and pages through them with a bounded page', async () => {
-    const { page, see, press, visit, client, user } = await dashboard([]);
+    const { page, see, press, visit, client, user } = await dashboard();
     const id = await longRun(client, 5000, user);
     const cursors = [];
     const note = (request) =>
@@ -258,21 +196,9 @@ describe('a run in the dashboard', () => {
   });
 
   it('follows a run past the edge of what it holds, and shows nothing false at either edge', async () => {
-    const [watching, reading] = [latch(), latch()];
-    const look = tool({ name: 'look', quick: true, idempotent: true, run: () => 'seen' });
-    // The last step with calls has more events than the page holds.
-    const sizes = [...Array.from({ length: 24 }, () => 17), 320];
-    const busy = scripted(
-      async ({ messages }) => {
-        const done = messages.filter(({ role }) => role === 'assistant').length;
-        await { 1: watching, 22: reading }[done]?.opened;
-        if (done === sizes.length) return 'All seen.';
-        return { text: `Round ${done + 1}.`, calls: Array.from({ length: sizes[done] }, () => ({ name: 'look' })) };
-      },
-      { tools: [look] },
-    );
-    const { page, see, press, start, visit } = await dashboard([busy]);
-    const run = await start(busy);
+    const [watching, reading] = [gate(), gate()];
+    const { page, see, press, start, visit } = await dashboard();
+    const run = await start('busy', { input: JSON.stringify({ 1: watching.path, 22: reading.path }) });
     await visit(`runs/${run.id}`);
     await see('Round 1.');
     watching.open();
@@ -301,18 +227,9 @@ describe('a run in the dashboard', () => {
   });
 
   it("shows a provider's retries in one line, and a cut reply's estimate, on a phone", async () => {
-    const back = latch();
-    const order = { order: { customer: { name: 'Ann' }, lines: [{ price: { amount: 1_234_567.89 } }] } };
-    const model = await loopback(async ({ index }) => {
-      if (index === 0) return { calls: [{ name: 'file', input: order }] };
-      if (index <= 4) return { status: 503, headers: { 'retry-after-ms': '1' } };
-      await back.opened;
-      return { text: 'Half a thought', fault: 'stall' };
-    });
-    const file = tool({ name: 'file', input: z.looseObject({}), run: () => 'filed' });
-    const flaky = agent({ id: unique('flaky'), model, tools: [file] });
-    const { page, see, start, visit } = await dashboard([flaky], 'runs', { viewport: { width: 360, height: 740 } });
-    const run = await start(flaky);
+    const back = gate();
+    const { page, see, start, visit } = await dashboard('runs', { viewport: { width: 360, height: 740 } });
+    const run = await start('flaky', { input: back.path });
     await visit(`runs/${run.id}`);
     await see('The provider failed 4 times. Asking again');
     assert.equal(await page.locator('.writing').getByText('503').count(), 1);
@@ -331,7 +248,7 @@ describe('a run in the dashboard', () => {
   });
 
   it('keeps a list still under the pointer, and its filters, focus and place', async () => {
-    const { page, see, press, client } = await dashboard([], 'runs', { identity: { admin: true } });
+    const { page, see, press, client } = await dashboard('runs', { identity: { admin: true } });
     const user = unique('customer');
     for (let made = 0; made < 50; made++) await longRun(client, 1, user);
     const box = page.getByLabel('User');

@@ -5,17 +5,10 @@ import { getRequestListener } from '@hono/node-server';
 import { dashboardAsset } from '../client/dashboard/index.ts';
 import { createHandler } from '../client/http/handler.ts';
 import { listen } from '../client/http/server.ts';
-import { agent } from '../index.ts';
-import { scriptedModel } from '../testing.ts';
-import { assertAccessible, browse, closeBrowser, dashboard, delayAnswers } from './support/browser.ts';
+import { assertAccessible, browse, closeBrowser, delayAnswers, describeDashboard } from './support/browser.ts';
+import { echo } from './support/echo-agents.ts';
 import { afterTest, serve, tempFolder, unique, until } from './support/engine.ts';
 import { authenticate } from './support/http.ts';
-
-const echo = () =>
-  agent({
-    id: unique('echo'),
-    model: scriptedModel(({ messages }) => `I have ${messages.length} messages.`),
-  });
 
 describe('the dashboard', () => {
   after(closeBrowser);
@@ -29,7 +22,7 @@ describe('the dashboard', () => {
   });
 
   it('keeps a key that works, shares it with other tabs, and signs out a tab that was away', async () => {
-    const chatty = echo();
+    const chatty = echo(unique('echo'));
     const { url, link, close } = await listen(
       await serve(chatty),
       { root: tempFolder() },
@@ -64,7 +57,7 @@ describe('the dashboard', () => {
   });
 
   it('clears the page on a 401, and gives a draft back only to its writer', async () => {
-    const chatty = echo();
+    const chatty = echo(unique('echo'));
     const { url, close } = await listen(await serve(chatty), { authenticate }, { port: 0 });
     afterTest(close);
     const page = await browse(`${url}/#key=user-ann`);
@@ -109,12 +102,13 @@ describe('the dashboard', () => {
     await page.getByText('Nothing is remembered about ops').waitFor();
     assert.deepEqual(page.faults, []);
   });
+});
 
+describeDashboard('sessions and runs', new URL('support/echo-agents.ts', import.meta.url), (dashboard) => {
   it('chats in a session, and deletes it', async () => {
-    const chatty = echo();
-    const { page, see, press, client, user } = await dashboard([chatty], `agents/${chatty.id}`);
+    const { page, see, press, client, user } = await dashboard('agents/one');
     await press('New chat');
-    await see(`Chat with ${chatty.id}`);
+    await see('Chat with one');
     for (const count of [1, 3]) {
       await until(async () => (await page.getByRole('textbox').inputValue()) === '');
       await page.getByRole('textbox').fill('Hello');
@@ -132,13 +126,12 @@ describe('the dashboard', () => {
   });
 
   it('filters runs, and names a run that does not exist', async () => {
-    const [one, other] = [echo(), echo()];
-    const { page, see, start, visit } = await dashboard([one, other], 'runs');
+    const { page, see, start, visit } = await dashboard();
     await see('No runs yet');
-    await Promise.all([one, other].map(async (each) => (await start(each, { input: `For ${each.id}` })).result()));
-    await page.getByLabel('Agent').selectOption(other.id);
+    await Promise.all(['one', 'other'].map(async (each) => (await start(each, { input: `For ${each}` })).result()));
+    await page.getByLabel('Agent').selectOption('other');
     await page.reload();
-    await see(`For ${other.id}`);
+    await see('For other');
     assert.equal(await page.locator('tbody tr').count(), 1);
     await page.getByLabel('State').selectOption('failed');
     await see('No runs match');

@@ -8,7 +8,7 @@ import { listen } from '../../client/http/server.ts';
 import { connect } from '../../client/index.ts';
 import { startWorker } from '../../workers/worker.ts';
 import { DEFAULT_LIMITS } from '../../workflows/limits.ts';
-import { afterTest, project, serve, unique, workerProcess } from './engine.ts';
+import { afterTest, project, unique, workerProcess } from './engine.ts';
 import { postgresUrl } from './postgres.ts';
 import { TUNING } from './tuning.ts';
 
@@ -18,7 +18,6 @@ const DESKTOP = { width: 1360, height: 860 };
 
 const signedIn = new Map();
 let launched;
-let served;
 
 function launch() {
   const places = process.env.PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
@@ -29,8 +28,7 @@ function launch() {
 
 export async function closeBrowser() {
   await (await launched)?.close();
-  await (await served)?.server.close();
-  launched = served = undefined;
+  launched = undefined;
 }
 
 /** A page whose `faults` are script errors, breaches of its policy, and requests to other origins than that of `url`. */
@@ -97,12 +95,6 @@ async function open({ client, server: { url }, tabs }, route = 'runs', { identit
     see: (text) => page.getByText(text).first().waitFor(),
     press: (name, within = page) => within.getByRole('button', { name, exact: true }).click(),
   };
-}
-
-/** The dashboard on the shared worker, which now runs these agents too. On SQLite alone. */
-export async function dashboard(agents, route?, options?) {
-  const client = await serve(...agents);
-  return open(await (served ??= siteFor(client)), route, options);
 }
 
 /** Each starts a worker, and resolves with what stops it. */
