@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
+import { mock } from 'node:test';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { build } from 'esbuild';
 import { z } from 'zod';
@@ -211,6 +212,21 @@ describe('connect({ url })', () => {
     await once(silent, 'listening');
     afterTest(() => void silent.close());
     await assert.rejects(connect({ url: `http://127.0.0.1:${silent.address().port}` }), /does not answer.*timeout/);
+  });
+
+  it('gives up on a read that gets no answer', async () => {
+    const { url } = await api(parrot());
+    const stalling = (address, init) =>
+      address.endsWith('/runs')
+        ? once(init.signal, 'abort').then(() => init.signal.throwIfAborted())
+        : fetch(address, init);
+    const remote = await connect({ url, apiKey: KEY, fetch: stalling });
+    // Nothing else runs between these lines, so no other timer is touched.
+    mock.timers.enable({ apis: ['setTimeout'] });
+    const listing = remote.list();
+    mock.timers.runAll();
+    mock.timers.reset();
+    await assert.rejects(listing, { code: 'unavailable', message: /gone silent/ });
   });
 
   it('bundles for a browser, with nothing of Node or Temporal', async () => {
