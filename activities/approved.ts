@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { check, type Schema } from '../agents/schema.ts';
-import { isObject, type Json, toJson } from '../workflows/json.ts';
+import { type Json, toJson, withDefaults } from '../workflows/json.ts';
 
 /** What the schema has made of `input`, as JSON, or nothing if that is the same. */
 export function parsedFrom(input: Json, value: unknown): Json | undefined {
@@ -16,7 +16,7 @@ type Parse = { schema: Schema | undefined; input: Json; value: unknown };
 /** The approved value as the schema gives it, with its defaults as they were, or nothing if the schema no longer does. */
 export async function withApprovedDefaults({ schema, input, value }: Parse, approved: Json) {
   if (isSame(value, approved)) return { value };
-  const refilled = schema && (await check(schema, filled(input, approved)));
+  const refilled = schema && (await check(schema, withDefaults(input, approved)));
   return refilled && refilled.problem === undefined && isSame(refilled.value, approved) ? refilled : undefined;
 }
 
@@ -31,16 +31,6 @@ export async function asApproved(parse: Parse, approved: Json): Promise<{ value:
 }
 
 const isSame = (value: unknown, approved: Json) => isDeepStrictEqual(toJson(value), approved);
-
-/** `input`, with the approved values of the fields that it leaves out. */
-function filled(input: Json, approved: Json | undefined): Json {
-  if (Array.isArray(input) && Array.isArray(approved)) return input.map((item, index) => filled(item, approved[index]));
-  if (!isObject(input) || !isObject(approved)) return input;
-  return {
-    ...approved,
-    ...Object.fromEntries(Object.entries(input).map(([key, own]) => [key, filled(own, approved[key])])),
-  };
-}
 
 /** `value`, with the approved value in each place where two parses differ. */
 function steadied(value: unknown, again: unknown, approved: unknown): unknown {

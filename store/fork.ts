@@ -1,5 +1,5 @@
 import { PerdureError } from '../agents/errors.ts';
-import type { TimedFact } from '../workflows/events.ts';
+import { isAfterStep, reachesStep, type TimedFact } from '../workflows/events.ts';
 import { referencesIn } from './blobs.ts';
 import { chunks, type RunRow, type Sql } from './database.ts';
 import { ancestry, link } from './events.ts';
@@ -12,15 +12,8 @@ import { lockRun } from './lock.ts';
 export async function copyPrefix(sql: Sql, source: RunRow, step: number | undefined, target: RunRow): Promise<string> {
   const rows = source.head ? await ancestry(sql.db, source.head, { since: source.since }) : [];
   const all = rows.map(({ data }) => sql.codec.decode<TimedFact>(data));
-  const events =
-    step === undefined
-      ? all
-      : upTo(
-          step,
-          all,
-          rows.findIndex(({ id }) => id === source.first),
-          source,
-        );
+  const start = rows.findIndex(({ id }) => id === source.first);
+  const events = step === undefined ? all : upTo(step, all, start, source);
 
   const copies = link(target.id, null, events).map(({ id, parent, event }, index) => {
     return { root: target.id, seq: index - events.length, id, parent, run: target.id, data: sql.codec.encode(event) };
@@ -53,15 +46,8 @@ export async function copyPrefix(sql: Sql, source: RunRow, step: number | undefi
 
 /** `start` is the place of the source's own first event. */
 function upTo(step: number, events: TimedFact[], start: number, source: RunRow): TimedFact[] {
-  const reached = events.findIndex((event, index) => {
-    return (
-      index > start &&
-      (step === 0 ? event.type === 'turn_started' : event.type === 'model_replied' && event.step === step)
-    );
-  });
+  const reached = events.findIndex((event, index) => index > start && reachesStep(event, step));
   if (start === -1 || reached === -1) throw new PerdureError('invalid_input', `Run ${source.id} has no step ${step}.`);
-  const next = events.findIndex(
-    ({ type }, index) => index > reached && /^(step_started|turn_|run_(?!upgraded))/.test(type),
-  );
+  const next = events.findIndex((event, index) => index > reached && isAfterStep(event));
   return next === -1 ? events : events.slice(0, next);
 }

@@ -279,6 +279,15 @@ export function pendingIn(event: { type: string }): Pending | undefined {
   return waits ? (event as Of<Fact, 'response_requested'>).request : undefined;
 }
 
+/** Whether the event is the reply of `step`, or for step 0 the input. A fork keeps all up to the next `isAfterStep`. */
+export function reachesStep(event: { type: string; step?: number }, step: number): boolean {
+  return step === 0 ? event.type === 'turn_started' : event.type === 'model_replied' && event.step === step;
+}
+
+export function isAfterStep({ type }: { type: string }): boolean {
+  return /^(step_started|turn_|run_(?!upgraded))/.test(type);
+}
+
 export function callIdOf({ id, call = id }: Pending): string {
   return call;
 }

@@ -69,3 +69,12 @@ export function parseJson(text: string): Json | undefined {
 export function escaped(text: string): string {
   return text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
+
+/** `input`, with the values that `parsed` has for the fields that it leaves out. */
+export function withDefaults(input: Json, parsed: Json | undefined): Json {
+  if (Array.isArray(input) && Array.isArray(parsed))
+    return input.map((item, index) => withDefaults(item, parsed[index]));
+  if (!isObject(input) || !isObject(parsed)) return input;
+  const given = Object.entries(input).map(([name, value]): [string, Json] => [name, withDefaults(value, parsed[name])]);
+  return { ...parsed, ...Object.fromEntries(given) };
+}

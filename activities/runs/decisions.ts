@@ -3,9 +3,8 @@ import { getClient } from '@temporalio/activity';
 import { INLINE } from '../../store/blobs.ts';
 import type { Activities, Batch, Overdue } from '../../workflows/contract.ts';
 import { isRef, type Json, type JsonObject } from '../../workflows/json.ts';
-import { readSignal } from '../../workflows/signals.ts';
 import { type Environment, writerFor } from '../environment.ts';
-import { firstValueIn, unlessGone } from './workflow.ts';
+import { signalsIn, unlessGone } from './workflow.ts';
 
 type Found = Awaited<ReturnType<Activities['decisionsInTime']>>;
 
@@ -40,18 +39,15 @@ async function signalsFor(waits: Overdue[], run: string, execution?: string): Pr
   const temporal = getClient();
   const history = await temporal.workflow.getHandle(run, execution).fetchHistory().catch(unlessGone);
   const found: Found = [];
-  for (const { eventTime, workflowExecutionSignaledEventAttributes: sent } of history?.events ?? []) {
-    if (!sent?.signalName || sent.signalName === 'report') continue;
-    const at = Number(eventTime?.seconds) * 1000 + Math.floor((eventTime?.nanos ?? 0) / 1e6);
-    const signal = readSignal(sent.signalName, await firstValueIn(temporal, sent.input).catch(() => undefined));
-    const payload = signal?.payload ?? {};
+  for await (const { signal, at } of signalsIn(temporal, history)) {
+    const payload = signal.payload ?? {};
     const ends = ({ id, keys, since, deadline }: Overdue) => {
       if (at < since || at >= deadline) return false;
       return 'key' in payload
         ? !execution && keys?.includes(payload.key as string)
         : 'id' in payload && payload.id === id;
     };
-    if (waits.some(ends)) found.push({ name: sent.signalName, payload: payload as Json, at });
+    if (waits.some(ends)) found.push({ name: signal.name, payload: payload as Json, at });
   }
   return found;
 }

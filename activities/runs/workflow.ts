@@ -1,8 +1,9 @@
 // What Temporal says of a run's workflow.
-import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import { decodeArrayFromPayloads } from '@temporalio/common/internal/internal-non-workflow';
 import type { Failure } from '../../workflows/events.ts';
+import { readSignal } from '../../workflows/signals.ts';
 
 export function isNotFound(error: unknown): boolean {
   return error instanceof Error && error.name === 'WorkflowNotFoundError';
@@ -25,6 +26,18 @@ export async function isInTask(temporal: Client, id: string): Promise<boolean> {
 /** Decodes the first of a signal's arguments, or of a heartbeat's details. */
 export async function firstValueIn<T>(temporal: Client, holder?: { payloads?: Payload[] | null } | null) {
   return (await decodeArrayFromPayloads(temporal.options.loadedDataConverter, holder?.payloads))[0] as T | undefined;
+}
+
+type History = Awaited<ReturnType<WorkflowHandle['fetchHistory']>>;
+
+/** The valid signals in a history, each with the time at which Temporal took it. Subagents' reports are left out. */
+export async function* signalsIn(temporal: Client, history: History | undefined) {
+  for (const { eventId, eventTime, workflowExecutionSignaledEventAttributes: sent } of history?.events ?? []) {
+    if (!sent?.signalName || sent.signalName === 'report') continue;
+    const signal = readSignal(sent.signalName, await firstValueIn(temporal, sent.input).catch(() => undefined));
+    const at = Number(eventTime?.seconds) * 1000 + Math.floor((eventTime?.nanos ?? 0) / 1e6);
+    if (signal) yield { signal, at, eventId: Number(eventId) };
+  }
 }
 
 /** Why a workflow failed, from the error that Temporal's client throws for it. */

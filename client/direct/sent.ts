@@ -1,9 +1,9 @@
 // Decisions that wait for a worker. Temporal's history says which came first, and the store only keeps that for readers.
-import { firstValueIn, unlessGone } from '../../activities/runs/workflow.ts';
+import { signalsIn, unlessGone } from '../../activities/runs/workflow.ts';
 import { requestKey, type SentDecision } from '../../store/requests.ts';
 import type { Signals } from '../../workflows/contract.ts';
 import type { Pending } from '../../workflows/events.ts';
-import { readSignal, type Signal } from '../../workflows/signals.ts';
+import type { Signal } from '../../workflows/signals.ts';
 import type { PendingItem } from '../backend.ts';
 import type { Engine } from './engine.ts';
 
@@ -23,17 +23,14 @@ export async function firstSent(engine: Engine, pending: Pending): Promise<First
 }
 
 async function findFirst({ temporal }: Engine, pending: Pending): Promise<First | undefined> {
-  const events = (await temporal.workflow.getHandle(pending.run).fetchHistory().catch(unlessGone))?.events ?? [];
-  const lastTask = events.findLast((event) => event.workflowTaskCompletedEventAttributes);
+  const history = await temporal.workflow.getHandle(pending.run).fetchHistory().catch(unlessGone);
+  const lastTask = history?.events?.findLast((event) => event.workflowTaskCompletedEventAttributes);
   const takenUpTo = Number(lastTask?.workflowTaskCompletedEventAttributes?.startedEventId ?? 0);
-  for (const { eventId, eventTime, workflowExecutionSignaledEventAttributes: signalled } of events) {
-    if (!signalled?.signalName || signalled.signalName === 'report') continue;
-    const signal = readSignal(signalled.signalName, await firstValueIn(temporal, signalled.input).catch(() => {}));
-    const at = Number(eventTime?.seconds) * 1000 + Math.floor((eventTime?.nanos ?? 0) / 1e6);
-    if (!signal || !decides(signal, pending) || at >= (pending.deadline ?? Infinity)) continue;
+  for await (const { signal, at, eventId } of signalsIn(temporal, history)) {
+    if (!decides(signal, pending) || at >= (pending.deadline ?? Infinity)) continue;
     const { name: decision, payload } = signal;
     const { by, receipt, input: edit, reason } = payload as Signals['approve'] & Signals['reject'];
-    const taken = Number(eventId) < takenUpTo;
+    const taken = eventId < takenUpTo;
     // The request still waits. So the worker refused this edit, or a plain Temporal client sent this too early.
     if (taken && (edit !== undefined || !receipt)) continue;
     return { sent: { decision, by, at, edit, reason }, payload, taken };

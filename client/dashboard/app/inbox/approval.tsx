@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import type { Pending } from '../../../../workflows/events.ts';
-import { isObject, type Json, type JsonObject } from '../../../../workflows/json.ts';
+import { type Json, type JsonObject, withDefaults } from '../../../../workflows/json.ts';
 import { isFork } from '../../../pending.ts';
 import type { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
@@ -106,6 +106,7 @@ function Input({ value }: { value: Json }) {
 
 function Edit({ run, pending, schema, onBack }: FormProps & { schema?: JsonObject }) {
   const decide = useDecide(pending);
+  // A computed default, such as a new id, is in `parsed`. The schema has only an example of it.
   const editor = useEditor(`edit ${keyOf(pending)}`, schema, withDefaults(pending.input, pending.parsed));
   function approve() {
     const input = editor.read();
@@ -125,15 +126,6 @@ function Edit({ run, pending, schema, onBack }: FormProps & { schema?: JsonObjec
       )}
     </Verdict>
   );
-}
-
-/** A computed default, such as a new id, is in `parsed`. The schema has only an example of it. */
-function withDefaults(input: Json, parsed?: Json): Json {
-  if (Array.isArray(input) && Array.isArray(parsed))
-    return input.map((item, index) => withDefaults(item, parsed[index]));
-  if (!isObject(input) || !isObject(parsed)) return input;
-  const given = Object.entries(input).map(([name, value]): [string, Json] => [name, withDefaults(value, parsed[name])]);
-  return { ...parsed, ...Object.fromEntries(given) };
 }
 
 export function Reject({ run, pending, onBack }: FormProps) {

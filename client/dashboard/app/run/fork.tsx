@@ -1,5 +1,6 @@
 import { useMemo } from 'preact/hooks';
 import { hasCode } from '../../../../agents/errors.ts';
+import { isAfterStep, reachesStep } from '../../../../workflows/events.ts';
 import type { RunSummary } from '../../../backend.ts';
 import { Run } from '../../../run.ts';
 import { useAccess } from '../access.ts';
@@ -107,9 +108,8 @@ async function readUpTo(run: Run, step: number) {
   let isReached = false;
   for await (const event of run.events({ after: stretch.after, deltas: false, follow: false })) {
     const isOwn = event.run === run.id;
-    if (isOwn && isReached && /^(step_started|turn_|run_(?!upgraded))/.test(event.type)) break;
-    isReached ||=
-      isOwn && (step === 0 ? event.type === 'turn_started' : event.type === 'model_replied' && event.step === step);
+    if (isOwn && isReached && isAfterStep(event)) break;
+    isReached ||= isOwn && reachesStep(event, step);
     stretch.add(event);
   }
   const events = stretch.wholeSteps(run.id, true);
