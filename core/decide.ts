@@ -92,7 +92,7 @@ export function nextDeadline(state: State, now: number): { at: number; summary: 
 
 export type Task =
   | { kind: 'turn' | 'model' | 'observe' | 'handOff' | 'checkTime' }
-  | { kind: 'tool' | 'quick' | 'agent'; call: OpenCall };
+  | { kind: 'tool' | 'quick' | 'agent' | 'workflow' | 'activity'; call: OpenCall };
 
 /** The activities and subagents that should be running now. */
 export function tasksOf(state: State, now: number): Task[] {

@@ -112,9 +112,9 @@ export type Call = {
   parsed?: Json;
   /**
    * How it runs, if not as an activity: `quick` as a local activity, `agent` as a subagent, `caller` by `respond`, and
-   * `handoff` by giving the conversation to another agent.
+   * `handoff` by giving the conversation to another agent. A `workflow` or an `activity` is the user's own.
    */
-  via?: 'quick' | 'agent' | 'caller' | 'handoff';
+  via?: 'quick' | 'agent' | 'caller' | 'handoff' | 'workflow' | 'activity';
   agent?: string;
   /** The input guards of the subagent have seen its input. */
   checked?: boolean;
@@ -185,6 +185,8 @@ export type Report = {
   /** The ids of the waits that have ended since its last report. */
   ended?: string[];
   waiting: boolean;
+  /** It has nothing pending, and does no work either. */
+  idle?: boolean;
   usage: Usage;
 };
 

@@ -1,6 +1,6 @@
 // Views of a run's state.
 import type { Json } from '../util/json.ts';
-import type { Pending, Report } from './events.ts';
+import type { Call, Pending, Report } from './events.ts';
 import { preview } from './ref.ts';
 import type { RunResult, RunStatus } from './run.ts';
 import type { OpenCall, State } from './state.ts';
@@ -16,13 +16,28 @@ export function pendingOf(state: State): Pending[] {
   return openCalls(state).flatMap((call) => call.waiting ?? call.report?.pending ?? []);
 }
 
+/** Whether the call is one of the user's own Temporal workflows or activities, which their workers run. */
+export function isExternal({ via }: Pick<Call, 'via'>): boolean {
+  return via === 'workflow' || via === 'activity';
+}
+
+/** Whether the call does no work now: it has not started, or it only waits. */
+export function isIdle(call: OpenCall): boolean {
+  return !call.running || isExternal(call) || Boolean(call.report?.waiting || call.report?.idle);
+}
+
 /** Whether the run and all its subagents can do nothing until someone outside acts. */
 export function isWaiting(state: State): boolean {
-  return pendingOf(state).length > 0 && state.calls.every((call) => !call.running || call.report?.waiting);
+  return pendingOf(state).length > 0 && state.calls.every(isIdle);
+}
+
+/** Whether the run has nothing pending, and yet does no work, because each call under way only waits. */
+export function isResting(state: State): boolean {
+  return !state.stop && !isWaiting(state) && state.calls.some((call) => call.running) && state.calls.every(isIdle);
 }
 
 export function isWorking(state: State): boolean {
-  return state.phase !== 'queued' && !state.stop && !state.ended && !isWaiting(state);
+  return state.phase !== 'queued' && !state.stop && !state.ended && !isWaiting(state) && !isResting(state);
 }
 
 /** The run's own usage, with that of the subagents that have ended. */
@@ -42,7 +57,8 @@ export function statusOf(state: State): RunStatus {
 
 /** A subagent's report to its parent. `call` is the parent's call that started it. */
 export function reportOf(state: State, call: string): Report {
-  return { call, version: state.version, pending: pendingOf(state), waiting: isWaiting(state), usage: usageOf(state) };
+  const waits = { pending: pendingOf(state), waiting: isWaiting(state), ...(isResting(state) && { idle: true }) };
+  return { call, version: state.version, ...waits, usage: usageOf(state) };
 }
 
 /**

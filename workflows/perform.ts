@@ -14,6 +14,8 @@ import { runSubagent } from './subagents.ts';
 export function perform(task: Task, journal: Journal, args: RunArgs): Promise<NewEvent[]> {
   switch (task.kind) {
     case 'tool':
+    case 'workflow':
+    case 'activity':
       return runTool(task.call, journal);
     case 'quick':
       return runQuickTool(task.call, journal);

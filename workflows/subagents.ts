@@ -5,7 +5,7 @@ import type { NewEvent, Of, Pending } from '../core/events.ts';
 import type { RunArgs, RunResult } from '../core/run.ts';
 import type { Signal } from '../core/signals.ts';
 import type { OpenCall, State } from '../core/state.ts';
-import { isWaiting, pendingOf, reportOf } from '../core/status.ts';
+import { isResting, isWaiting, pendingOf, reportOf } from '../core/status.ts';
 import { failureOf, followsCurrentRules, localActivities } from './activities.ts';
 import { WORKFLOW_TYPE } from './contract.ts';
 import { summaryOf } from './display.ts';
@@ -53,7 +53,7 @@ export async function signalRun(run: string, name: string, payload?: unknown): P
  */
 export function reporter({ parent }: RunArgs, from: State): (state: State) => Promise<void> {
   const gist = (state: State) =>
-    JSON.stringify([pendingOf(state).map(keyOf), isWaiting(state), state.stop && state.ended]);
+    JSON.stringify([pendingOf(state).map(keyOf), isWaiting(state), isResting(state), state.stop && state.ended]);
   let last = parent && gist(from);
   let known = pendingOf(from);
   let told = Promise.resolve();

@@ -154,8 +154,8 @@ async function readCalls(context: RunContext, { request, toolset, doubtAbout, ch
   return { calls, thoughts };
 }
 
-/** How the workflow is to carry out a valid call. */
-async function howToRun(
+/** How the workflow is to carry out a valid call. `place` is its index among the calls that are made together. */
+export async function howToRun(
   context: RunContext,
   tool: AgentTool,
   input: unknown,
