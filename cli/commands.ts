@@ -19,6 +19,7 @@ export const COMMANDS: Record<string, Entry> = {
   respond: ['Answer a tool that the caller runs', () => import('./commands/respond.ts')],
   message: ['Say something to a running agent', () => import('./commands/message.ts')],
   provide: ["Set a key of a run's memory", () => import('./commands/provide.ts')],
+  feedback: ['Say how good a run was', () => import('./commands/feedback.ts')],
   cancel: ['Cancel a run', () => import('./commands/cancel.ts')],
   fork: ['Start a new run from a step of an old one', () => import('./commands/fork.ts')],
   delete: ['Erase a run and its subagents', () => import('./commands/delete.ts')],

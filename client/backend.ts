@@ -1,6 +1,7 @@
 // What a client needs from the engine, whether it reaches it directly or over HTTP. Nothing here depends on Node.
 import type { ModelRequest } from '../agents/adapter.ts';
 import type { Failure, Pending, RunEvent } from '../core/events.ts';
+import type { Feedback, FeedbackOptions } from '../core/feedback.ts';
 import type { LimitOptions } from '../core/limits.ts';
 import type { Message } from '../core/messages.ts';
 import type { Ref } from '../core/ref.ts';
@@ -145,6 +146,8 @@ export type RunSummary = Omit<RunStatus, 'pending'> & {
   unread?: Json[];
   /** Why the run did not complete. */
   failure?: Failure;
+  /** What people thought of the run, oldest first. Over HTTP, a user who is not an admin gets only their own. */
+  feedback?: Feedback[];
   /** When the run was created, in milliseconds since 1970. */
   createdAt: number;
   /** When the run last changed, in milliseconds since 1970. */
@@ -307,6 +310,8 @@ export interface RunBackend {
   result(id: string, signal?: AbortSignal): Promise<RunResult>;
   /** Sends a signal, for `Run.approve`, `reject`, `respond`, `message` and `provide`. */
   signal<Name extends keyof Signals>(id: string, name: Name, payload: Payloads[Name]): Promise<Receipt>;
+  /** See `Run.feedback`. */
+  feedback(id: string, options: FeedbackOptions): Promise<void>;
   /** See `Run.cancel`. */
   cancel(id: string): Promise<void>;
   /** See `Run.delete`. */

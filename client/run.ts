@@ -1,4 +1,5 @@
 import type { ModelRequest } from '../agents/adapter.ts';
+import type { FeedbackOptions } from '../core/feedback.ts';
 import { isRef } from '../core/ref.ts';
 import type { RunResult } from '../core/run.ts';
 import type { Json } from '../util/json.ts';
@@ -72,6 +73,11 @@ export class Run<Output = Json> implements AsyncIterable<StreamItem> {
   /** Sets a key of the run's memory. */
   provide(key: string, value: unknown, options: { by?: string } = {}): Promise<Receipt> {
     return this.#backend.signal(this.id, 'provide', { key, value: value as Json, by: options.by });
+  }
+
+  /** Records what a person thought of the run, in place of what they said before. The model never sees it. */
+  feedback(options: FeedbackOptions): Promise<void> {
+    return this.#backend.feedback(this.id, options);
   }
 
   /** Stops the run, with its tools and subagents. It does nothing to a run that has ended. */

@@ -101,6 +101,7 @@ export function viewOf(backend: Backend, { caller: given, context }: Identified,
         toDecide(run).length > 0 ? { ...run, pending: toDecide(run) } : undefined,
       );
     },
+    feedback: (id, options) => view.feedback(id, { ...options, by: user }),
     signal(id, name, payload) {
       if (name !== 'approve' && name !== 'reject') return view.signal(id, name, { ...payload, by: user });
       return decide({ view, tenant: inTenant }, caller, id, name, payload as Signals['approve']);
@@ -132,8 +133,12 @@ function userView(backend: View, caller: User): View {
   }
 
   function shown(run: RunSummary): RunSummary | undefined {
-    const { url: _, session, ...rest } = run;
-    if (run.user === user) return { ...rest, ...(session !== undefined && { session: names.shown(session) }) };
+    const { url: _, session, feedback: all = [], ...rest } = run;
+    if (run.user === user) {
+      const feedback = all.filter(({ by }) => by === user);
+      const named = session !== undefined && { session: names.shown(session) };
+      return { ...rest, ...named, ...(feedback.length > 0 && { feedback }) };
+    }
     const pending = run.pending.filter(isToDecide);
     const { input: _input, unread: _unread, ...outline } = rest;
     return pending.length > 0 ? { ...outline, pending } : undefined;
@@ -187,7 +192,10 @@ function userView(backend: View, caller: User): View {
       checkLimits(options);
       return backend.retry(id, options);
     },
-    async list(filter, wanted) {
+    async list(given, wanted) {
+      // A list must not reveal what others thought of a run.
+      const byFeedback = given.feedback ?? given.feedbackBy;
+      const filter = byFeedback === undefined ? given : { ...given, feedbackBy: self(given.feedbackBy) };
       if (decidesForOthers && filter.pending && filter.session === undefined) {
         const isShown = (run: Pick<RunSummary, 'user' | 'pending'>) =>
           (run.user === user || run.pending.some(isToDecide)) && (wanted?.(run) ?? true);
@@ -208,6 +216,7 @@ function userView(backend: View, caller: User): View {
       yield* backend.events(id, options);
     },
     result: (id, signal) => open(id).then(() => backend.result(id, signal)),
+    feedback: (id, options) => open(id).then(() => backend.feedback(id, options)),
     cancel: (id) => open(id).then(() => backend.cancel(id)),
     async delete(id, options) {
       const { session } = await open(id);

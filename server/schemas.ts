@@ -31,6 +31,7 @@ export const input = z
 
 /** Postgres refuses NUL in text. */
 export const name = z.string().regex(/^[^\0]+$/, 'expected a name');
+export const moment = z.string().describe('An age such as "7d", an ISO date or time, or milliseconds since 1970.');
 export const flag = z.stringbool({ truthy: ['true', '1'], falsy: ['false', '0'] });
 export const count = z.coerce
   .number()
@@ -143,6 +144,10 @@ export const result = z
   })
   .meta({ id: 'Result' }) satisfies z.ZodType<RunResult>;
 
+const feedback = z
+  .object({ score: z.number(), comment: z.string().optional(), by: z.string().optional(), at: z.number() })
+  .meta({ id: 'Feedback' });
+
 export const run = z
   .object({
     id: z.string(),
@@ -167,6 +172,7 @@ export const run = z
     stopping: z.boolean().optional().describe('It has been cancelled or is stopping, and has not ended yet.'),
     unread: z.array(json).optional().describe('Once it has ended, the messages that its model never saw.'),
     failure: z.object({ code: z.string(), message: z.string() }).optional(),
+    feedback: z.array(feedback).optional().describe('A user who is not an admin gets only their own.'),
     ...times,
     seq: z.int(),
     cursor: z.string(),

@@ -63,6 +63,7 @@ export function tenantView(backend: Backend, tenant: string): View {
     },
     result: (id, signal) => own(id).then(() => backend.result(id, signal)),
     signal: (id, name, payload) => own(id).then(() => backend.signal(id, name, payload)),
+    feedback: (id, options) => own(id).then(() => backend.feedback(id, options)),
     cancel: (id) => own(id).then(() => backend.cancel(id)),
     delete: (id, options) => own(id).then(() => backend.delete(id, options)),
     fork: (id, options) => own(id).then(() => backend.fork(id, options)),

@@ -78,6 +78,8 @@ export interface Tables {
     subscription: string | null;
     /** 1 once Temporal has accepted a request to cancel it. */
     cancelled: 0 | 1;
+    /** 1 once it has had feedback. Other runs need no look-up in `feedback`. */
+    rated: 0 | 1;
     /** Whether it is queued, running or waiting, or how it ended. */
     status: RunState;
     /** 1 while it has been told to stop and has not ended yet. */
@@ -164,6 +166,21 @@ export interface Tables {
     sent: Encoded | null;
     /** A `RequestData`. */
     data: Encoded;
+  };
+  /** What people thought of runs. Each person has at most one row for a run. */
+  feedback: {
+    /** The id of the root run. */
+    root: string;
+    /** Who gave it, or `''` for nobody. */
+    user: string;
+    /** The run's tenant. */
+    tenant: string | null;
+    /** From 0 to 1. */
+    score: number;
+    /** What they wrote. */
+    comment: Encoded | null;
+    /** When it was given or last changed. */
+    created_at: number;
   };
   /** The notifications that no handler in the config's `on` has accepted yet. */
   notifications: {

@@ -1,14 +1,17 @@
 // Queues, finds and lists runs. Once a run has started, `log/` keeps its row up to date.
 import { type Expression, sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
+import type { FeedbackKind } from '../core/feedback.ts';
 import { isRef, preview } from '../core/ref.ts';
 import { type ChatOptions, OPEN, type RunArgs, type RunState } from '../core/run.ts';
 import { initialState, type State } from '../core/state.ts';
 import { isUnchecked } from '../core/unchecked.ts';
 import { digest } from '../util/hash.ts';
 import { type Json, type JsonObject, sortedEntries } from '../util/json.ts';
+import { type Moment, timeOf } from '../util/time.ts';
 import { type Db, insertNew, RUN_SCOPE, type RunRow, selectRuns, type Sql, stateIn, type Tables } from './database.ts';
 import { hasTombstone } from './deletion/tombstones.ts';
+import { hasFeedback } from './feedback.ts';
 import { lockRun } from './lock.ts';
 import { subscribed, type Subscription } from './notifications/subscription.ts';
 import { olderThan, type Paging } from './paging.ts';
@@ -32,6 +35,14 @@ export type RunFilter = Paging & {
   pending?: boolean;
   /** Like `pending`. For a signed-in user, it also leaves out the approvals that they may not decide. */
   decidable?: boolean;
+  /** Only runs with such feedback. */
+  feedback?: FeedbackKind;
+  /** Only runs with feedback from this person. With `feedback`, only their score counts. */
+  feedbackBy?: string;
+  /** Only runs that were started at this moment or later. */
+  since?: Moment;
+  /** Only runs that were started before this moment. */
+  until?: Moment;
 };
 
 /** The run that a run is a fork or a retry of, who started it if that was not its user, and its chat message. */
@@ -140,6 +151,7 @@ export class Runs {
     // SQLite has no statistics to choose an index by. A `+` hides a column from its planner, so that it uses the index
     // of the first filter, which is the most selective.
     const isPending = Boolean(filter.pending || filter.decidable);
+    const feedback = filter.feedback ?? (filter.feedbackBy === undefined ? undefined : 'any');
     let isNarrowed = isPending;
     const { user, state: status, agent } = filter;
     // A session's key includes its tenant.
@@ -153,6 +165,9 @@ export class Runs {
       isNarrowed = true;
     }
     if (isPending) query = query.where(sql<boolean>`pending > 0`);
+    if (feedback) query = query.where(hasFeedback(feedback, filter.feedbackBy));
+    if (filter.since !== undefined) query = query.where('created_at', '>=', timeOf(filter.since, 'since'));
+    if (filter.until !== undefined) query = query.where('created_at', '<', timeOf(filter.until, 'until'));
     return olderThan(query, 'created_at', filter).execute();
   }
 
@@ -234,6 +249,7 @@ export class Runs {
       source: Object.keys(source).length > 0 ? codec.encode(source) : null,
       subscription: subscribed(parent?.subscription ?? null, this.#subscription),
       cancelled: 0,
+      rated: 0,
       status: 'queued',
       stopping: 0,
       pending: 0,

@@ -143,6 +143,7 @@ function stream<Output>(agent: AgentDefinition<Output>, input: unknown, given: R
     describe: (run) => call((direct) => direct.describe(run)),
     result: (run, abort) => call((direct) => direct.result(run, abort)),
     signal: (run, name, payload) => call((direct) => direct.signal(run, name, payload)),
+    feedback: (run, options) => call((direct) => direct.feedback(run, options)),
     cancel: (run) => call((direct) => direct.cancel(run)),
     delete: (run, options) => call((direct) => direct.delete(run, options)),
     load: (run, ref) => call((direct) => direct.load(run, ref)),

@@ -1,3 +1,5 @@
+import { Option } from 'commander';
+import { FEEDBACK_KINDS } from '../../core/feedback.ts';
 import { preview } from '../../core/ref.ts';
 import { RUN_STATES } from '../../core/run.ts';
 import { describeAgent, describeCost } from '../../terminal/text.ts';
@@ -20,6 +22,9 @@ export default command()
   .option('--user <id>', 'Only this user')
   .option('--tenant <id>', 'Only this tenant')
   .option('--pending', 'Only runs that wait for someone')
+  .addOption(new Option('--feedback <kind>', 'Only runs with such feedback').choices(FEEDBACK_KINDS))
+  .option('--since <when>', 'Only runs started since this age or date, such as 7d or 2026-03-31')
+  .option('--until <when>', 'Only runs started before this age or date')
   .addOption(LIMIT)
   .addOption(BEFORE)
   .action(async (flags) => {

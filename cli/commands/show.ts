@@ -36,9 +36,11 @@ export default command()
       console.log(printable(`${facts.filter(Boolean).join(' · ')}\n${url ?? run.id}\n`));
       const annotate = debug && promptPrinter(await client());
       await render(run, { follow, config, annotate, ask: follow ? undefined : false });
-      const { state, steps, usage, failure } = await run.status();
+      const { state, steps, usage, failure, feedback = [] } = await run.status();
       if (OPEN.includes(state)) console.log(`\n${state} · ${count(steps, 'step')} · ${describeUsage(usage)}`);
       if (failure && !follow) console.log(printable(failure.message));
+      for (const { score, comment, by } of feedback)
+        console.log(printable(`Feedback${by ? ` from ${by}` : ''}: ${score}${comment ? ` · ${comment}` : ''}`));
     }
     // This throws if the run did not complete, which gives --follow the same exit codes as `perdure run`.
     if (follow) await run.result();

@@ -1,10 +1,12 @@
-import { PerdureError } from '../../agents/errors.ts';
+import { PerdureError, withCode } from '../../agents/errors.ts';
+import { FEEDBACK_KINDS } from '../../core/feedback.ts';
 import { pendingOf } from '../../core/status.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { checkName, MAX_RUN_ID } from '../../engine/runs/checks.ts';
 import { describeWorkflow } from '../../engine/temporal/workflow.ts';
 import type { RunRow } from '../../store/database.ts';
 import { cursorOf, fullPage, type Paging } from '../../store/paging.ts';
+import { timeOf } from '../../util/time.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import type { Backend, RunFilter } from '../backend.ts';
 import { arrivalOf } from './arrival.ts';
@@ -29,6 +31,7 @@ export async function findRun(engine: Engine, id: string): Promise<RunRow> {
 export async function findRuns({ store }: Engine, filter: RunFilter, wanted?: Wanted): Promise<RunRow[]> {
   await tenantIn({ tenant: filter.tenant });
   if (filter.session) checkName('session', filter.session);
+  await withCode('invalid_input', 'The filter is not valid', () => checkFilter(filter));
   if (!wanted) return store.runs.list(filter);
   async function read(paging: Paging) {
     const runs = await store.runs.list({ ...filter, ...paging });
@@ -37,6 +40,14 @@ export async function findRuns({ store }: Engine, filter: RunFilter, wanted?: Wa
   return fullPage(filter, read, (run) =>
     wanted({ user: run.user ?? undefined, pending: pendingOf(store.runs.stateOf(run)) }) ? run : undefined,
   );
+}
+
+function checkFilter({ feedback, feedbackBy, since, until }: RunFilter): void {
+  if (feedback !== undefined && !FEEDBACK_KINDS.includes(feedback))
+    throw new Error(`feedback must be one of: ${FEEDBACK_KINDS.join(', ')}.`);
+  if (feedbackBy !== undefined) checkName('feedbackBy', feedbackBy);
+  if (since !== undefined) timeOf(since, 'since');
+  if (until !== undefined) timeOf(until, 'until');
 }
 
 /**

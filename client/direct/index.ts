@@ -10,6 +10,7 @@ import type { Backend } from '../backend.ts';
 import { describeAgents } from './agents.ts';
 import { deleteRun, forget } from './erase.ts';
 import { events } from './events.ts';
+import { giveFeedback } from './feedback.ts';
 import { findRun, findRuns } from './find.ts';
 import { memoriesOf } from './memories.ts';
 import { prompt } from './prompt.ts';
@@ -75,6 +76,7 @@ export function directBackend(engine: Engine): DirectBackend {
     events: (id, options) => events(engine, id, options),
     result: (id, abort) => result(engine, id, abort),
     signal: (id, name, payload) => signal(engine, id, name, payload),
+    feedback: (id, options) => giveFeedback(engine, id, options),
     cancel: (id) => cancel(engine, id),
     delete: (id, options) => deleteRun(engine, id, options),
     forget: async (user, options) => forget(engine, user, await tenantIn(options)),

@@ -4,6 +4,7 @@ import { otherHolderOf } from '../../engine/handoffs.ts';
 import { retriedIn, retryIdOf, whyNotRetry } from '../../engine/runs/retry.ts';
 import { withSubagents } from '../../engine/runs/subagents.ts';
 import type { RunRow } from '../../store/database.ts';
+import { feedbackOf } from '../../store/feedback.ts';
 import { cursorOf } from '../../store/paging.ts';
 import { sessionOf } from '../../core/session-key.ts';
 import { present } from '../../util/json.ts';
@@ -22,6 +23,7 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
     ...(unread.length > 0 && { unread }),
   };
   await store.blobs.resolve(run.scope, content, 'for readers');
+  const feedback = await feedbackOf(store.sql, run);
   return {
     id,
     agent,
@@ -31,6 +33,7 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
     ...(!state.ended && (state.stop || run.cancelled) && { stopping: true }),
     ...present({ holder: otherHolderOf(store, run) }),
     ...present({ position, session: sessionOf(run), user, tenant, parent, failure: state.ended && state.stop }),
+    ...(feedback.length > 0 && { feedback }),
     title: store.runs.titleOf(run),
     createdAt: run.created_at,
     updatedAt: run.updated_at,

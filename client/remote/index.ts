@@ -75,6 +75,12 @@ function remoteBackend(http: Transport): RemoteBackend {
     },
     quotas: (filter) => get('/quotas', filter),
     users: (filter) => get('/users', filter),
+    async feedback(id, options) {
+      // JSON would turn NaN into null, which takes the feedback back.
+      const isUnsendable = typeof options?.score === 'number' && !Number.isFinite(options.score);
+      if (isUnsendable) throw new PerdureError('invalid_input', 'score must be a number from 0 to 1.');
+      return postWithRetries(http, at`/runs/${id}/feedback`, { body: options });
+    },
     cancel: async (id) => post(at`/runs/${id}/cancel`),
     delete: async (id, options) => remove(at`/runs/${id}`, { ...options }),
     forget: async (user, options) => remove(at`/users/${user}`, { ...options }),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hasCode, PerdureError } from '../../agents/errors.ts';
 import type { Payloads, StartOptions } from '../../client/backend.ts';
+import { FEEDBACK_KINDS, MAX_COMMENT } from '../../core/feedback.ts';
 import type { Signals } from '../../core/run.ts';
 import { outcome } from '../outcome.ts';
 import { type Context, parse, route } from '../route.ts';
@@ -90,6 +91,10 @@ export const runRoutes = [
         user: name.optional(),
         pending: flag.optional().describe('Only runs that wait for something.'),
         decidable: flag.optional().describe('Like `pending`, without the approvals that the caller may not decide.'),
+        feedback: z.enum(FEEDBACK_KINDS).optional().describe('`positive` is a score of 0.5 or more.'),
+        feedbackBy: name.optional().describe("Only this person's feedback counts."),
+        since: shapes.moment.optional(),
+        until: shapes.moment.optional(),
         ...shapes.paging,
       }),
       responses: { 200: z.array(shapes.run) },
@@ -157,6 +162,20 @@ export const runRoutes = [
     z.strictObject({ text: z.string(), id: name.optional().describe('The same id again changes nothing.'), by }),
   ),
   signal('provide', "Set a key of the run's memory", z.strictObject({ key: z.string(), value: json, by })),
+  route(
+    'POST /runs/{run}/feedback',
+    {
+      name: 'giveFeedback',
+      summary: "Say how good a run was, in place of the caller's earlier feedback",
+      body: z.strictObject({
+        score: z.number().min(0).max(1).nullable().describe('0 is the worst, and 1 the best. null takes it back.'),
+        comment: z.string().max(MAX_COMMENT).optional(),
+        by,
+      }),
+      responses: { 204: 'empty' },
+    },
+    ({ backend, params, body }) => backend.feedback(params.run, body),
+  ),
   route('POST /runs/{run}/cancel', { name: 'cancel', summary: 'Cancel a run', responses: { 204: 'empty' } }, (call) =>
     call.backend.cancel(call.params.run),
   ),

@@ -10,10 +10,10 @@ import { addTombstones, ownerOf } from './tombstones.ts';
 
 /** The tables to delete from, grouped by the column that names a row's owner. */
 const TABLES_BY = {
-  root: ['events', 'claims', 'requests', 'messages', 'notifications'],
+  root: ['events', 'claims', 'requests', 'messages', 'notifications', 'feedback'],
   run: ['memory_writes', 'quota_starts'],
   scope: ['blobs', 'snapshots', 'doubts', 'sessions'],
-  user: ['memories'],
+  user: ['memories', 'feedback'],
 } as const;
 
 /** A session with all its runs, or a root run that has no session. */

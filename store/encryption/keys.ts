@@ -34,6 +34,7 @@ const CONTENT: Record<string, [key: string[], columns: string[]]> = {
   ],
   messages: [['id'], ['data']],
   notifications: [['id'], ['data', 'error']],
+  feedback: [['root', 'user'], ['comment']],
   snapshots: [['key'], ['data']],
   memories: [['user', 'id'], ['data']],
   knowledge_documents: [['id'], ['data']],

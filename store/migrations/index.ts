@@ -5,6 +5,7 @@ import { LOCK_STORE } from '../lock.ts';
 import { getMeta, setMeta } from '../meta.ts';
 import { doubts } from './doubts.ts';
 import { erasure } from './erasure.ts';
+import { feedback } from './feedback.ts';
 import { knowledge } from './knowledge.ts';
 import { live, log } from './log.ts';
 import { memories } from './memories.ts';
@@ -28,6 +29,7 @@ const MIGRATIONS: Migration[] = [
   tenants,
   notifications,
   quotas,
+  feedback,
 ];
 
 /** Brings the schema up to date, and returns the store's id. Safe when several processes start together. */

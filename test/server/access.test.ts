@@ -31,6 +31,7 @@ async function victim() {
     run: { hello: true },
     start: { agent: agent.id, input: 'Hello', session, id: run.id },
     approve: { id },
+    giveFeedback: { score: 0 },
     reject: { id },
     respond: { id, output: 1 },
     message: { text: 'Hello' },

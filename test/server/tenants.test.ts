@@ -59,6 +59,7 @@ async function acme(config) {
     respond: [{ body: { id, output: 1 } }],
     message: [{ body: { text: 'Hello' } }],
     provide: [{ body: { key: 'k', value: 1 } }],
+    giveFeedback: [{ body: { score: 0 } }],
     fork: [{ body: { step: 0 } }],
     retry: [{ body: {} }],
     addMemory: [{ body: { text: 'Mine' } }],
