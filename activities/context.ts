@@ -1,4 +1,5 @@
 import { activityInfo } from '@temporalio/activity';
+import { LRUCache } from 'lru-cache';
 import type { AgentDefinition } from '../agents/agent.ts';
 import type { CallInfo } from '../agents/call.ts';
 import { contextFor } from '../agents/context.ts';
@@ -38,6 +39,11 @@ export interface WorkerContext extends Pick<Engine, 'store' | 'catalog' | 'quota
   running: Map<string, Promise<NewEvent[]>>;
   /** Calls that were running in several crashes restart one at a time. This is the end of their queue. */
   suspects: Promise<unknown>;
+  /**
+   * The tools that seem to have blocked this worker's thread. They do not start early for a while, since a model's
+   * activity that misses its heartbeats is paid for again.
+   */
+  blockers: LRUCache<string, true>;
 }
 
 /** What one activity works with: its worker, and the run that it is part of. */
@@ -65,6 +71,7 @@ export function createWorkerContext(
     conversations: new Conversations(store),
     stops: new Stops(store, clock),
     resolver: new Resolver(),
+    blockers: new LRUCache<string, true>({ max: 1000, ttl: 600_000 }),
   };
   return { store, catalog, root, quotas, traits, middleware, ...own, running: new Map(), suspects: Promise.resolve() };
 }

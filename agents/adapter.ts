@@ -53,6 +53,9 @@ export interface ModelReply {
   warnings?: string[];
 }
 
+/** A tool call as the model wrote it. */
+export type WrittenCall = ModelReply['calls'][number];
+
 /** How an adapter streams a reply, and learns that it should stop. */
 export interface ModelStream {
   /** Aborts when the reply is no longer wanted. */
@@ -62,6 +65,11 @@ export interface ModelStream {
    * `reasoning`.
    */
   onDelta(this: void, kind: 'text' | 'reasoning', text: string): void;
+  /**
+   * Call it with each of the reply's `calls`, in order, once its arguments are whole. A `readOnly` tool can then start
+   * while the reply still streams. If an adapter never calls it, such tools start when the reply has ended.
+   */
+  onCall?(this: void, call: { name: string; arguments: string }): void;
 }
 
 /** An adapter throws this for a failure that will pass, such as an outage. The request is then made again. */

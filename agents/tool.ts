@@ -69,13 +69,16 @@ export interface Tool<Input = unknown, Context = AnyContext> {
    * called with each call's input, and with an approver's edit of it, to decide. Default false.
    */
   approval?: Approval<Input, Context>;
-  /** The tool has no effect, so it is `idempotent`, and a call that is cut off never puts it in doubt. Default false. */
+  /**
+   * The tool has no effect. So it is `idempotent`, it is never in doubt, and a call may start while the model's reply
+   * still streams, even if that reply is then discarded. Default false.
+   */
   readOnly?: boolean;
   /** Running a call twice does no harm, so it may be retried and may run beside other calls. Default false. */
   idempotent?: boolean;
   /** How many more times to try after the tool throws or times out. Needs `idempotent`. Default 0. */
   retries?: number;
-  /** The tool takes well under a second, so it needs no Temporal activity of its own. Needs `idempotent`. */
+  /** The `idempotent` tool takes well under a second, so it needs no Temporal activity. `readOnly` does not need it. */
   quick?: boolean;
   /** A call waits for the earlier calls of the same reply, even if the tool is idempotent. Default false. */
   ordered?: boolean;

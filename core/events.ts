@@ -300,7 +300,7 @@ export type EventData<R = never> =
     }
   /** The provider turned the request down with `error`, and accepted it with `repairs`. Its reply follows. */
   | { type: 'request_repaired'; step: number; model: string; error: string; repairs: Repair[] }
-  /** A summary that did not help, or a reply that ran out of context window, was paid for and not kept. */
+  /** A summary that did not help, a reply that ran out of context window, or an early call was paid for and not kept. */
   | { type: 'output_discarded'; step: number; usage: Usage }
   /** A request to the provider failed, perhaps only for now. It is made again after `delay` milliseconds. */
   | { type: 'model_failed'; step: number; attempt: number; error: string; delay: number }

@@ -83,6 +83,8 @@ export async function runWorker(
   const stopNotifying = notifying?.keepNotifying(engine, config, store.notifications.own!);
   const stopped = worker
     .run()
+    // A call that started early may still be running for an activity on another worker.
+    .finally(() => Promise.allSettled(shared.running.values()))
     .finally(stopPruning)
     .finally(stopNotifying)
     .finally(() =>

@@ -1,6 +1,7 @@
 // What the workflow asks of its activities. Names and shapes here are in stored histories, so they cannot change
 // freely.
 import type { Rule } from '../core/approval.ts';
+import type { EarlyResults } from '../core/early.ts';
 import type { Call, Inherited, NewEvent, Of, Pending, StampedEvent } from '../core/events.ts';
 import type { RunArgs, RunResult, Signals, SubagentEnd } from '../core/run.ts';
 import type { Usage } from '../core/usage.ts';
@@ -29,8 +30,11 @@ export type Batch = {
  */
 export type Stored = { head: string | null; undone?: Usage };
 
-/** `facts` are the new events that the activity's work led to. Stored histories fix the name. */
-export type ActivityResult = Stored & { facts: NewEvent[] };
+/**
+ * `facts` are the new events that the activity's work led to. Stored histories fix the name. `early` has the results of
+ * the calls that ran inside a `model` activity.
+ */
+export type ActivityResult = Stored & { facts: NewEvent[]; early?: EarlyResults };
 
 export type Opening =
   | {

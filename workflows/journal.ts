@@ -1,3 +1,5 @@
+import { decide } from '../core/decide.ts';
+import { discardIfStopping, type EarlyResults, takeStarted } from '../core/early.ts';
 import { FORMAT, type NewEvent, stamp, type StampedEvent } from '../core/events.ts';
 import { evolve } from '../core/evolve.ts';
 import type { State } from '../core/state.ts';
@@ -12,6 +14,8 @@ export type Position = { store: string; head: string | null; state: State };
 /** The run's state, and the outbox of events that the store has yet to confirm. */
 export class Journal {
   state: State;
+  /** The results that came with the model's reply, until `decide` has started their calls. */
+  readonly early: EarlyResults = {};
   readonly #store: string;
   #head: string | null;
   #outbox: { event: StampedEvent; size: number }[] = [];
@@ -49,6 +53,15 @@ export class Journal {
       this.#outbox.push({ event, size: JSON.stringify(event).length });
     }
     return events.length > 0;
+  }
+
+  /** Emits all that follows from the state. `idle` is true when no task is running. */
+  advance(idle: boolean): void {
+    while (
+      this.emit(discardIfStopping(this.early, this.state)) ||
+      this.emit(decide(this.state, Date.now(), idle)) ||
+      this.emit(takeStarted(this.early, this.state))
+    );
   }
 
   /** Puts a run that an earlier release began under today's rules. */

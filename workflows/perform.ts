@@ -37,7 +37,8 @@ async function runPhase(kind: Exclude<Task, { call: OpenCall }>['kind'], journal
   }[kind];
   const activities = kind === 'checkTime' ? shortActivities(summary) : longActivities(summary, limits.time);
   try {
-    const { facts } = await journal.send((batch) => activities[kind](batch));
+    const { facts, early } = await journal.send((batch) => activities[kind](batch));
+    Object.assign(journal.early, early);
     return facts.filter(({ type }) => !journal.state.stop || type !== 'run_stopping');
   } catch (error) {
     return journal.state.stop || isCancellation(error) ? [] : [{ type: 'run_stopping', ...failureOf(error) }];

@@ -1,5 +1,5 @@
 import * as temporal from '@temporalio/workflow';
-import { decide, nextDeadline, tasksOf } from '../core/decide.ts';
+import { nextDeadline, tasksOf } from '../core/decide.ts';
 import { FORMAT } from '../core/events.ts';
 import type { RunArgs, RunResult, RunStatus } from '../core/run.ts';
 import type { Signal } from '../core/signals.ts';
@@ -72,7 +72,7 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
     // Signals go first, so that a subagent's last report is read before its result.
     while (signals.hasSignals) journal.emit(await signals.next());
     journal.emit(tasks.takeEvents());
-    while (journal.emit(decide(journal.state, Date.now(), tasks.idle)));
+    journal.advance(tasks.idle);
 
     const { state } = journal;
     if (!state.ended) display(state);

@@ -54,6 +54,12 @@ export class Checker {
     return Object.assign(checker, { verdicts: this.verdicts });
   }
 
+  /** A checker with the same guards and verdicts of its own. `signal` cuts its checks short too. */
+  apart(signal: AbortSignal): Checker {
+    const either = this.#guards.length > 0 ? AbortSignal.any([this.#signal, signal]) : this.#signal;
+    return new Checker(this.#context, this.#guards, either, this.#giveUpAt - Date.now());
+  }
+
   has(on: Checked): boolean {
     return this.#guards.some((guard) => guard[on]);
   }

@@ -31,9 +31,13 @@ export interface Asking extends Deadline {
   /** Called before each request, with the model's place in the list. */
   onTry?(model: Model, index: number, request: ModelRequest): void;
   onDelta?: ModelStream['onDelta'];
+  onCall?: ModelStream['onCall'];
   /** Called when a request has failed, before anything else is tried. */
   onError?(error: ModelError): Promise<void>;
 }
+
+/** How long a reply is taken to be at most, if its model has no `maxTokens`. */
+const LONGEST_REPLY = 32_000;
 
 const addressOf = ({ provider, baseURL }: Model) =>
   `${provider} ${baseURL ?? process.env[`${provider.toUpperCase()}_BASE_URL`]}`;
@@ -51,9 +55,9 @@ async function attemptsAfter({ store }: WorkerContext, model: Model, { kind, sou
 
 /** Makes one request to one model. */
 async function askModel({ worker, run, agent }: RunContext, model: Model, request: ModelRequest, asking: Asking) {
-  const { purpose, unchecked, essential, signal, onDelta = () => {} } = asking;
+  const { purpose, unchecked, essential, signal, onDelta = () => {}, onCall } = asking;
   const layers = worker.middleware.map((layer) => layer.model);
-  const call = { run, agent, purpose, unchecked, essential, model, request, stream: { signal, onDelta } };
+  const call = { run, agent, purpose, unchecked, essential, model, request, stream: { signal, onDelta, onCall } };
   const asked = through(layers, call, (last) => callModel(last.model, last.request, last.stream));
   const reply = await asked.catch(async (error: unknown) => {
     if (error instanceof ModelError) await asking.onError?.(error);
@@ -157,6 +161,13 @@ export async function askPlainly(context: RunContext, models: Model[], system: s
   const { workarounds: learned = {} } = await context.conversation();
   const plain = models.map((model) => (model.hostedTools ? { ...model, hostedTools: undefined } : model));
   return askModels(context, plain, { learned, request: () => request }, asking);
+}
+
+/** The most that a request is expected to use. */
+export async function mostUsage(model: Model, request: ModelRequest): Promise<Usage> {
+  const { inputTokens } = await estimateUsage(model, request, '');
+  const outputTokens = model.maxTokens ?? LONGEST_REPLY;
+  return usageOf(model, { inputTokens, outputTokens, cachedTokens: 0, cacheWriteTokens: 0 });
 }
 
 /** Guesses usage from the length of the text, so that limits hold when a server reports none or is interrupted. */

@@ -4,6 +4,7 @@ import { modelsFor } from '../../agents/agent.ts';
 import { QuotaError, withCode } from '../../agents/errors.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { estimateTokens } from '../../core/conversation/size.ts';
+import type { EarlyResults } from '../../core/early.ts';
 import type { NewEvent } from '../../core/events.ts';
 import type { State } from '../../core/state.ts';
 import { totalTokens, type Usage } from '../../core/usage.ts';
@@ -19,18 +20,28 @@ import type { ActivityResult, Batch } from '../../workflows/contract.ts';
 import { Attempt, untilStopped } from '../attempt.ts';
 import { afterAppend, type RunContext, type WorkerContext } from '../context.ts';
 import { Checker } from '../guards/checker.ts';
-import { guardsOf } from '../guards/list.ts';
+import { type Applied, guardsOf } from '../guards/list.ts';
 import { checkReply } from '../guards/reply.ts';
 import type { Unresolved } from '../resolve.ts';
 import { Stopped } from '../stops.ts';
-import { askModels, type Deadline, estimateUsage } from './ask.ts';
+import { askModels, type Deadline, estimateUsage, mostUsage } from './ask.ts';
 import { cutFor, isTurnedDown, SHARE, Summariser } from './compact.ts';
+import { EarlyCalls, mayStartEarly } from './early.ts';
 import { hostedFields } from './hosted.ts';
 import { StepQuestion } from './question.ts';
 import { readReply } from './reply.ts';
 import { withFrontEnd } from '../../engine/front-end.ts';
 
-type StepContext = RunContext & Deadline & { state: State; models: Model[]; summariser: Summariser; checker: Checker };
+type StepContext = RunContext &
+  Deadline & {
+    state: State;
+    models: Model[];
+    summariser: Summariser;
+    guards: Applied[];
+    checker: Checker;
+    /** Filled with the results that go back with the reply. */
+    results: EarlyResults;
+  };
 
 const EMPTY = { calls: [], thoughts: [], fault: { code: 'model_error' as const, message: 'The reply was empty.' } };
 
@@ -38,11 +49,18 @@ const EMPTY = { calls: [], thoughts: [], fault: { code: 'model_error' as const, 
  * The `model` activity: one attempt at a step. It gives a reply with the repairs that it took, a compaction, or a
  * failure that the workflow may retry.
  */
-export function model(worker: WorkerContext, batch: Batch): Promise<ActivityResult> {
-  return afterAppend(worker, batch, takeStep, (run, error) => unresolved(worker.store.runs.stateOf(run), error));
+export async function model(worker: WorkerContext, batch: Batch): Promise<ActivityResult> {
+  const early: EarlyResults = {};
+  const result = await afterAppend(
+    worker,
+    batch,
+    (context, head) => takeStep(context, head, early),
+    (run, error) => unresolved(worker.store.runs.stateOf(run), error),
+  );
+  return Object.keys(early).length > 0 ? { ...result, early } : result;
 }
 
-async function takeStep(context: RunContext, head: string | null): Promise<NewEvent[]> {
+async function takeStep(context: RunContext, head: string | null, results: EarlyResults): Promise<NewEvent[]> {
   const { worker, run, agent } = context;
   const conversation = await context.conversation();
   const listed = await withCode('model_error', 'No model', () => modelsFor(agent, conversation.definition));
@@ -57,6 +75,8 @@ async function takeStep(context: RunContext, head: string | null): Promise<NewEv
     const step = {
       ...asking,
       state,
+      guards,
+      results,
       summariser: new Summariser(asking),
       checker: new Checker(context, guards, signal),
     };
@@ -150,6 +170,15 @@ async function reply(context: StepContext, question: StepQuestion): Promise<NewE
   const isHeld = checker.has('reply');
   let paid: Usage | undefined;
   let current = { model: models[0]!, request, attempt: 0, text: '', heard: false };
+  const asked = { request, toolset, doubtAbout, checker };
+  let early: EarlyCalls | undefined;
+  const discarded: Promise<Usage>[] = [];
+  /** Discards the early calls so far, and gets ready for those of the current request. */
+  const restartEarly = () => {
+    if (early) discarded.push(early.discard());
+    const { model, request: sent } = current;
+    if (mayStartEarly(context)) early = new EarlyCalls(context, asked, () => mostUsage(model, sent));
+  };
   const withdraw = () => {
     if (current.heard && !isHeld)
       worker.store.live.publish(run.root, source, { type: 'attempt_withdrawn', run: run.id, step });
@@ -163,8 +192,11 @@ async function reply(context: StepContext, question: StepQuestion): Promise<NewE
       onTry(model, index, sent) {
         withdraw();
         current = { model, request: sent, attempt: requestNumber({ state, models }, index), text: '', heard: false };
+        restartEarly();
       },
+      onCall: (call) => early?.hear(call),
       async onError({ kind }) {
+        if (early) discarded.push(early.discard());
         // The provider read the whole request and began its reply, so it charges for both.
         if (kind !== 'overflow' || !current.heard) return;
         context.summariser.addUsage(await estimateUsage(current.model, current.request, current.text));
@@ -191,9 +223,10 @@ async function reply(context: StepContext, question: StepQuestion): Promise<NewE
     }
     const reply = passed.value;
     const { workarounds } = answered.request;
+    if (early && !early.agreesWith(reply)) restartEarly();
     const { thoughts, ...verdicts } = isEmpty(request, reply)
       ? EMPTY
-      : await readReply(context, { request, toolset, doubtAbout, checker }, reply);
+      : await readReply(context, { ...asked, early }, reply);
     const reasoning = [reply.reasoning, ...thoughts].filter(Boolean).join('\n\n');
     // If the reply's calls were discarded, its native form would hold calls that never get a result, so that goes too.
     // So does one that holds what a guard has taken out, or has not seen.
@@ -215,7 +248,9 @@ async function reply(context: StepContext, question: StepQuestion): Promise<NewE
       ...(reply.warnings?.length && { warnings: reply.warnings }),
       ...(workarounds && { workarounds }),
     };
-    return [...(await question.eventsFor(answered)), replied];
+    const events = [...(await question.eventsFor(answered)), replied];
+    Object.assign(context.results, await early?.finish(verdicts.calls, usage));
+    return events;
   } catch (error) {
     if (!signal.aborted) {
       withdraw();
@@ -226,6 +261,8 @@ async function reply(context: StepContext, question: StepQuestion): Promise<NewE
     const text = stash.keep(isHeld ? '' : current.text, INLINE.public);
     throw new Interrupted({ type: 'model_interrupted', step, attempt: current.attempt, text, usage, estimated: true });
   } finally {
+    if (early) discarded.push(early.discard());
+    for (const usage of await Promise.all(discarded)) context.summariser.addUsage(usage);
     await worker.store.live.end(run.root, source);
   }
 }

@@ -15,10 +15,8 @@ import { type Account, isReserved, isSpend, isUsedUp, RESERVATION_MS, type Spend
 import { retryStore } from '../../store/retry.ts';
 import { present } from '../../util/json.ts';
 import type { Middleware, ModelCall } from '../middleware.ts';
-import { estimateUsage, usageOfReply } from './ask.ts';
+import { estimateUsage, mostUsage, usageOfReply } from './ask.ts';
 
-/** How long a reply is taken to be at most, if its model has no `maxTokens`. */
-const LONGEST_REPLY = 32_000;
 const LONGEST_PAUSE_MS = 500;
 
 const spendOf = (usage: Usage): Spend => ({ tokens: Math.ceil(totalTokens(usage)), cost: usage.cost ?? 0 });
@@ -86,9 +84,7 @@ async function metered(
 
 /** Returns the reservation's id once there is room, or throws a `QuotaError` once a cap is used up. */
 async function reserve({ quotas }: Store, accounts: Account[], { model, request, stream: { signal } }: ModelCall) {
-  const { inputTokens } = await estimateUsage(model, request, '');
-  const outputTokens = model.maxTokens ?? LONGEST_REPLY;
-  const most = spendOf(await usageOf(model, { inputTokens, outputTokens, cachedTokens: 0, cacheWriteTokens: 0 }));
+  const most = spendOf(await mostUsage(model, request));
   const id = crypto.randomUUID();
 
   let full = await retryStore(() => quotas.reserve(accounts, id, most), signal);

@@ -1,6 +1,6 @@
 // Checks a model's reply, and works out how the workflow is to run each of its calls.
 import { randomBytes } from 'node:crypto';
-import type { ModelReply, ModelRequest } from '../../agents/adapter.ts';
+import type { ModelReply, ModelRequest, WrittenCall } from '../../agents/adapter.ts';
 import { type AgentDefinition, listedTurns } from '../../agents/agent.ts';
 import { needsApproval } from '../../agents/approval.ts';
 import { withCall } from '../../agents/call.ts';
@@ -18,26 +18,29 @@ import { isObject, type Json, type JsonObject, parseAnswer, parseJson, toJson } 
 import { ruleFor } from '../approval.ts';
 import { callInfoOf, type RunContext, withoutContext } from '../context.ts';
 import type { Checker } from '../guards/checker.ts';
-import { checkAsked } from '../guards/reply.ts';
+import { type Arguments, checkAsked } from '../guards/reply.ts';
 import { howToTransfer, whyNoTransfer } from './transfer.ts';
 
 /** One reply's calls have to fit in a Temporal payload. */
 const MAX_CALLS = 1000;
 /** Once a reply's arguments pass this many bytes, the rest go to the store by reference unless they are short. */
 const MAX_INLINE = 400_000;
-/** The results of quick calls share a payload too, so any past this number run as ordinary activities. */
-const MAX_QUICK_CALLS = 64;
+/** The results of early and of quick calls share a payload too, so any past this number run as ordinary activities. */
+export const MAX_SHARED_RESULTS = 64;
 
 type Verdicts = Pick<Of<NewEvent, 'model_replied'>, 'calls' | 'output' | 'fault' | 'paused'> & { thoughts: string[] };
 /** The request that the reply answers, and what is needed to check its calls. */
-type Asked = {
+export type Asked = {
   request: ModelRequest;
   toolset: Map<string, AgentTool>;
   /** Says why a call could repeat an effect, if it could. */
   doubtAbout: (call: Call) => Call['doubt'];
   /** Unset in a replay, whose calls have been through the guards. */
   checker?: Checker;
+  /** Reads the calls in place of a new `CallReader`, having read some of them while they streamed. */
+  early?: { read(calls: WrittenCall[]): Promise<CallReader> };
 };
+type Named = Pick<Call, 'id' | 'name' | 'wrapped'>;
 
 /**
  * Call ids are random and made in an activity. One from the workflow would repeat after a reset, and one from the model
@@ -63,7 +66,10 @@ async function verdictsOn(context: RunContext, asked: Asked, reply: ModelReply):
   const cutOff = isCut
     ? faulty('model_error', 'The reply was cut off at the limit of output tokens (maxTokens).')
     : undefined;
-  if (reply.calls.length > 0) return { ...cutOff, ...(await readCalls(context, asked, reply)) };
+  if (reply.calls.length > 0) {
+    const { calls, thoughts } = await readCalls(context, asked, reply);
+    return { ...cutOff, calls, thoughts };
+  }
   if (cutOff) return cutOff;
   if (reply.stop === 'pause') return { calls: [], thoughts: [], paused: true };
 
@@ -74,84 +80,104 @@ async function verdictsOn(context: RunContext, asked: Asked, reply: ModelReply):
   return { calls: [], thoughts: [], output: context.stash.keep(answer.output, INLINE.public) };
 }
 
-async function readCalls(context: RunContext, { request, toolset, doubtAbout, checker }: Asked, reply: ModelReply) {
-  const { worker, run, agent, stash } = context;
-  const { toolSearch, tools } = (await context.conversation()).definition;
-  const listed = request.tools.map(({ name }) => name);
-  const offered = new Set(toolSearch ? [...listed, ...tools.map(({ name }) => name)] : listed);
-  const advice = toolSearch ? `Search with ${FIND_TOOLS.name}.` : `There are: ${listed.join(', ') || 'none'}`;
-  const calls: Call[] = [];
-  const thoughts: string[] = [];
-  let inline = 0;
-  function keep(value: Json): Json {
-    const kept = stash.keep(value, inline < MAX_INLINE ? INLINE.public : 200);
-    inline += Buffer.byteLength(JSON.stringify(kept));
-    return kept;
+async function readCalls(context: RunContext, asked: Asked, { calls }: ModelReply): Promise<CallReader> {
+  if (asked.early) return asked.early.read(calls);
+  const reader = new CallReader(context, asked);
+  for (const written of calls) await reader.read(written);
+  return reader;
+}
+
+/** A call that may run. `input` is its arguments in full, and `ready` its tool with the value that it gets. */
+type ValidCall = { call: Call; input: Json; ready: { tool: AgentTool; value: unknown } };
+
+/** Checks the calls of one reply, in order. */
+export class CallReader {
+  readonly calls: Call[] = [];
+  readonly valid: ValidCall[] = [];
+  readonly thoughts: string[] = [];
+  readonly #context: RunContext;
+  readonly #asked: Asked;
+  #inline = 0;
+
+  constructor(context: RunContext, asked: Asked) {
+    [this.#context, this.#asked] = [context, asked];
   }
 
-  for (const { cut, ...written } of reply.calls) {
+  async read({ cut, ...written }: WrittenCall): Promise<void> {
+    const context = this.#context;
+    const { worker, run } = context;
+    const { request, toolset, checker } = this.#asked;
+    const { toolSearch, tools } = (await context.conversation()).definition;
     const isWrapper = toolSearch && written.name === USE_TOOL.name;
     const inner = isWrapper ? unwrap(parseJson(written.arguments)) : undefined;
     const { name, arguments: text } = inner ?? written;
     const input = parseJson(text.trim() || '{}');
-    const call = {
-      id: newCallId(),
-      name: preview(name),
-      ...(inner && { wrapped: true }),
-    };
+    const call = { id: newCallId(), name: preview(name), ...(inner && { wrapped: true }) };
     const tool = toolset.get(name);
-    const refuseWith = (shown: Json | undefined, problem: string) =>
-      calls.push({ ...call, input: keep(isObject(shown) ? shown : {}), problem: preview(redact(problem, agent), 800) });
+    const isListed = request.tools.some((listed) => listed.name === name);
     // A call guard sees only valid calls, so the arguments of any other call stay out of the log.
     const isUnseen = checker?.has('call');
     const refuse = (problem: string) =>
-      isUnseen ? refuseWith({}, `Your arguments are not shown. ${problem}`) : refuseWith(input, problem);
-    const noTransfer = tool?.handoff && (await whyNoTransfer(context, tool.handoff, calls));
+      isUnseen
+        ? this.#refuse(call, {}, `Your arguments are not shown. ${problem}`)
+        : this.#refuse(call, input, problem);
+    const noTransfer = tool?.handoff && (await whyNoTransfer(context, tool.handoff, this.calls));
 
-    if (cut) refuse('This call was truncated at the limit of output tokens, and was not run. Make it shorter.');
-    else if (toolSearch && name === USE_TOOL.name)
-      refuse('It takes the "name" of another tool, and an object as "input".');
-    else if (!offered.has(name)) refuse(`There is no tool "${call.name}". ${advice}`);
-    else if (!tool) refuse(`The tool "${name}" is no longer available.`);
-    else if (!isObject(input))
-      refuse(`The arguments must be one JSON object${isUnseen ? '.' : `, not: ${preview(text)}`}`);
-    else if (noTransfer) refuse(noTransfer);
-    else if (tool.agent && worker.store.runs.stateOf(run).limits.depth === 0)
-      refuse('Subagents cannot be nested any deeper.');
-    else {
-      const checked = await checkInput(tool, input);
-      const hint = listed.includes(name) ? '' : `. For its schema, give its name to ${FIND_TOOLS.name}.`;
-      if (checked.problem !== undefined) refuse(`Invalid arguments: ${checked.problem}${hint}`);
-      else {
-        const given = { input, value: checked.value };
-        const allowed = checker
-          ? await checkAsked(context, checker, call, tool, given)
-          : { value: given, blocked: undefined };
-        if (allowed.blocked !== undefined) {
-          refuseWith({}, `This call was not run, and its arguments are left out. ${allowed.blocked}`);
-          continue;
-        }
-        const { value, ...asked } = allowed.value;
-        await withCode('hook_error', `A rule of the tool "${name}" threw`, async () => {
-          const parsed = parsedFrom(asked.input, value);
-          const valid = {
-            ...call,
-            ...asked,
-            input: keep(asked.input),
-            ...(parsed !== undefined && { parsed: keep(parsed) }),
-          };
-          const doubt = doubtAbout(valid);
-          const how = await howToRun(context, tool, value, { id: call.id, place: calls.length });
-          // A local activity has no heartbeat, so a slow result guard would escape the time limit.
-          if (how.via === 'quick' && checker?.has('result')) delete how.via;
-          const startsAtOnce = how.via === 'quick' && how.parallel && !(doubt ?? how.approval ?? how.waitFor);
-          calls.push({ ...valid, ...(doubt && { doubt }), ...how, ...(startsAtOnce && { askedAt: Date.now() }) });
-          if (tool.reasoning) thoughts.push(tool.reasoning(value));
-        });
-      }
+    if (cut) return refuse('This call was truncated at the limit of output tokens, and was not run. Make it shorter.');
+    if (toolSearch && name === USE_TOOL.name)
+      return refuse('It takes the "name" of another tool, and an object as "input".');
+    if (!isListed && !(toolSearch && tools.some((pinned) => pinned.name === name))) {
+      const names = request.tools.map((listed) => listed.name).join(', ') || 'none';
+      const advice = toolSearch ? `Search with ${FIND_TOOLS.name}.` : `There are: ${names}`;
+      return refuse(`There is no tool "${call.name}". ${advice}`);
     }
+    if (!tool) return refuse(`The tool "${name}" is no longer available.`);
+    if (!isObject(input))
+      return refuse(`The arguments must be one JSON object${isUnseen ? '.' : `, not: ${preview(text)}`}`);
+    if (noTransfer) return refuse(noTransfer);
+    if (tool.agent && worker.store.runs.stateOf(run).limits.depth === 0)
+      return refuse('Subagents cannot be nested any deeper.');
+
+    const checked = await checkInput(tool, input);
+    const hint = isListed ? '' : `. For its schema, give its name to ${FIND_TOOLS.name}.`;
+    if (checked.problem !== undefined) return refuse(`Invalid arguments: ${checked.problem}${hint}`);
+    const given = { input, value: checked.value };
+    const allowed = checker
+      ? await checkAsked(context, checker, call, tool, given)
+      : { value: given, blocked: undefined };
+    if (allowed.blocked !== undefined)
+      return this.#refuse(call, {}, `This call was not run, and its arguments are left out. ${allowed.blocked}`);
+    await withCode('hook_error', `A rule of the tool "${name}" threw`, () => this.#accept(call, tool, allowed.value));
   }
-  return { calls, thoughts };
+
+  async #accept(named: Named, tool: AgentTool, { value, ...asked }: Arguments): Promise<void> {
+    const { doubtAbout, checker } = this.#asked;
+    const parsed = parsedFrom(asked.input, value);
+    const kept = this.#keep(asked.input);
+    // A copy, since a tool that starts early may change the object that it is given.
+    const input = tool.readOnly ? structuredClone(kept) : kept;
+    const valid = { ...named, ...asked, input, ...(parsed !== undefined && { parsed: this.#keep(parsed) }) };
+    const doubt = doubtAbout(valid);
+    const how = await howToRun(this.#context, tool, value, { id: named.id, place: this.calls.length });
+    // A local activity has no heartbeat, so a slow result guard would escape the time limit.
+    if (how.via === 'quick' && checker?.has('result')) delete how.via;
+    const startsAtOnce = how.via === 'quick' && how.parallel && !(doubt ?? how.approval ?? how.waitFor);
+    const call = { ...valid, ...(doubt && { doubt }), ...how, ...(startsAtOnce && { askedAt: Date.now() }) };
+    this.calls.push(call);
+    if (tool.reasoning) this.thoughts.push(tool.reasoning(value));
+    this.valid.push({ call, input: asked.input, ready: { tool, value } });
+  }
+
+  #refuse(call: Named, shown: Json | undefined, problem: string): void {
+    const input = this.#keep(isObject(shown) ? shown : {});
+    this.calls.push({ ...call, input, problem: preview(redact(problem, this.#context.agent), 800) });
+  }
+
+  #keep(value: Json): Json {
+    const kept = this.#context.stash.keep(value, this.#inline < MAX_INLINE ? INLINE.public : 200);
+    this.#inline += Buffer.byteLength(JSON.stringify(kept));
+    return kept;
+  }
 }
 
 /** How the workflow is to carry out a valid call. `place` is its index among the calls that are made together. */
@@ -165,7 +191,7 @@ export async function howToRun(
   if (tool.handoff) return howToTransfer(context, tool.handoff, input);
   const approval = await needsApproval(tool, input, withCall({ ...context.info }, callInfoOf(context, id)));
   const rule = await ruleFor(context, approval);
-  const isQuick = tool.quick && isIdempotent(tool) && place < MAX_QUICK_CALLS;
+  const isQuick = tool.quick && tool.idempotent && !tool.readOnly && place < MAX_SHARED_RESULTS;
   const via = tool.agent ? 'agent' : !tool.run ? 'caller' : isQuick ? 'quick' : undefined;
   return {
     ...(via && { via }),

@@ -98,7 +98,7 @@ async function runOnce(job: Job, tool: Tool, input: unknown, effects: CallRecord
     signal,
     timeLeft: () => deadline - worker.clock.now(),
   });
-  const lostItsAnswer = watchRequests();
+  const lostItsAnswer = tool.readOnly ? undefined : watchRequests();
   const running = (async () => collect(tool.run?.(input, context), context))();
   try {
     return { outcome: 'ok', value: await orAbort(running, signal, GRACE_MS), effects };
@@ -106,7 +106,7 @@ async function runOnce(job: Job, tool: Tool, input: unknown, effects: CallRecord
     // Compares the name, since the tool may import the class from another copy of this package.
     const saysUnknown = error instanceof Error && error.name === OutcomeUnknown.name;
     if (saysUnknown || !signal.aborted) {
-      const outcome = saysUnknown || lostItsAnswer(error) ? 'unknown' : 'error';
+      const outcome = saysUnknown || lostItsAnswer?.(error) ? 'unknown' : 'error';
       return { outcome, value: safeMessage(error, agent), effects };
     }
     running

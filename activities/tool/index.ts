@@ -1,7 +1,7 @@
 // The `tool` and `quickTool` activities. A worker claims a call in the store before it runs the tool, and only the
 // first claim wins. That is why a tool that is not idempotent starts at most once.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { cancellationSignal } from '@temporalio/activity';
+import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import { isIdempotent } from '../../agents/tool.ts';
 import { notStarted } from '../../core/calls.ts';
 import type { NewEvent } from '../../core/events.ts';
@@ -26,6 +26,8 @@ const MAX_UNSTORED = 300_000;
 const STARTS = { suspect: 2, most: 4 };
 /** A quick call that starts within this time of the reply cannot be the repeat of one whose worker died. */
 const FIRST_TRY_MS = 5000;
+/** A lease has to be missing for this long, since a live worker needs a moment to reconnect to a store that is back. */
+const RECONNECT_MS = 600;
 
 export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCall): Promise<ActivityResult> {
   // Everything that can fail comes before the claim. After it, a retry has to assume that the tool began.
@@ -81,7 +83,7 @@ async function carryOut(job: Prepared, claim: Claim): Promise<NewEvent[]> {
   if (Array.isArray(claim)) return claim;
   const underWay = job.worker.running.get(job.call.id);
   // A copy, since each attempt adds its own working time to the last event.
-  if (underWay) return [...(await underWay)];
+  if (underWay) return [...(await untilStopped(job, () => underWay))];
   // Our own heartbeat may show an earlier start that the store has lost, if it was restored from a backup.
   return claim === 'won' && !Attempt.current.claimed ? start(job) : takeOver(job);
 }
@@ -93,7 +95,12 @@ async function carryOut(job: Prepared, claim: Claim): Promise<NewEvent[]> {
 async function takeOver(job: Prepared): Promise<NewEvent[]> {
   const { worker, run, call, ready } = job;
   const { store } = worker;
-  const { starts = 1, outcome } = (await Attempt.current.waiting(() => outliveHolder(store, call.id))) ?? {};
+  // At a first attempt, the holder is the worker that started the call early. Waiting for it is work, and not an outage.
+  const isHandedOver = ready.tool?.readOnly && activityInfo().attempt === 1;
+  const claim = isHandedOver
+    ? outliveHolder(store, call.id, 50)
+    : Attempt.current.waiting(() => outliveHolder(store, call.id, 700));
+  const { starts = 1, outcome } = (await claim) ?? {};
   if (outcome) return outcome;
   if (!isIdempotent(ready.tool)) return giveUp(store, run, call);
   if (starts >= STARTS.most)
@@ -110,36 +117,40 @@ async function takeOver(job: Prepared): Promise<NewEvent[]> {
 }
 
 /** Waits until the claim has an outcome or no worker renews it any more, and returns it. */
-async function outliveHolder({ claims }: Store, call: string) {
-  // It takes two misses, since a live worker needs a moment to reconnect to a store that has just come back.
-  for (let missed = 0; ; await sleep(700, undefined, { signal: cancellationSignal() })) {
-    missed = (await claims.leases.isFresh(call)) ? 0 : missed + 1;
+async function outliveHolder({ claims }: Store, call: string, pause: number) {
+  for (let seenAt = Date.now(); ; await sleep(pause, undefined, { signal: cancellationSignal() })) {
+    if (await claims.leases.isFresh(call)) seenAt = Date.now() + pause;
     const claim = await claims.find(call);
-    if (!claim || claim.outcome || missed === 2) return claim;
+    if (!claim || claim.outcome || Date.now() - seenAt >= RECONNECT_MS) return claim;
   }
 }
 
 async function start(job: Prepared): Promise<NewEvent[]> {
-  const { worker, call, ready } = job;
   Attempt.current.claimed = true;
-  const work = worker.store.claims.leases.holding(call.id, timeoutOf(ready.tool), () =>
-    untilStopped(job, (stopped) => runClaimed({ ...job, stopped })),
-  );
-  worker.running.set(call.id, work);
-  return [...(await work.finally(() => worker.running.delete(call.id)))];
+  return [...(await holdClaim(job, () => untilStopped(job, (stopped) => runClaimed({ ...job, stopped }))))];
+}
+
+/** Shows that this worker has the call until `work` has ended: by a lease to other workers, and in `running` to this one. */
+export function holdClaim({ worker, call, ready }: Prepared, work: () => Promise<NewEvent[]>): Promise<NewEvent[]> {
+  const held = worker.store.claims.leases.holding(call.id, timeoutOf(ready.tool), work);
+  worker.running.set(call.id, held);
+  return held.finally(() => worker.running.delete(call.id));
 }
 
 async function runClaimed(job: Job): Promise<NewEvent[]> {
-  const { worker, run, call } = job;
-  const close = async (ran: Execution) => {
-    const { events, stash } = await report(job, ran, INLINE.internal);
-    return worker.store.claims.close(run, call.id, events, stash);
-  };
-  const ran = await execute({ ...job, onLate: (late) => void close(late).catch(() => {}) });
+  return storeResult(job, await execute({ ...job, onLate: (late) => void closeClaim(job, late).catch(() => {}) }));
+}
 
+async function closeClaim(job: Job, ran: Execution): Promise<NewEvent[]> {
+  const { events, stash } = await report(job, ran, INLINE.internal);
+  return job.worker.store.claims.close(job.run, job.call.id, events, stash);
+}
+
+/** Stores the outcome of a claimed call, and returns the outcome that counts. */
+export async function storeResult(job: Job, ran: Execution): Promise<NewEvent[]> {
   for (;;) {
     try {
-      return await close(ran);
+      return await closeClaim(job, ran);
     } catch {
       // The store is down. Temporal can keep the result instead, unless it is too large.
       const { events, stash } = await report(job, ran, MAX_UNSTORED);

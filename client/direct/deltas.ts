@@ -1,4 +1,4 @@
-import type { RunEvent } from '../../core/events.ts';
+import type { Of, RunEvent } from '../../core/events.ts';
 import { type Delta, stepSource } from '../../store/live.ts';
 
 /**
@@ -6,6 +6,8 @@ import { type Delta, stepSource } from '../../store/live.ts';
  * text.
  */
 type Shown = { attempt: number; text: string; reasoning: string; unsure?: boolean };
+
+const MAX_EARLY = 200;
 
 /** The step or call that an event begins or ends. */
 export function sourceOf(event: RunEvent): string | undefined {
@@ -21,6 +23,8 @@ export function sourceOf(event: RunEvent): string | undefined {
  */
 export class DeltaFilter {
   readonly #open = new Map<string, Shown>();
+  /** The progress of calls that started inside the model's activity, and are not in the log yet. */
+  #early: Of<Delta, 'tool_progress'>[] = [];
 
   /** `underWay` are the steps and calls that began before the point where the reader starts. */
   constructor(underWay: string[]) {
@@ -29,6 +33,7 @@ export class DeltaFilter {
 
   *delta(source: string, delta: Delta): Generator<Delta, void, void> {
     const shown = this.#open.get(source);
+    if (!shown && delta.type === 'tool_progress') this.#early = [...this.#early.slice(1 - MAX_EARLY), delta];
     if (!shown) return;
     if (delta.type === 'tool_progress') return yield delta;
     if (delta.type === 'attempt_withdrawn') return yield* withdraw(shown, delta);
@@ -38,6 +43,13 @@ export class DeltaFilter {
     shown.attempt = delta.attempt;
     shown[delta.type === 'text_delta' ? 'text' : 'reasoning'] += delta.text;
     yield delta;
+  }
+
+  /** The progress that came before its call's `tool_started`, which goes after that event. */
+  *after(event: RunEvent): Generator<Delta, void, void> {
+    if (event.type !== 'tool_started') return;
+    yield* this.#early.filter(({ call }) => call === event.call);
+    this.#early = this.#early.filter(({ call }) => call !== event.call);
   }
 
   /** The deltas that the reader still lacks, which go before `event`. */

@@ -52,6 +52,7 @@ export async function* events(engine: Engine, id: string, options: EventOptions)
         yield* filter.before(event);
       }
       yield event;
+      yield* filter.after(event);
       if (event.run === id) ended = isEnding(event);
     }
     if (page.length === PAGE) continue;

@@ -1,7 +1,7 @@
 // Reads a Chat Completions stream. The SDK's accumulator throws on, or loses, much of what compatible servers send.
 import type { CompletionUsage } from 'openai/resources/completions';
 import type { ModelReply } from '../../agents/adapter.ts';
-import { asText, isObject, type Json, type JsonObject } from '../../util/json.ts';
+import { asText, isObject, type Json, type JsonObject, parseJson } from '../../util/json.ts';
 import { ModelError, unfinished } from './errors.ts';
 import { type ReplyText, startedOver } from './reply.ts';
 
@@ -28,6 +28,7 @@ const FAILED = ['error', 'abort', 'insufficient_system_resource'];
 export async function readChat(chunks: AsyncIterable<Chunk>, replyText: ReplyText): Promise<ModelReply> {
   const message: JsonObject = {};
   const calls: Call[] = [];
+  let passedOn = 0;
   let usage: Chunk['usage'];
   let reason: string | null | undefined;
   const refuseSecondReply = watchForSecondReply();
@@ -46,6 +47,7 @@ export async function readChat(chunks: AsyncIterable<Chunk>, replyText: ReplyTex
     replyText.add('text', textIn(fields.content) + textIn(fields.refusal));
     merge(message, fields);
     for (const delta of objectsIn(deltas)) addToCall(calls, delta);
+    while (deltas && isWhole(calls, passedOn)) replyText.addCall(functionOf(calls[passedOn++]!.fields));
   }
 
   if (!reason) throw unfinished();
@@ -88,6 +90,16 @@ function addToCall(calls: Call[], { index, ...fields }: JsonObject): void {
   const call = candidates.findLast(({ fields: { id } }) => !fields.id || !id || id === fields.id);
   if (call && !startsAnother(call.fields, fields)) merge(call.fields, fields);
   else calls.push({ index, fields });
+}
+
+/**
+ * This API does not mark the end of a call, so a call is whole once its arguments parse. Long arguments are parsed only
+ * when another call has begun, since parsing them at each delta would take quadratic time.
+ */
+function isWhole(calls: Call[], place: number): boolean {
+  const { name, arguments: text } = functionOf(calls[place]?.fields ?? {});
+  const isWorthParsing = text.length < 4096 || place < calls.length - 1;
+  return name !== '' && isWorthParsing && text.trimEnd().endsWith('}') && isObject(parseJson(text));
 }
 
 /** Some servers repeat the name in every delta, so the same name starts a new call only after complete arguments. */

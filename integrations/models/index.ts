@@ -47,6 +47,9 @@ export async function callModel(model: Model, request: ModelRequest, stream: Mod
             idle.refresh();
             stream.onDelta(kind, text);
           },
+          onCall(call) {
+            if (!controller.signal.aborted) stream.onCall?.(call);
+          },
         }),
       ),
     ]);

@@ -170,6 +170,10 @@ async function read(
   let paragraph = '';
   let finished = false;
   const restarts = new RestartDetector();
+  const written = (call: Anthropic.ToolUseBlock) => ({
+    name: call.name,
+    arguments: inputs.get(call) || JSON.stringify(call.input ?? {}),
+  });
 
   for await (const event of events) {
     if (event.type === 'message_start') {
@@ -197,6 +201,9 @@ async function read(
       else extend(block, delta);
       if (delta.type === 'text_delta') replyText.add('text', delta.text, paragraph);
       if (delta.type === 'thinking_delta') replyText.add('reasoning', delta.thinking, `${index}`);
+    } else if (event.type === 'content_block_stop') {
+      const block = blocks.get(event.index);
+      if (block && isCall(block)) replyText.addCall(written(block));
     }
   }
 
@@ -214,10 +221,7 @@ async function read(
     return { ...replyText.written, ...hosted, calls: [], stop, tokens };
   }
 
-  const calls = content.filter(isCall).map((call) => ({
-    name: call.name,
-    arguments: inputs.get(call) || JSON.stringify(call.input ?? {}),
-  }));
+  const calls = content.filter(isCall).map(written);
   if (container) content.push({ type: 'container', id: container.id, expires_at: container.expires_at });
   return { ...replyText.written, ...hosted, calls, stop, tokens, native: content as unknown as Json };
 }

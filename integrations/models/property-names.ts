@@ -1,6 +1,6 @@
 // Gives tools' properties names that Anthropic accepts, and turns the model's arguments back to the real names.
 import { unescape } from 'node:querystring';
-import type { ModelReply, ModelRequest } from '../../agents/adapter.ts';
+import type { ModelRequest, WrittenCall } from '../../agents/adapter.ts';
 import type { Message, ToolSchema } from '../../core/messages.ts';
 import { shortDigest } from '../../util/hash.ts';
 import { propertiesOf } from '../../util/json-schema.ts';
@@ -72,13 +72,10 @@ export function withPlainNames(request: ModelRequest): ModelRequest {
 }
 
 /** `request` is the one with the real names. */
-export function withRealNames(request: ModelRequest, reply: ModelReply): ModelReply {
-  const affected = affectedIn(request);
-  const calls = reply.calls.map((call) => {
-    const names = affected.get(call.name)?.names;
-    const input = names && parseJson(call.arguments);
-    if (!names || input === undefined || isTooDeep(input)) return call;
-    return { ...call, arguments: JSON.stringify(renamedKeys(input, names)) };
-  });
-  return { ...reply, calls };
+export function withRealNames(request: ModelRequest, call: WrittenCall): WrittenCall {
+  const tool = request.tools.find(({ name }) => name === call.name);
+  const names = tool && renamedTool(tool).names;
+  const input = names?.size ? parseJson(call.arguments) : undefined;
+  if (!names || input === undefined || isTooDeep(input)) return call;
+  return { ...call, arguments: JSON.stringify(renamedKeys(input, names)) };
 }

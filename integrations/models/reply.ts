@@ -1,5 +1,5 @@
 // Helpers that the three built-in adapters share for reading a streamed reply.
-import type { ModelReply, ModelRequest, ModelStream } from '../../agents/adapter.ts';
+import type { ModelReply, ModelRequest, ModelStream, WrittenCall } from '../../agents/adapter.ts';
 import type { ResolvedModel } from '../../agents/model.ts';
 import { ModelError } from './errors.ts';
 
@@ -47,6 +47,11 @@ export class ReplyText {
     this.#parts[kind] = part;
     this.written[kind] += delta;
     this.#stream.onDelta(kind, delta);
+  }
+
+  /** Passes on a tool call whose arguments are whole. */
+  addCall(call: WrittenCall): void {
+    this.#stream.onCall?.(call);
   }
 }
 

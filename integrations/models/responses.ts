@@ -145,6 +145,7 @@ async function read(
   function finish(index: number, item: Item): void {
     items.set(index, item);
     if (item.type === 'message') say(index, textOf(item).slice(streamed.get(index)?.length));
+    if (isCall(item) && item.status !== 'incomplete') replyText.addCall({ name: item.name, arguments: item.arguments });
   }
 
   for await (const event of events) {

@@ -1,5 +1,5 @@
 // Applies the workarounds that are the same for every adapter. An adapter reads the others from `request.workarounds`.
-import type { ModelRequest } from '../../agents/adapter.ts';
+import type { ModelRequest, WrittenCall } from '../../agents/adapter.ts';
 import { READ_MORE } from '../../core/conversation/fold.ts';
 import type { Workaround } from '../../core/repairs.ts';
 import type { Message } from '../../core/messages.ts';
@@ -34,15 +34,18 @@ export function withWorkarounds(adapter: ProviderAdapter): ProviderAdapter {
     const workarounds = [...new Set([...knownWorkarounds(model), ...(given.workarounds ?? [])])];
     const request = workarounds.length > 0 ? { ...given, workarounds } : given;
     const tags = new ThinkTags((kind, text) => stream.onDelta(kind, text));
+    const real = (call: WrittenCall) =>
+      workarounds.includes('plain_property_names') ? withRealNames(request, call) : call;
     const reply = await adapter(model, rewritten(request), {
       ...stream,
+      onCall: (call) => stream.onCall?.(real(call)),
       onDelta(kind, text) {
         stream.onActivity();
         tags.add(kind, text);
       },
     });
     tags.end();
-    return withoutThinkTags(workarounds.includes('plain_property_names') ? withRealNames(request, reply) : reply);
+    return withoutThinkTags({ ...reply, calls: reply.calls.map(real) });
   };
 }
 

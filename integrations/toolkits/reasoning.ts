@@ -6,7 +6,7 @@ const INSTRUCTIONS =
   'Use think to plan before you act, and analyze to weigh what your tools returned. ' +
   'Neither is your answer: give that once the analysis says that you can.';
 
-const noting = { readOnly: true, quick: true, run: () => 'Noted.' };
+const noting = { readOnly: true, run: () => 'Noted.' };
 
 const think: Tool<{ thought: string }> = {
   ...noting,

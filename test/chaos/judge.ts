@@ -1,4 +1,5 @@
 // Compares the ledger with what the users asked for, and with what Perdure said. Each finding starts with its kind.
+import { done } from './model.ts';
 import { nameIn, thingsOf } from './plan.ts';
 import { PLANNED_FAILURE } from './provider.ts';
 
@@ -18,7 +19,9 @@ export function judge(groups, { ledger, mishaps, bystanders }) {
       findings.push(`unapproved: ${name} took effect before anyone approved it`);
     }
 
-    for (const { id, outcome } of calls.filter((call) => call.outcome)) {
+    for (const { id, outcome, output } of calls.filter((call) => call.outcome)) {
+      if (tool === 'look' && outcome === 'ok' && output !== done(name))
+        findings.push(`wrong: ${id} for ${name} has the result ${output}`);
       const acted = effects.some(({ call }) => call === id);
       const canBe = {
         ok: acted || tool === 'look' || tool === 'helper',
@@ -81,11 +84,15 @@ export function callsOf({ runs }) {
   for (const [attempt, { events }] of runs.entries()) {
     for (const event of events) {
       for (const { id, name: tool, input } of event.type === 'model_replied' ? event.calls : []) {
-        calls.set(id, { id, tool, name: nameIn(input), run: event.run, attempt });
+        calls.set(id, { id, tool, name: nameIn(input), run: event.run, at: event.at, attempt });
       }
       const { approval } = event;
       if (approval?.reason) calls.get(approval.call ?? approval.id).doubted = true;
-      if (event.type === 'tool_finished') calls.get(event.call).outcome = event.outcome;
+      if (event.type === 'tool_finished') {
+        const call = calls.get(event.call);
+        // An early result enters the log in the same workflow task as its reply, and so has the same time.
+        Object.assign(call, { outcome: event.outcome, output: event.output, isEarly: event.at === call.at });
+      }
     }
   }
   return [...calls.values()];

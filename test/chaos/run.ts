@@ -39,7 +39,7 @@ ${tally.sessions} sessions, ${tally.subagents} subagents, ${tally.upgraded} runs
 ${tally.effects} effects in the ledger, ${tally.sameKey} requests repeated under their key, ${tally.events} events read live
 ${tally.errors} errors, and ${tally.unknown} outcomes unknown, of which ${tally.unknownWithEffect} had taken effect
 ${tally.handOffs} hand-offs, ${tally.masked} values masked and ${tally.blocked} blocked, ${tally.notifications} notifications
-${tally.doubtedAndRun} doubted calls approved and run
+${tally.doubtedAndRun} doubted calls approved and run, ${tally.early} read-only calls finished inside the model's activity
 Second effects stopped: ${tally.stoppedInRun} in the same run, ${tally.stoppedInOtherSubagent} in another subagent, \
 ${tally.stoppedInLaterRun} in a later run, and ${tally.stoppedSubagents} calls of a subagent
 `);

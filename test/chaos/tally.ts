@@ -24,6 +24,7 @@ export function tallyOf(groups, ledger, events, notifications) {
     effects: count(ledger, ({ kind }) => kind === 'effect'),
     sameKey: count(ledger, ({ kind }) => kind === 'same key'),
     events: events.length,
+    early: count(calls, ({ isEarly, outcome }) => isEarly && outcome === 'ok'),
     errors: count(calls, ({ outcome }) => outcome === 'error'),
     unknown: count(calls, ({ outcome }) => outcome === 'unknown'),
     unknownWithEffect: count(calls, ({ id, outcome }) => outcome === 'unknown' && acted.has(id)),

@@ -59,7 +59,13 @@ const tools = [
   tool({ name: 'pay', input, run: act({ withKey: false }) }),
   tool({ name: 'refund', input, approval: true, run: act({ withKey: false }) }),
   tool({ name: 'charge', input, idempotent: true, run: act({ withKey: true }) }),
-  tool({ name: 'look', input, idempotent: true, run: ({ name }) => sleep(100, `[done ${name}]`) }),
+  // The release has no `readOnly`. A job's first call finishes with the model's reply, and later ones are handed over.
+  tool({
+    name: 'look',
+    input,
+    ...(pager ? { readOnly: true } : { idempotent: true }),
+    run: ({ name }) => sleep(name.endsWith('/1') ? 100 : 600, `[done ${name}]`),
+  }),
 ];
 
 // Answers once nothing that this worker has begun can still do one of the things.

@@ -1,9 +1,9 @@
 // A run outlives any process, so its span cannot stay open in one. Instead, its trace and span ids are hashes of the
 // run's id, which every worker can compute. The run's own span is sent when it ends.
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash, randomBytes } from 'node:crypto';
 import type * as otel from '@opentelemetry/api';
 import type { TracerProvider } from '@opentelemetry/sdk-trace';
-import { Context } from '@temporalio/activity';
 import type { Middleware } from '../../activities/middleware.ts';
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { isEnding } from '../../core/events.ts';
@@ -22,8 +22,8 @@ export class Tracing implements Middleware {
   readonly #content: boolean;
   readonly #provider: TracerProvider;
   readonly #tracer: otel.Tracer;
-  /** The span of the tool that an activity runs, for the model calls that the tool makes. */
-  readonly #tools = new WeakMap<Context, otel.Context>();
+  /** The span of the tool that is running, for the model calls that the tool makes. */
+  readonly #tool = new AsyncLocalStorage<otel.Context>();
   /** The ids for the span that is being started, if it is a run's. */
   #ids: { traceId: string; spanId: string } | undefined;
 
@@ -77,7 +77,7 @@ export class Tracing implements Middleware {
       kind: this.#api.SpanKind.CLIENT,
       attributes: { ...runAttributes(run, agent.id), ...modelAttributes(model), 'perdure.purpose': call.purpose },
     };
-    const parent = this.#tools.get(Context.current()) ?? this.#within(run);
+    const parent = this.#tool.getStore() ?? this.#within(run);
     return this.#spanning(
       `chat ${model.id}`,
       options,
@@ -103,8 +103,7 @@ export class Tracing implements Middleware {
       'gen_ai.tool.call.id': call.id,
     };
     return this.#spanning(`execute_tool ${call.name}`, { attributes }, this.#within(run), async (span, inside) => {
-      this.#tools.set(Context.current(), inside);
-      const execution = await next(toolRun);
+      const execution = await this.#tool.run(inside, next, toolRun);
       const { outcome } = execution;
       const value = toolRun.unchecked ? '[left out, since a guard has yet to check it]' : execution.value;
       span.setAttribute('perdure.tool.outcome', outcome);

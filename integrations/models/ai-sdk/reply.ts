@@ -82,7 +82,9 @@ class Content {
         const { type, toolCallId, toolName, input, providerExecuted, providerMetadata: providerOptions } = part;
         this.unfinishedCalls.delete(toolCallId);
         this.parts.push({ type, toolCallId, toolName, input: parseJson(input), providerExecuted, providerOptions });
-        if (!providerExecuted) this.calls.push({ name: toolName, arguments: input });
+        if (providerExecuted) break;
+        this.calls.push({ name: toolName, arguments: input });
+        this.#replyText.addCall({ name: toolName, arguments: input });
         break;
       }
       case 'tool-result': {

@@ -10,6 +10,8 @@ export interface FullReply {
   usage?: { input: number; output: number };
   /** The text, piece by piece. */
   deltas?: Iterable<string> | AsyncIterable<string>;
+  /** The stream waits for this after its content, before the terminal event or the fault. */
+  holdUntil?: () => Promise<unknown>;
   status?: number;
   headers?: Record<string, string>;
   /** The body of an HTTP error or of an `error` fault, with or without its `{ error }` envelope. */
@@ -48,7 +50,7 @@ export async function* eventsOf(request: ServerRequest, reply: FullReply, signat
 
 const halves = (text: string) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
 
-async function* responses({ reasoning, deltas, calls, stop, usage, fault, signature, index }) {
+async function* responses({ reasoning, deltas, calls, stop, usage, fault, holdUntil, signature, index }) {
   const output: object[] = [];
   let current;
   const at = (type, fields) => ({
@@ -90,6 +92,7 @@ async function* responses({ reasoning, deltas, calls, stop, usage, fault, signat
     for (const delta of halves(call.arguments)) yield at('function_call_arguments.delta', { delta });
     yield* done({ ...item, arguments: call.arguments, status: 'completed' });
   }
+  await holdUntil?.();
   if (fault) return;
   const status = stop === 'length' ? 'incomplete' : 'completed';
   const response = {
@@ -101,7 +104,7 @@ async function* responses({ reasoning, deltas, calls, stop, usage, fault, signat
   yield { type: `response.${status}`, response };
 }
 
-async function* messages({ reasoning, deltas, calls, stop, usage, fault, signature }) {
+async function* messages({ reasoning, deltas, calls, stop, usage, fault, holdUntil, signature }) {
   let index = 0;
   const start = (block) => ({ type: 'content_block_start', index, content_block: block });
   const delta = (type, fields) => ({ type: 'content_block_delta', index, delta: { type: `${type}_delta`, ...fields } });
@@ -121,6 +124,7 @@ async function* messages({ reasoning, deltas, calls, stop, usage, fault, signatu
     yield start({ type: 'tool_use', id, name, input: {} });
     yield* [...halves(written).map((half) => delta('input_json', { partial_json: half })), end()];
   }
+  await holdUntil?.();
   if (fault) return;
   const reasons = { length: 'max_tokens', refusal: 'refusal', pause: 'pause_turn' };
   const reason = reasons[stop] ?? (calls.length > 0 ? 'tool_use' : 'end_turn');
@@ -132,7 +136,7 @@ async function* messages({ reasoning, deltas, calls, stop, usage, fault, signatu
   yield { type: 'message_stop' };
 }
 
-async function* chat({ reasoning, deltas, calls, stop, usage, fault, signature }) {
+async function* chat({ reasoning, deltas, calls, stop, usage, fault, holdUntil, signature }) {
   const chunk = (delta, reason: string | null = null) => ({ choices: [{ index: 0, delta, finish_reason: reason }] });
   const signed = reasoning === undefined ? {} : { extra_content: { signature } };
 
@@ -143,6 +147,7 @@ async function* chat({ reasoning, deltas, calls, stop, usage, fault, signature }
     yield chunk({ tool_calls: [{ index, id, type: 'function', function: { name, arguments: '' }, ...signed }] });
     yield* halves(written).map((half) => chunk({ tool_calls: [{ index, function: { arguments: half } }] }));
   }
+  await holdUntil?.();
   if (fault) return;
   yield chunk({}, { length: 'length', refusal: 'content_filter' }[stop] ?? (calls.length > 0 ? 'tool_calls' : 'stop'));
   yield { choices: [], usage: { prompt_tokens: usage.input, completion_tokens: usage.output } };

@@ -78,7 +78,7 @@ export function EventLine({ event, abandoned }: { event: RunEvent; abandoned?: b
         </Note>
       );
     case 'output_discarded':
-      return <Note icon="rewind">A summary or a reply was not kept. Its tokens are counted.</Note>;
+      return <Note icon="rewind">A summary, a reply or a result was not kept. Its tokens are counted.</Note>;
     case 'context_compacted':
       return (
         <Fold summary={`From here on, the model sees a summary in place of ${plural(event.dropped, 'message')}`}>
