@@ -1,11 +1,13 @@
 // What a client needs from the engine, whether it reaches it directly or over HTTP. Nothing here depends on Node.
 import type { ModelRequest } from '../agents/adapter.ts';
+import type { Comparison, EvalReport, EvalSummary } from '../core/evals/types.ts';
 import type { Failure, Pending, RunEvent } from '../core/events.ts';
 import type { Feedback, FeedbackOptions } from '../core/feedback.ts';
 import type { LimitOptions } from '../core/limits.ts';
 import type { Message } from '../core/messages.ts';
 import type { Ref } from '../core/ref.ts';
 import type { ChatOptions, RunResult, RunStatus, Signals } from '../core/run.ts';
+import type { EvalFilter, SavedCase } from '../store/evals.ts';
 import type { Delta } from '../store/live.ts';
 import type { UserMemory } from '../store/memories.ts';
 import type { Paging } from '../store/paging.ts';
@@ -17,6 +19,8 @@ import type { UserFilter } from '../store/users.ts';
 import type { Json, JsonObject } from '../util/json.ts';
 
 export type { Delta, InTenant, Paging, RunFilter, SentDecision, SessionFilter, UserFilter, UserMemory };
+export type * from '../core/evals/types.ts';
+export type { EvalFilter, SavedCase };
 /** What a run's stream yields: a stored event, or a live delta that is not stored. */
 export type StreamItem = RunEvent | Delta;
 
@@ -136,6 +140,10 @@ export type RunSummary = Omit<RunStatus, 'pending'> & {
   retryOf?: string;
   /** For a run from a chat front end, its message, and the position of the first run that it replaced. */
   chat?: Pick<ChatOptions, 'message' | 'replaces'>;
+  /** The id of the eval that the run is part of. */
+  eval?: string;
+  /** Set if the run has been saved as a case for evals. */
+  savedCase?: SavedCase;
   /** For a failed run, the id of its retry. */
   retriedAs?: string;
   /** Whether `retry()` would start a new run. */
@@ -300,6 +308,22 @@ export interface Memories {
   clear(user: string, options?: InTenant): Promise<void>;
 }
 
+/** Reads the results of evals, and saves runs as cases. An eval belongs to no tenant, so a `tenant` finds none. */
+export interface Evals {
+  /** Lists evals, newest first, 50 at a time unless `limit` says otherwise. */
+  list(filter?: EvalFilter & InTenant): Promise<EvalSummary[]>;
+  /** An eval with all its results. */
+  get(id: string, options?: InTenant): Promise<EvalReport>;
+  /** The paired differences between the two evals with these ids. */
+  compare(baseline: string, current: string, options?: InTenant): Promise<Comparison>;
+  /** Ends an eval if it is running, and erases it with its runs. */
+  delete(id: string, options?: InTenant): Promise<void>;
+  /** Adds an ended run to the cases of `fromRuns({ saved: true })`. `expected` defaults to the run's own answer. */
+  saveCase(run: string, options?: SavedCase): Promise<void>;
+  /** Takes a run out of the saved cases. */
+  removeCase(run: string): Promise<void>;
+}
+
 /** The calls behind the methods of `Run`. Each throws `not_found` if no run has that id. */
 export interface RunBackend {
   /** See `Run.status`. */
@@ -346,6 +370,8 @@ export interface Backend extends RunBackend {
   sessions: Sessions;
   /** See `Client.memories`. */
   memories: Memories;
+  /** See `Client.evals`. */
+  evals: Evals;
   /** See `Client.close`. */
   close(): Promise<void>;
 }

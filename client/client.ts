@@ -4,6 +4,7 @@ import type {
   AgentSummary,
   Backend,
   ContextOption,
+  Evals,
   InTenant,
   Memories,
   QuotaFilter,
@@ -30,11 +31,14 @@ export class Client<B extends Backend = Backend> {
   readonly sessions: Sessions;
   /** Reads and edits what agents remember about each user. */
   readonly memories: Memories;
+  /** Reads the results of evals, and saves runs as cases. */
+  readonly evals: Evals;
 
   constructor(backend: B) {
     this.backend = backend;
     this.sessions = backend.sessions;
     this.memories = backend.memories;
+    this.evals = backend.evals;
   }
 
   /** Starts a run, and returns without waiting for its end. Pass the agent itself, not its id, to get typed results. */

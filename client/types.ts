@@ -1,7 +1,7 @@
 // The types that every client takes and returns. `perdure`, `perdure/client` and `perdure/remote` all export them.
 export type { ModelRequest } from '../agents/adapter.ts';
 export type { ErrorCode } from '../agents/errors.ts';
-export type { Failure, Outcome, Pending, RunEvent, Source } from '../core/events.ts';
+export type { Failure, Outcome, Pending, RunEvent, Simulated, Source } from '../core/events.ts';
 export type { Feedback, FeedbackKind, FeedbackOptions } from '../core/feedback.ts';
 export type { LimitOptions, Limits } from '../core/limits.ts';
 export type { FileData, Message, ToolCall, ToolResult, ToolSchema } from '../core/messages.ts';

@@ -174,6 +174,11 @@ export type Pending = Omit<Rule, 'reason'> & {
 /** How a tool call ended. `unknown` means that the tool started, and nobody can tell whether it took effect. */
 export type Outcome = 'ok' | 'error' | 'rejected' | 'not_started' | 'unknown';
 
+export const SIMULATED = ['standIn', 'recorded', 'placeholder'] as const;
+
+/** What gave a call its result in an eval, in place of the tool. */
+export type Simulated = (typeof SIMULATED)[number];
+
 export type Budget = Pick<Limits, 'tokens' | 'cost'>;
 
 /** What a subagent signals to its parent when its waits change. The report with the highest `version` is the latest. */
@@ -340,6 +345,8 @@ export type EventData<R = never> =
       output: Json;
       /** Whether the tool can have an effect: it is not idempotent, or it used its idempotency key. */
       acts?: boolean;
+      /** Set in an eval if the tool did not really run. */
+      simulated?: Simulated;
       /** For a subagent that failed after it had effects: why calling it again needs approval. */
       doubt?: string;
       files?: Attachment[];

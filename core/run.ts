@@ -16,6 +16,18 @@ export type ChatOptions = {
   context?: string;
 };
 
+/** Marks a run as part of an eval. Its subagents, forks and retries are too, whatever their arguments say. */
+export type EvalMark = {
+  /** The eval's id. */
+  id: string;
+  /** The position of the try that the run belongs to. Unset for the flow that carries out the eval. */
+  try?: number;
+  /** In a backtest, the id of the stored run. Erasing that run erases this one. */
+  source?: string;
+  /** The run starts with the conversation and the files that `source` started with. */
+  asSource?: boolean;
+};
+
 /** The one argument of the workflow `agentRun`. */
 export type RunArgs = {
   /** The agent's id. */
@@ -42,6 +54,8 @@ export type RunArgs = {
   fork?: { run: string; step: number; model?: string };
   /** The failed run that this one goes on from. */
   retry?: { run: string };
+  /** Set for a run of an eval, in which tools have no effect. */
+  eval?: EvalMark;
   /**
    * Set for a subagent. `caps` are limits from the parent, and apply only where they are lower than the subagent's own.
    * `checked` says that the subagent's input guards have seen this input, as part of its parent's step.

@@ -18,6 +18,9 @@ export async function eraseRuns(engine: Engine, target: Erasable, force = false)
     if (!OPEN.includes(status) || (await sealIfClosed(store, temporal, id, true))) continue;
     throw new PerdureError('conflict', `Run ${id} is still open. Cancel it first, or delete with force.`);
   }
+  // A backtest's runs hold copies of the conversation.
+  const roots = runs.flatMap(({ id, parent, eval: inEval }) => (parent === null && inEval === null ? id : []));
+  for (const copy of await store.evals.runsOf('eval_source', roots)) await eraseRuns(engine, copy, true);
   for (const run of runs) await deleteWorkflowsOf(engine, run);
 
   // Without force, a run that has joined the session meanwhile is a conflict too.

@@ -41,7 +41,7 @@ export function callersContext({ signedIn }: Counting, user: string | undefined)
 /** Counts the start of a root run once, or throws a `QuotaError`. Returns the accounts that it is counted in. */
 export async function countStart(counting: Counting, id: string, args: RunArgs): Promise<Account[]> {
   const { store, quotas, signedIn } = counting;
-  if (!(quotas ?? signedIn) || args.parent) return [];
+  if (!(quotas ?? signedIn) || args.parent || args.eval) return [];
   const from = args.fork ?? args.retry;
   const source = from && (await store.runs.get(from.run));
   // The run that is forked or retried may be from when the user had another plan.

@@ -29,7 +29,7 @@ export function tenantOf({ user, tenant = '' }: Caller, named: string | undefine
 /** `tenant` is the result of `tenantOf`. */
 export function viewOf(backend: Backend, { caller: given, context }: Identified, tenant: string | undefined): View {
   if (tenant === undefined) return { ...backend, open: (id) => backend.describe(id) };
-  const inTenant = tenantView(backend, tenant);
+  const inTenant = tenantView(given.user === undefined || isOperator(given) ? backend : withoutEvals(backend), tenant);
   if (given.user === undefined) return inTenant;
 
   const caller = given as User;
@@ -106,6 +106,24 @@ export function viewOf(backend: Backend, { caller: given, context }: Identified,
       if (name !== 'approve' && name !== 'reject') return view.signal(id, name, { ...payload, by: user });
       return decide({ view, tenant: inTenant }, caller, id, name, payload as Signals['approve']);
     },
+  };
+}
+
+/** An eval's runs may have a real user and tenant, who must not find them. Only operators work with evals. */
+function withoutEvals(backend: Backend): Backend {
+  const refuse = () => Promise.reject(forbidden('Only an operator may work with evals.'));
+  const shown = ({ savedCase: _, ...run }: RunSummary) => run;
+  return {
+    ...backend,
+    async describe(id) {
+      const run = await backend.describe(id);
+      return run.eval === undefined ? shown(run) : Promise.reject(noRun(id));
+    },
+    async list(filter, wanted) {
+      if (filter.eval !== undefined || filter.saved) return refuse();
+      return (await backend.list(filter, wanted)).filter((run) => run.eval === undefined).map(shown);
+    },
+    evals: { list: refuse, get: refuse, compare: refuse, delete: refuse, saveCase: refuse, removeCase: refuse },
   };
 }
 
@@ -233,6 +251,7 @@ function userView(backend: View, caller: User): View {
     },
     signal: (id, name, payload) => open(id).then(() => backend.signal(id, name, payload)),
     sessions: ownSessions(backend, names, self),
+    evals: backend.evals,
     memories: {
       list: async (named) => backend.memories.list(self(named)),
       add: async (named, text) => backend.memories.add(self(named), text),

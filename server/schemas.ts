@@ -167,6 +167,8 @@ export const run = z
     fork: z.object({ run: z.string(), step: z.int() }).optional(),
     retryOf: z.string().optional(),
     chat: z.object({ message: z.string().optional(), replaces: z.int().optional() }).optional(),
+    eval: z.string().optional().describe('The eval that the run is part of.'),
+    savedCase: z.object({ expected: json.optional() }).optional(),
     retriedAs: z.string().optional(),
     retryable: z.boolean().optional(),
     stopping: z.boolean().optional().describe('It has been cancelled or is stopping, and has not ended yet.'),

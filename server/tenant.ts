@@ -28,7 +28,7 @@ export function checkTenant(own: string, named: string | undefined): void {
  * written out, so that a new method of `Backend` does not compile until it has been limited here.
  */
 export function tenantView(backend: Backend, tenant: string): View {
-  const { sessions, memories } = backend;
+  const { sessions, memories, evals } = backend;
   const checked = new Set<string>();
 
   function within<Options extends InTenant>(options?: Options): Options {
@@ -75,6 +75,14 @@ export function tenantView(backend: Backend, tenant: string): View {
       get: async (id, options) => sessions.get(id, within(options)),
       clear: async (id, options) => sessions.clear(id, within(options)),
       delete: async (id, options) => sessions.delete(id, within(options)),
+    },
+    evals: {
+      list: async (filter) => evals.list(within(filter)),
+      get: async (id, options) => evals.get(id, within(options)),
+      compare: async (baseline, id, options) => evals.compare(baseline, id, within(options)),
+      delete: async (id, options) => evals.delete(id, within(options)),
+      saveCase: (id, options) => own(id).then(() => evals.saveCase(id, options)),
+      removeCase: (id) => own(id).then(() => evals.removeCase(id)),
     },
     memories: {
       list: async (user, options) => memories.list(user, within(options)),

@@ -39,6 +39,8 @@ export interface Tables {
     turns: number;
     /** The number of runs at the last `clear`. The model no longer sees those runs. */
     cleared: number;
+    /** The id of the eval whose runs the session holds. No other run may join it. */
+    eval: string | null;
     /** When the session was created. */
     created_at: number;
     /** When a run last joined. */
@@ -76,6 +78,14 @@ export interface Tables {
     source: Encoded | null;
     /** A `Subscription` as JSON, if its project has handlers in `on`. */
     subscription: string | null;
+    /** The id of the eval that it is part of. Its tools then have no effect, and lists and figures leave it out. */
+    eval: string | null;
+    /** The position of its row in `eval_tries`. */
+    eval_try: number | null;
+    /** In a backtest, the id of the stored run that it was made from. */
+    eval_source: string | null;
+    /** A `SavedCase`, if someone has saved the run as a case for evals. */
+    saved_case: Encoded | null;
     /** 1 once Temporal has accepted a request to cancel it. */
     cancelled: 0 | 1;
     /** 1 once it has had feedback. Other runs need no look-up in `feedback`. */
@@ -252,6 +262,35 @@ export interface Tables {
    * - `tokens`, `cost`: the most that the call is expected to use.
    */
   quota_reservations: { owner: string; id: string; expires_at: number; tokens: number; cost: number };
+  /**
+   * One row for each time that an evaluation was run.
+   * - `id`: its id, which is also that of its flow's run.
+   * - `name`: the evaluation's name.
+   * - `has_tenants`: 1 if any of its cases has a tenant.
+   * - `created_at`: when it started.
+   * - `plan`: an `EvalPlan`.
+   * - `totals`: its `EvalTotals`, once it has ended.
+   */
+  evals: { id: string; name: string; has_tenants: 0 | 1; created_at: number; plan: Encoded; totals: Encoded | null };
+  /** One row for each repeat of each case of an eval. */
+  eval_tries: {
+    /** The eval's id. */
+    eval: string;
+    /** The try's position in the eval, from 1. */
+    position: number;
+    /** The case's user. */
+    user: string | null;
+    /** The case's tenant. */
+    tenant: string | null;
+    /** In a backtest, the id of the stored run. */
+    source: string | null;
+    /** The id of the try's first run. */
+    root: string;
+    /** A `Try`. */
+    data: Encoded;
+    /** Its `EvalResult`, once it has one. */
+    result: Encoded | null;
+  };
   /**
    * The Temporal namespaces that this store's workers have served.
    * - `id`: the namespace's UUID.

@@ -7,6 +7,7 @@ import { Changes } from './changes.ts';
 import type { Database, Sql } from './database.ts';
 import { Keyring } from './encryption/keyring.ts';
 import { openCodec } from './encryption/keys.ts';
+import { Evals } from './evals.ts';
 import { Live } from './live.ts';
 import { Log } from './log/index.ts';
 import { Snapshots } from './log/snapshots.ts';
@@ -49,6 +50,7 @@ export async function openStore(location: string, keyring?: Keyring, subscriptio
     requests: new Requests(sql),
     notifications,
     quotas: new QuotaCounts(sql),
+    evals: new Evals(sql),
     snapshots: new Snapshots(sql),
     async close(): Promise<void> {
       changes.close();

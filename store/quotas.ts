@@ -150,7 +150,7 @@ async function openRuns(db: Db, { owner, user, tenant }: Account): Promise<numbe
   const ofUser = user === undefined ? raw`` : raw`and "user" = ${user}`;
   const { rows } = await raw<{ open: number }>`select
     (select count(*) from runs
-      where parent is null and status in ('running', 'waiting') and ${inTenant(tenant)} ${ofUser}) +
+      where parent is null and status in ('running', 'waiting') and eval is null and ${inTenant(tenant)} ${ofUser}) +
     (select count(*) from quota_starts left join runs on id = run
       where owner = ${owner}
       and (status = 'queued' or id is null and quota_starts.created_at > ${Date.now() - ARRIVAL_MS})) as open`.execute(

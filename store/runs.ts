@@ -3,11 +3,11 @@ import { type Expression, sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import type { FeedbackKind } from '../core/feedback.ts';
 import { isRef, preview } from '../core/ref.ts';
-import { type ChatOptions, OPEN, type RunArgs, type RunState } from '../core/run.ts';
+import { type ChatOptions, type EvalMark, OPEN, type RunArgs, type RunState } from '../core/run.ts';
 import { initialState, type State } from '../core/state.ts';
 import { isUnchecked } from '../core/unchecked.ts';
 import { digest } from '../util/hash.ts';
-import { type Json, type JsonObject, sortedEntries } from '../util/json.ts';
+import { type Json, type JsonObject, present, sortedEntries } from '../util/json.ts';
 import { type Moment, timeOf } from '../util/time.ts';
 import { type Db, insertNew, RUN_SCOPE, type RunRow, selectRuns, type Sql, stateIn, type Tables } from './database.ts';
 import { hasTombstone } from './deletion/tombstones.ts';
@@ -35,6 +35,10 @@ export type RunFilter = Paging & {
   pending?: boolean;
   /** Like `pending`. For a signed-in user, it also leaves out the approvals that they may not decide. */
   decidable?: boolean;
+  /** Only the runs of the eval with this id. Without it or `session`, the runs of evals are left out. */
+  eval?: string;
+  /** Only runs that were saved as cases for evals. */
+  saved?: boolean;
   /** Only runs with such feedback. */
   feedback?: FeedbackKind;
   /** Only runs with feedback from this person. With `feedback`, only their score counts. */
@@ -132,11 +136,22 @@ export class Runs {
   }
 
   /** A plain hash of a run's arguments. Equal arguments give the same hash, whether or not the store had a key. */
-  fingerprintOf({ agent, input = null, session, user, files, fork, retry, tenant, context }: RunArgs): string {
+  fingerprintOf({
+    agent,
+    input = null,
+    session,
+    user,
+    files,
+    fork,
+    retry,
+    tenant,
+    context,
+    eval: mark,
+  }: RunArgs): string {
     const inOrder = (_: string, value: unknown) =>
       sortedEntries(isRef(value) ? { ...value, $blob: this.#sql.codec.reveal(value.$blob) } : value);
     // Left out when unset, so that the runs of earlier releases keep their hashes.
-    const more = (tenant ?? context) ? [tenant, context] : [];
+    const more = mark ? [tenant, context, mark.id] : (tenant ?? context) ? [tenant, context] : [];
     return digest(JSON.stringify([agent, input, session, user, files, fork ?? retry, ...more], inOrder));
   }
 
@@ -164,6 +179,9 @@ export class Runs {
       query = query.where(isHidden ? sql`+${sql.ref(name)}` : sql.ref(name), '=', value);
       isNarrowed = true;
     }
+    if (filter.eval !== undefined) query = query.where('eval', '=', filter.eval);
+    else if (session === undefined) query = query.where('eval', 'is', null);
+    if (filter.saved) query = query.where('saved_case', 'is not', null);
     if (isPending) query = query.where(sql<boolean>`pending > 0`);
     if (feedback) query = query.where(hasFeedback(feedback, filter.feedbackBy));
     if (filter.since !== undefined) query = query.where('created_at', '>=', timeOf(filter.since, 'since'));
@@ -230,6 +248,7 @@ export class Runs {
     const source = sourceIn(args);
     const from = parent ?? (await this.#continued(tx, args));
     const tenant = from ? from.tenant : (args.tenant ?? null);
+    const mark = (from && evalMarkOf(from)) ?? args.eval;
     const now = Date.now();
     const position = session ? session.runs + 1 : null;
     const row: Tables['runs'] = {
@@ -248,6 +267,10 @@ export class Runs {
       input: parent || isHidden || args.input === undefined ? null : codec.encode(args.input),
       source: Object.keys(source).length > 0 ? codec.encode(source) : null,
       subscription: subscribed(parent?.subscription ?? null, this.#subscription),
+      eval: mark?.id ?? null,
+      eval_try: mark?.try ?? null,
+      eval_source: mark?.source ?? null,
+      saved_case: null,
       cancelled: 0,
       rated: 0,
       status: 'queued',
@@ -276,6 +299,11 @@ export class Runs {
     const source = from && (await this.get(from.run, tx));
     return source?.user === (user ?? null) && source.tenant === (tenant ?? null) ? source : undefined;
   }
+}
+
+/** What a subagent, a fork or a retry inherits if this run is part of an eval. */
+export function evalMarkOf(run: RunRow): EvalMark | undefined {
+  return run.eval === null ? undefined : { id: run.eval, ...present({ try: run.eval_try, source: run.eval_source }) };
 }
 
 /** A run with no input text takes its title from its files' names. */

@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
+import type { RunArgs } from '../core/run.ts';
 import { type Db, type RunRow, selectRuns, type Sql, type Tables } from './database.ts';
 import { olderThan, type Paging } from './paging.ts';
 import { sessionKey } from '../core/session-key.ts';
@@ -38,6 +39,7 @@ export class Sessions {
 
   list(filter: SessionFilter): Promise<SessionRow[]> {
     let query = this.#sql.db.selectFrom('sessions').selectAll().select('turns as runs').where('turns', '>', 0);
+    query = query.where('eval', 'is', null);
     const tenant = tenantOfList(filter);
     if (tenant !== undefined) query = query.where(inTenant(tenant));
     if (filter.user !== undefined) query = query.where('user', '=', filter.user);
@@ -49,8 +51,9 @@ export class Sessions {
   }
 
   /** Creates or locks the session, and refuses anyone but its user. */
-  async enter(tx: Db, name: string, { user, tenant }: { user?: string; tenant?: string }): Promise<SessionRow> {
-    const owner = { user: user ?? null, tenant: tenant ?? null };
+  async enter(tx: Db, name: string, args: Pick<RunArgs, 'user' | 'tenant' | 'eval'>): Promise<SessionRow> {
+    const { user, tenant } = args;
+    const owner = { user: user ?? null, tenant: tenant ?? null, eval: args.eval?.id ?? null };
     const now = Date.now();
     const scope = `session:${crypto.randomUUID()}`;
     const session = await tx
@@ -60,6 +63,8 @@ export class Sessions {
       .returningAll()
       .returning('turns as runs')
       .executeTakeFirstOrThrow();
+    if (session.eval !== owner.eval)
+      throw new PerdureError('invalid_input', `An eval's runs and other runs cannot share the session "${name}".`);
     if (session.user === owner.user) return session;
     throw new PerdureError('invalid_input', `The session "${name}" belongs to another user.`);
   }

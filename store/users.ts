@@ -17,7 +17,7 @@ export async function listUsers({ db }: Sql, filter: UserFilter): Promise<string
   const pages = ['runs', 'sessions', 'memories'].map(
     (table) => sql`select "user" from (
       select distinct "user" from ${sql.table(table)}
-      where ${inTenant(tenant)} and "user" > ${after}
+      where ${inTenant(tenant)} and "user" > ${after} ${table === 'memories' ? sql`` : sql`and eval is null`}
         and substr("user", 1, length(cast(${prefix} as text))) = ${prefix}
       order by "user" limit ${limit}
     ) as page`,

@@ -25,6 +25,7 @@ export function quotaMiddleware({ store, quotas }: Engine): Middleware {
   return {
     async model(call, next) {
       const { run } = call;
+      if (run.eval !== null) return next(call);
       const subject = { ...present({ user: run.user, tenant: run.tenant }), context: store.runs.contextOf(run) ?? {} };
       const accounts = (await accountsOf({ store, quotas }, subject).catch(askAgain))
         .map((account) => ({ ...account, caps: account.caps.filter(isSpend) }))

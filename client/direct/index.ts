@@ -9,6 +9,7 @@ import { listUsers } from '../../store/users.ts';
 import type { Backend } from '../backend.ts';
 import { describeAgents } from './agents.ts';
 import { deleteRun, forget } from './erase.ts';
+import { evalsOf } from './evals.ts';
 import { events } from './events.ts';
 import { giveFeedback } from './feedback.ts';
 import { findRun, findRuns } from './find.ts';
@@ -84,5 +85,6 @@ export function directBackend(engine: Engine): DirectBackend {
     prompt: (id, step) => prompt(engine, conversations, id, step),
     sessions: sessionsOf(engine),
     memories: memoriesOf(engine),
+    evals: evalsOf(engine),
   };
 }

@@ -14,6 +14,7 @@ import { argsIn, historyOf } from '../../engine/temporal/history.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { cursorOf, MAX_PAGE } from '../../store/paging.ts';
+import { evalMarkOf } from '../../store/runs.ts';
 import { dropUnchecked, readUnchecked } from '../../store/unchecked.ts';
 import type { RetryOptions } from '../backend.ts';
 import { findRun } from './find.ts';
@@ -35,7 +36,7 @@ export async function retry(engine: Engine, from: string, options: RetryOptions 
   const { agent, user, tenant } = source;
   if (!source.first && (await isRepeat())) return id;
   const args = source.first
-    ? { agent, user, tenant, session: sessionOf(source), retry: { run: from } }
+    ? { agent, user, tenant, session: sessionOf(source), retry: { run: from }, eval: evalMarkOf(source) }
     : await sameStart(engine, source, stash);
   await launch(
     engine,

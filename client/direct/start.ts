@@ -13,6 +13,7 @@ import { checkName, conflict, readArgs, readInput } from '../../engine/runs/chec
 import { attachAll } from '../../integrations/documents/attachments.ts';
 import { INLINE, type Stash } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
+import { evalMarkOf } from '../../store/runs.ts';
 import { toJson } from '../../util/json.ts';
 import { escapeMarkdown } from '../../util/text.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
@@ -21,7 +22,11 @@ import { arrivalOf } from './arrival.ts';
 import { findRun } from './find.ts';
 import { mayGuardInput, uncheckedStart } from './unchecked.ts';
 
-export async function start(engine: Engine, agent: string, options: StartOptions): Promise<string> {
+export async function start(
+  engine: Engine,
+  agent: string,
+  options: StartOptions & Pick<RunArgs, 'eval'>,
+): Promise<string> {
   const { id, input: given = {}, files: blobs = [], ...rest } = options;
   const isBlank = blobs.length > 0 && typeof given === 'string' && given.trim() === '';
   const input = await withCode('invalid_input', 'The input is not JSON', () => toJson(isBlank ? {} : given));
@@ -51,7 +56,15 @@ export async function fork(engine: Engine, from: string, options: ForkOptions) {
   await readContext(agent, engine.store.runs.contextOf(source));
   const stash = engine.store.blobs.stash();
   const input = message === undefined ? undefined : stash.keep(message, INLINE.public, 'The message');
-  const args = { agent: source.agent, user: source.user, tenant: source.tenant, by, input, limits };
+  const args = {
+    agent: source.agent,
+    user: source.user,
+    tenant: source.tenant,
+    by,
+    input,
+    limits,
+    eval: evalMarkOf(source),
+  };
   const forkAt = (at: number) => launch(engine, id, readArgs({ ...args, fork: { run: from, step: at, model } }), stash);
   return forkAt(step ?? steps).catch(async (error: unknown) => {
     if (id === undefined || step !== undefined || !hasCode(error, 'conflict')) throw error;

@@ -34,6 +34,7 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
     ...present({ holder: otherHolderOf(store, run) }),
     ...present({ position, session: sessionOf(run), user, tenant, parent, failure: state.ended && state.stop }),
     ...(feedback.length > 0 && { feedback }),
+    ...present({ eval: run.eval, savedCase: store.evals.savedCaseOf(run) }),
     title: store.runs.titleOf(run),
     createdAt: run.created_at,
     updatedAt: run.updated_at,

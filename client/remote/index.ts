@@ -102,6 +102,14 @@ function remoteBackend(http: Transport): RemoteBackend {
       delete: async (user, id, options) => remove(at`/memories/${id}`, { ...options, user }),
       clear: (user, options) => remove('/memories', { ...options, user }),
     },
+    evals: {
+      list: (filter) => get('/evals', filter),
+      get: async (id, options) => get(at`/evals/${id}`, options),
+      compare: async (baseline, id, options) => get(at`/evals/${id}/comparison`, { ...options, baseline }),
+      delete: async (id, options) => remove(at`/evals/${id}`, { ...options }),
+      saveCase: async (run, options = {}) => http.json('PUT', at`/runs/${run}/case`, { body: options }),
+      removeCase: async (run) => remove(at`/runs/${run}/case`, {}),
+    },
     close: async () => http.close(),
   };
 }

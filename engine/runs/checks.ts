@@ -4,7 +4,7 @@ import type { AgentDefinition } from '../../agents/agent.ts';
 import { checkOptions, PerdureError } from '../../agents/errors.ts';
 import { readLimits } from '../../agents/limits.ts';
 import { check } from '../../agents/schema.ts';
-import type { ChatOptions, RunArgs } from '../../core/run.ts';
+import type { ChatOptions, EvalMark, RunArgs } from '../../core/run.ts';
 import { messageOf } from '../../util/errors.ts';
 import { isObject, type Json, present } from '../../util/json.ts';
 
@@ -28,7 +28,11 @@ export function conflict(id: string): PerdureError {
 export function readArgs(raw: unknown): RunArgs {
   try {
     if (!isObject(raw)) throw new Error('A run takes one argument: { agent, input, session?, user?, limits? }.');
-    checkOptions('A run', raw, 'agent input session user tenant context by limits files chat store fork retry parent');
+    checkOptions(
+      'A run',
+      raw,
+      'agent input session user tenant context by limits files chat store fork retry parent eval',
+    );
     // Clients in other languages send null for a field that they leave out.
     const args = present(raw) as unknown as RunArgs;
     checkName('agent', args.agent);
@@ -43,12 +47,20 @@ export function readArgs(raw: unknown): RunArgs {
     if (args.context !== undefined && !(isObject(args.context) && JSON.stringify(args.context).length <= MAX_CONTEXT)) {
       throw new Error(`context must be a JSON object of at most ${MAX_CONTEXT} characters.`);
     }
+    if (args.eval !== undefined) checkEval(args.eval);
     if (args.chat) checkChat(args.chat);
     readLimits(args.limits);
     return args;
   } catch (error) {
     throw new PerdureError('invalid_input', messageOf(error));
   }
+}
+
+function checkEval(mark: EvalMark): void {
+  checkOptions('eval', mark, 'id try source asSource');
+  checkName('eval.id', mark.id);
+  if (mark.source !== undefined) checkName('eval.source', mark.source, MAX_RUN_ID);
+  if (mark.try !== undefined && mark.try !== (mark.try | 0)) throw new Error('eval.try must be a whole number.');
 }
 
 /** A front end's tools and context travel in the workflow's arguments, whose size Temporal limits. */

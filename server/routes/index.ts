@@ -3,6 +3,7 @@ import { agUiRoutes } from '../chat/ag-ui.ts';
 import { aiSdkRoutes } from '../chat/ai-sdk.ts';
 import { type Route, route } from '../route.ts';
 import { agent, caller } from '../schemas.ts';
+import { evalRoutes } from './evals.ts';
 import { mcpRoutes } from './mcp.ts';
 import { memoryRoutes } from './memories.ts';
 import { quotaRoutes } from './quotas.ts';
@@ -26,6 +27,7 @@ export const ROUTES: Route[] = [
   ...memoryRoutes,
   ...userRoutes,
   ...quotaRoutes,
+  ...evalRoutes,
   ...aiSdkRoutes,
   ...agUiRoutes,
   ...mcpRoutes,

@@ -95,6 +95,8 @@ export const runRoutes = [
         feedbackBy: name.optional().describe("Only this person's feedback counts."),
         since: shapes.moment.optional(),
         until: shapes.moment.optional(),
+        eval: name.optional().describe('Only the runs of this eval. Other lists leave them out.'),
+        saved: flag.optional().describe('Only runs that were saved as cases.'),
         ...shapes.paging,
       }),
       responses: { 200: z.array(shapes.run) },

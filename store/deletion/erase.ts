@@ -10,10 +10,12 @@ import { addTombstones, ownerOf } from './tombstones.ts';
 
 /** The tables to delete from, grouped by the column that names a row's owner. */
 const TABLES_BY = {
-  root: ['events', 'claims', 'requests', 'messages', 'notifications', 'feedback'],
+  root: ['events', 'claims', 'requests', 'messages', 'notifications', 'eval_tries', 'feedback'],
   run: ['memory_writes', 'quota_starts'],
   scope: ['blobs', 'snapshots', 'doubts', 'sessions'],
-  user: ['memories', 'feedback'],
+  source: ['eval_tries'],
+  eval: ['eval_tries'],
+  user: ['memories', 'eval_tries', 'feedback'],
 } as const;
 
 /** A session with all its runs, or a root run that has no session. */
@@ -51,6 +53,8 @@ export async function erase(sql: Sql, target: Erasable): Promise<RunRow[]> {
       await addTombstones(sql, tx, ids);
       for (const table of TABLES_BY.root) await tx.deleteFrom(table).where('root', 'in', ids).execute();
       for (const table of TABLES_BY.run) await tx.deleteFrom(table).where('run', 'in', ids).execute();
+      for (const column of ['source', 'eval'] as const)
+        for (const table of TABLES_BY[column]) await tx.deleteFrom(table).where(column, 'in', ids).execute();
       await tx.deleteFrom('runs').where('id', 'in', ids).execute();
     }
     await addTombstones(sql, tx, [ownerOf(target.scope)]);

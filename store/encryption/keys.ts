@@ -23,7 +23,7 @@ const MAX_PASSES = 3;
 
 /** For each table with content: its primary key, and the columns that `Codec` wrote. */
 const CONTENT: Record<string, [key: string[], columns: string[]]> = {
-  runs: [['id'], ['title', 'state', 'input', 'source', 'context']],
+  runs: [['id'], ['title', 'state', 'input', 'source', 'context', 'saved_case']],
   events: [['id'], ['data']],
   blobs: [['scope', 'id'], ['data']],
   claims: [['call'], ['outcome', 'late']],
@@ -37,6 +37,11 @@ const CONTENT: Record<string, [key: string[], columns: string[]]> = {
   feedback: [['root', 'user'], ['comment']],
   snapshots: [['key'], ['data']],
   memories: [['user', 'id'], ['data']],
+  evals: [['id'], ['plan', 'totals']],
+  eval_tries: [
+    ['eval', 'position'],
+    ['data', 'result'],
+  ],
   knowledge_documents: [['id'], ['data']],
   knowledge_chunks: [['id'], ['data']],
   knowledge_tasks: [['load', 'position'], ['data']],

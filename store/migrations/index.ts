@@ -6,6 +6,7 @@ import { getMeta, setMeta } from '../meta.ts';
 import { doubts } from './doubts.ts';
 import { erasure } from './erasure.ts';
 import { feedback } from './feedback.ts';
+import { evals } from './evals.ts';
 import { knowledge } from './knowledge.ts';
 import { live, log } from './log.ts';
 import { memories } from './memories.ts';
@@ -29,6 +30,7 @@ const MIGRATIONS: Migration[] = [
   tenants,
   notifications,
   quotas,
+  evals,
   feedback,
 ];
 

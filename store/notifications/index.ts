@@ -52,7 +52,7 @@ export class Notifications {
    * after all the events.
    */
   async note(tx: Db, run: RunRow, changes: Change[], ids: string[], last: State): Promise<NotificationType[]> {
-    if (run.subscription === null) return [];
+    if (run.subscription === null || run.eval !== null) return [];
     const { queue, types } = subscriptionIn(run.subscription);
     const now = Date.now();
     const common = { queue, root: run.root, run: run.id, created_at: now, due_at: now, attempts: 0, error: null };

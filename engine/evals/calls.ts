@@ -1,0 +1,66 @@
+// Reads what a stored run did, for scorers and for backtests.
+import { PerdureError } from '../../agents/errors.ts';
+import type { EvalCall, EvalCase } from '../../core/evals/types.ts';
+import type { Json } from '../../util/json.ts';
+import { OPEN } from '../../core/run.ts';
+import type { RunRow } from '../../store/database.ts';
+import type { Store } from '../../store/index.ts';
+import { present } from '../../util/json.ts';
+import { storedResult } from '../runs/outcome.ts';
+
+/** The calls of a root run and its subagents, in the order that the models asked for them. */
+export async function callsOf(store: Store, run: RunRow): Promise<EvalCall[]> {
+  const calls = new Map<string, EvalCall>();
+  // A call's writes to memory come just before its result. A value that a person provided has a receipt.
+  let written: [string, Json][] = [];
+  for (let page = await store.log.read(run, 0); page.length > 0; page = await store.log.read(run, page.at(-1)!.seq)) {
+    await store.blobs.resolve(run.scope, page, 'all');
+    for (const event of page) {
+      for (const { id, name, input } of 'calls' in event ? event.calls : [])
+        calls.set(id, { name, input, outcome: 'not_started', output: null });
+      if (event.type === 'tool_finished') {
+        const { outcome, output, simulated, files } = event;
+        const memory = written.length > 0 ? Object.fromEntries(written) : undefined;
+        Object.assign(calls.get(event.call) ?? {}, { outcome, output }, present({ simulated, files, memory }));
+      }
+      written = event.type === 'memory_set' && !event.receipt ? [...written, [event.key, event.value]] : [];
+    }
+  }
+  return [...calls.values()];
+}
+
+/** The answer of a run that completed. */
+export async function outputOf(store: Store, run: RunRow): Promise<Json | undefined> {
+  return run.status === 'completed' ? store.blobs.load(run.scope, storedResult(store, run)!.output) : undefined;
+}
+
+/** Why the run cannot be a case, if it cannot. */
+export async function whyNoCase(store: Store, run: RunRow): Promise<string | undefined> {
+  if (run.parent !== null) return `it is a subagent. Use the run ${run.root}`;
+  if (run.eval !== null) return 'it is part of an eval';
+  if (OPEN.includes(run.status)) return 'it has not ended';
+  if (run.first === null) return 'it never started';
+  const { fork, retryOf = fork?.run } = await store.runs.sourceOf(run);
+  return retryOf && `it has no input of its own. Use the run ${retryOf}, which it goes on from`;
+}
+
+export async function checkCase(store: Store, run: RunRow): Promise<void> {
+  const why = await whyNoCase(store, run);
+  if (why) throw new PerdureError('invalid_input', `Run ${run.id} cannot be a case: ${why}.`);
+}
+
+/** Makes a case of a stored run. It expects what the run was saved with, or else the run's own answer. */
+export async function caseOfRun(store: Store, run: RunRow): Promise<EvalCase & { id: string }> {
+  await checkCase(store, run);
+  const { id, user, tenant } = run;
+  const { input } = (await store.log.started(run))!;
+  const output = await outputOf(store, run);
+  const expected = store.evals.savedCaseOf(run)?.expected ?? output;
+  return {
+    id,
+    input,
+    ...present({ expected, user, tenant, context: store.runs.contextOf(run) }),
+    source: id,
+    recorded: { ...present({ output }), calls: await callsOf(store, run), cost: store.runs.stateOf(run).usage.cost },
+  };
+}
