@@ -13,7 +13,9 @@ export function observe(worker: WorkerContext, batch: Batch): Promise<ActivityRe
     const step = structuredClone((await context.conversation()).step!);
     const order = step.calls.map(({ id }) => id);
     step.results.sort((a, b) => order.indexOf(a.id) - order.indexOf(b.id));
-    const notify = async () => agent.onStep?.(step, info);
+    // The hook may have effects, so an eval calls it only if it is named as real.
+    const isCalled = context.run.eval === null || worker.catalog.standIns?.(context.run)?.get('onStep') === 'real';
+    const notify = async () => isCalled && agent.onStep?.(step, info);
     await untilStopped(context, (signal) => orAbort(notify(), signal)).catch((error: unknown) => {
       throw new PerdureError('hook_error', `onStep threw: ${safeMessage(error, agent)}`);
     });

@@ -2,6 +2,7 @@ import { type AgentDefinition, familyOf } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
 import { PerdureError } from '../agents/errors.ts';
 import type { Knowledge } from '../agents/knowledge.ts';
+import type { StandIns } from '../agents/stand-ins.ts';
 import { fingerprintOf, knowledgeOf } from '../integrations/knowledge/definition.ts';
 import type { PromptFolder } from '../integrations/prompts/folder.ts';
 import { describeMistake, type Mistake } from '../integrations/prompts/mistakes.ts';
@@ -18,6 +19,8 @@ export interface Catalog {
   isOnlySubagent?(id: string): boolean;
   /** Throws for a run that this process must leave alone. */
   checkRun?(run: Pick<RunRow, 'agent' | 'root' | 'session'>): void;
+  /** Set in the process that runs an eval. Returns what replaces the tools of one of that eval's runs. */
+  standIns?(run: RunRow): StandIns | undefined;
   /** The mistakes in the prompt file with this id. */
   obstacles?(id: string): Promise<Mistake[]>;
 }

@@ -251,7 +251,11 @@ function userView(backend: View, caller: User): View {
     },
     signal: (id, name, payload) => open(id).then(() => backend.signal(id, name, payload)),
     sessions: ownSessions(backend, names, self),
-    evals: backend.evals,
+    evals: {
+      ...backend.evals,
+      saveCase: (id, options) => open(id).then(() => backend.evals.saveCase(id, options)),
+      removeCase: (id) => open(id).then(() => backend.evals.removeCase(id)),
+    },
     memories: {
       list: async (named) => backend.memories.list(self(named)),
       add: async (named, text) => backend.memories.add(self(named), text),

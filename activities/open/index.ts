@@ -32,6 +32,7 @@ import { guardsOf, inheritedBy } from '../guards/list.ts';
 import { checkArgs } from '../guards/open.ts';
 import { Unresolved } from '../resolve.ts';
 import { nextTurn } from '../turn.ts';
+import { startOfSource } from './backtest.ts';
 import { checkGate, doubtReplaced } from './chat.ts';
 import { limitsOf } from './definition.ts';
 import { type Opened, type Opener, pin } from './pin.ts';
@@ -131,9 +132,10 @@ async function openFresh(named: Opener): Promise<Opened> {
   const raw = args.parent && isObject(given) && !takesObject(named.agent) ? (given.task ?? null) : given;
   const forNamed = await readInput(named.agent, raw);
   const last = await runBefore(worker.store, run);
+  const source = args.eval?.asSource ? await startOfSource(named) : undefined;
   const holders = await holdersFor(
     worker.catalog,
-    last && worker.store.runs.stateOf(last).holders,
+    source ? source.holders : last && worker.store.runs.stateOf(last).holders,
     named.agent,
     raw,
     worker.store.runs.contextOf(run),
@@ -145,7 +147,8 @@ async function openFresh(named: Opener): Promise<Opened> {
   checkGate(named.agent, args.chat);
   const { started, base, isGated } = await pin(opener, raw, input);
   const replaced = run.position === null ? undefined : await doubtReplaced(worker.store, run);
-  const head = last?.head ?? null;
+  if (source?.files) started.files = source.files;
+  const head = (source ?? last)?.head ?? null;
   const since = last && (await startOfWindow(worker.store, last, historyWindowOf(agent)));
   if (isGated) {
     const parsed = parsedFrom(raw, input);

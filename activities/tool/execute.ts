@@ -4,6 +4,7 @@ import { isIdempotent, OutcomeUnknown, type Tool } from '../../agents/tool.ts';
 import type { Call, NewEvent } from '../../core/events.ts';
 import { IN_DOUBT } from '../../engine/runs/outcome.ts';
 import { safeMessage } from '../../engine/secrets.ts';
+import { retryStore } from '../../store/retry.ts';
 import { orAbort } from '../../util/abort.ts';
 import { milliseconds } from '../../util/duration.ts';
 import type { RunContext } from '../context.ts';
@@ -16,6 +17,7 @@ import type { CallRecord, Execution } from './execution.ts';
 import { guarded } from './guarded.ts';
 import { watchRequests } from './lost.ts';
 import { eventsOf } from './result.ts';
+import { simulate, type Simulation } from './simulate.ts';
 
 /** After its signal aborts, a tool has this long to return a result that still counts. */
 const GRACE_MS = 250;
@@ -50,7 +52,20 @@ export async function execute(job: Job): Promise<Execution> {
   if (!ready.tool) return { outcome: 'error', value: ready.problem, effects: { writes: new Map(), sources: [] } };
   const layers = worker.middleware.map((layer) => layer.tool);
   const toolRun = { run, agent, call, tool: ready.tool, input: ready.value, unchecked: job.guards.length > 0 };
-  return afterGuards(job, await through(layers, toolRun, ({ tool, input }) => runWithRetries(job, tool, input)));
+  return afterGuards(job, await through(layers, toolRun, ({ tool, input }) => runOrSimulate(job, tool, input)));
+}
+
+/** In an eval, a tool with an effect is replaced. */
+async function runOrSimulate(job: Job, tool: Tool, input: unknown): Promise<Execution> {
+  if (job.run.eval === null) return runWithRetries(job, tool, input);
+  let instead: Simulation;
+  try {
+    instead = await retryStore(() => simulate(job, job.call, tool), job.stopped);
+  } catch (error) {
+    return { outcome: 'error', value: safeMessage(error), effects: { writes: new Map(), sources: [] } };
+  }
+  const ran = await runWithRetries(job, instead?.tool ?? tool, input);
+  return instead ? { ...ran, effects: { ...ran.effects, simulated: instead.simulated } } : ran;
 }
 
 async function afterGuards(job: Job, ran: Execution): Promise<Execution> {
@@ -132,7 +147,8 @@ export async function report({ worker, agent, call, ready }: Job, ran: Execution
       effects: { ...ran.effects, writes: new Map() },
     });
   });
-  const mark = (event: NewEvent): NewEvent =>
-    event.type === 'tool_finished' ? { ...event, acts: acts(ready.tool, ran.effects) } : event;
+  const { simulated } = ran.effects;
+  const effect = simulated ? { acts: false, simulated } : { acts: acts(ready.tool, ran.effects) };
+  const mark = (event: NewEvent): NewEvent => (event.type === 'tool_finished' ? { ...event, ...effect } : event);
   return { events: events.map(mark), stash };
 }

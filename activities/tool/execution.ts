@@ -1,5 +1,5 @@
 // What a run of a tool's code comes to, before it is turned into events.
-import type { NewEvent, Outcome, Source } from '../../core/events.ts';
+import type { NewEvent, Outcome, Simulated, Source } from '../../core/events.ts';
 import type { Usage } from '../../core/usage.ts';
 import type { Json } from '../../util/json.ts';
 
@@ -9,6 +9,8 @@ export type CallRecord = {
   sources: Source[];
   usage?: Usage;
   usedKey?: boolean;
+  /** Set in an eval if something else ran in the tool's place. */
+  simulated?: Simulated;
   /** A guard has yet to see the result. */
   unchecked?: boolean;
   /** The call has its outcome, although the tool's code may still be running. */

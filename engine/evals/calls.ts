@@ -1,23 +1,24 @@
 // Reads what a stored run did, for scorers and for backtests.
 import { PerdureError } from '../../agents/errors.ts';
 import type { EvalCall, EvalCase } from '../../core/evals/types.ts';
-import type { Json } from '../../util/json.ts';
 import { OPEN } from '../../core/run.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
-import { present } from '../../util/json.ts';
+import { type Json, present } from '../../util/json.ts';
 import { storedResult } from '../runs/outcome.ts';
 
-/** The calls of a root run and its subagents, in the order that the models asked for them. */
-export async function callsOf(store: Store, run: RunRow): Promise<EvalCall[]> {
+/** The calls of a root run and its subagents, in the order that the models asked for them, up to the call `before`. */
+export async function callsOf(store: Store, run: RunRow, before?: string): Promise<EvalCall[]> {
   const calls = new Map<string, EvalCall>();
   // A call's writes to memory come just before its result. A value that a person provided has a receipt.
   let written: [string, Json][] = [];
   for (let page = await store.log.read(run, 0); page.length > 0; page = await store.log.read(run, page.at(-1)!.seq)) {
     await store.blobs.resolve(run.scope, page, 'all');
     for (const event of page) {
-      for (const { id, name, input } of 'calls' in event ? event.calls : [])
+      for (const { id, name, input } of 'calls' in event ? event.calls : []) {
+        if (id === before) return [...calls.values()];
         calls.set(id, { name, input, outcome: 'not_started', output: null });
+      }
       if (event.type === 'tool_finished') {
         const { outcome, output, simulated, files } = event;
         const memory = written.length > 0 ? Object.fromEntries(written) : undefined;

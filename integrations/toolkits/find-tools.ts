@@ -1,5 +1,6 @@
 // The tool with which a model looks up its other tools. It searches the definitions that the run has pinned.
 import { callOf } from '../../agents/call.ts';
+import { withinRun } from '../../agents/stand-ins.ts';
 import type { Tool } from '../../agents/tool.ts';
 import { FIND_TOOLS, FOUND, lineOf } from '../../core/conversation/tool-search.ts';
 import type { ToolSchema } from '../../core/messages.ts';
@@ -12,7 +13,7 @@ import { truncate } from '../../util/text.ts';
 const NAMES_PER_PAGE = 300;
 const MAX_QUERY = 1000;
 
-export const findTools: Tool<{ query: string; page?: number }> = {
+export const findTools: Tool<{ query: string; page?: number }> = withinRun({
   ...FIND_TOOLS,
   readOnly: true,
   async run({ query, page = 1 }, context) {
@@ -22,7 +23,7 @@ export const findTools: Tool<{ query: string; page?: number }> = {
     const names = pageOf(tools, page, NAMES_PER_PAGE, ({ name }) => name);
     return query.trim() ? `No tool matches. These are the names of all tools:\n${names}` : names;
   },
-};
+});
 
 function pageOf(tools: ToolSchema[], page: number, size: number, show: (tool: ToolSchema) => string): string {
   const pages = Math.ceil(tools.length / size);

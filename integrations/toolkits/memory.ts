@@ -1,3 +1,4 @@
+import { withinRun } from '../../agents/stand-ins.ts';
 import type { Tool, Toolkit } from '../../agents/tool.ts';
 import { fields, text } from '../../util/json-schema.ts';
 
@@ -42,6 +43,8 @@ const remove: Tool<{ key: string }> = {
 export function runMemory(): Toolkit {
   const instructions = 'You and your tools share a memory of keys and values, which lasts for this run.';
   // The tools are `ordered` so that a read sees the writes requested before it.
-  const tools = [add, get, search, remove].map((tool) => ({ ...tool, idempotent: true, ordered: true }));
+  const tools = [add, get, search, remove].map((tool) =>
+    withinRun<unknown>({ ...tool, idempotent: true, ordered: true }),
+  );
   return { name: 'memory', instructions, tools };
 }

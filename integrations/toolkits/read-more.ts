@@ -1,3 +1,4 @@
+import { withinRun } from '../../agents/stand-ins.ts';
 import type { Tool } from '../../agents/tool.ts';
 import { isText, textOfFile } from '../../core/conversation/attached.ts';
 import { READ_MORE } from '../../core/conversation/fold.ts';
@@ -14,7 +15,7 @@ const PAGE = 30_000;
  * event that holds the text, followed for an attached file by a dot and its number. It works only within the same session.
  */
 export function readMore(store: Store, scope: string): Tool<{ handle: string; offset: number }> {
-  return {
+  return withinRun({
     ...READ_MORE,
     readOnly: true,
     async run({ handle, offset }) {
@@ -28,7 +29,7 @@ export function readMore(store: Store, scope: string): Tool<{ handle: string; of
       const end = start + page.length;
       return `${page}\n[${end < text.length ? `Next offset: ${end} of ${text.length}` : 'End'}]`;
     },
-  };
+  });
 }
 
 function valueIn(event: EventData): Json | undefined {

@@ -1,8 +1,9 @@
-import type { Db } from '../database.ts';
+import type { Database, Db } from '../database.ts';
+import { scrubAfterDelete } from './erasure.ts';
 import { script } from './script.ts';
 
-export function evals(tx: Db): Promise<void> {
-  return script(
+export async function evals(tx: Db, kind: Database['kind']): Promise<void> {
+  await script(
     tx,
     `
     alter table runs add column eval text;
@@ -28,4 +29,5 @@ export function evals(tx: Db): Promise<void> {
     create index eval_tries_by_source on eval_tries (source) where source is not null;
     create index eval_tries_by_user on eval_tries ("user") where "user" is not null`,
   );
+  if (kind === 'sqlite') await scrubAfterDelete(tx, 'eval_tries');
 }
