@@ -28,7 +28,9 @@ async function acme(config) {
   await client.memories.add('only-in-acme', SECRET, { tenant });
   const [{ id }] = await pendingOf(run);
   const blob = (await eventsOf(run, { follow: false }))[0].input.$blob;
-  const params = { agent: agent.id, run: run.id, session, memory: memory.id, blob, step: 1, user };
+  const plan = { id: 'backtest', name: SECRET, agent: agent.id, cases: 1, repeat: 1, thresholds: {} };
+  await client.backend.engine.store.evals.create(plan, [{ case: { id: 'a', input: SECRET, ...owner }, repeat: 1 }]);
+  const params = { agent: agent.id, run: run.id, session, memory: memory.id, blob, step: 1, user, eval: plan.id };
 
   const approved = {
     type: 'tool-refund',
@@ -60,6 +62,8 @@ async function acme(config) {
     message: [{ body: { text: 'Hello' } }],
     provide: [{ body: { key: 'k', value: 1 } }],
     giveFeedback: [{ body: { score: 0 } }],
+    saveCase: [{ body: {}, run: decided.id }],
+    compareEvals: [{ query: `?baseline=${plan.id}` }],
     fork: [{ body: { step: 0 } }],
     retry: [{ body: {} }],
     addMemory: [{ body: { text: 'Mine' } }],
@@ -88,6 +92,7 @@ async function acme(config) {
       client.sessions.get(session, { tenant }),
       client.memories.list(user, { tenant }),
       client.list({ tenant }),
+      client.evals.list(),
     ]);
   return { client, routes: routesOf(client.backend), ask, asksOf, belongings, params, paid, decided };
 }
@@ -149,7 +154,7 @@ describe('a tenant', () => {
     const isBare = /^(me|listAgents|listQuotas|listUsers|getResult)$/;
     for (const key of [signedIn({ user: 'boss', tenant: 'acme', admin: true, context: { plan: SECRET } }), KEY]) {
       for (const route of routes.filter(
-        ({ method, name }) => method === 'GET' && !/^(resumeChat|mcpStream)$/.test(name),
+        ({ method, name }) => method === 'GET' && !/^(resumeChat|mcpStream|\w+Evals?)$/.test(name),
       )) {
         const [{ query = '?' }] = asksOf(route);
         const { status, body } = await ask(route, key, { query: `${query || '?'}&tenant=acme` });
