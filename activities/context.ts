@@ -2,22 +2,23 @@ import { activityInfo } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import type { AgentDefinition } from '../agents/agent.ts';
 import type { CallInfo } from '../agents/call.ts';
-import { contextFor } from '../agents/context.ts';
 import { hasCode, PerdureError } from '../agents/errors.ts';
 import type { RunInfo } from '../agents/tool.ts';
 import type { Conversation } from '../core/conversation/fold.ts';
-import { FORMAT, type NewEvent, type Traits } from '../core/events.ts';
+import { type Call, FORMAT, type NewEvent, type Traits } from '../core/events.ts';
 import { Conversations } from '../engine/conversation/cache.ts';
 import { recall } from '../engine/conversation/recall.ts';
 import type { Engine } from '../engine/engine.ts';
+import { Flows, type Point } from '../engine/flow/cache.ts';
 import { actingFor } from '../engine/handoffs.ts';
+import { infoOf } from '../engine/runs/info.ts';
+import { type AgentTool, toolsOf } from '../engine/toolset.ts';
 import { Stash } from '../store/blobs.ts';
 import type { RunRow } from '../store/database.ts';
 import type { Appended, Writer } from '../store/log/index.ts';
 import { retryStore } from '../store/retry.ts';
-import { sessionOf } from '../core/session-key.ts';
 import { messageOf } from '../util/errors.ts';
-import { type Json, present, stringsIn } from '../util/json.ts';
+import { type Json, stringsIn } from '../util/json.ts';
 import type { ActivityResult, Batch } from '../workflows/contract.ts';
 import { WorkClock } from './clock.ts';
 import type { Middleware } from './middleware.ts';
@@ -33,17 +34,18 @@ export interface WorkerContext extends Pick<Engine, 'store' | 'catalog' | 'quota
   middleware: Middleware[];
   conversations: Conversations;
   clock: WorkClock;
+  flows: Flows;
   stops: Stops;
   resolver: Resolver;
   /** The tool calls that are running here, by id. A retry of one's activity joins it instead of starting again. */
   running: Map<string, Promise<NewEvent[]>>;
-  /** Calls that were running in several crashes restart one at a time. This is the end of their queue. */
-  suspects: Promise<unknown>;
   /**
    * The tools that seem to have blocked this worker's thread. They do not start early for a while, since a model's
    * activity that misses its heartbeats is paid for again.
    */
   blockers: LRUCache<string, true>;
+  /** Calls that were running in several crashes restart one at a time. This has the end of their queue. */
+  suspects: { last?: Promise<unknown> };
 }
 
 /** What one activity works with: its worker, and the run that it is part of. */
@@ -69,11 +71,12 @@ export function createWorkerContext(
   const own = {
     clock,
     conversations: new Conversations(store),
+    flows: new Flows(store),
     stops: new Stops(store, clock),
     resolver: new Resolver(),
     blockers: new LRUCache<string, true>({ max: 1000, ttl: 600_000 }),
   };
-  return { store, catalog, root, quotas, traits, middleware, ...own, running: new Map(), suspects: Promise.resolve() };
+  return { store, catalog, root, quotas, traits, middleware, ...own, running: new Map(), suspects: {} };
 }
 
 /**
@@ -171,13 +174,6 @@ export async function bind(
   return { worker, run, agent: await worker.resolver.resolve(agent, info), info, stash: worker.store.blobs.stash() };
 }
 
-/** What the agent's hooks and tools are told about the run. */
-export async function infoOf(store: Engine['store'], run: RunRow, agent: AgentDefinition): Promise<RunInfo> {
-  const { id, user, tenant } = run;
-  const context = await contextFor(agent, store.runs.contextOf(run));
-  return { run: id, ...present({ user, session: sessionOf(run), tenant }), context };
-}
-
 /** The run's user can read a hook's error, which may quote the context. A very short value may be there by chance. */
 export function withoutContext({ worker, run }: Pick<RunContext, 'worker' | 'run'>, message: string): string {
   const values = [...stringsIn(worker.store.runs.contextOf(run) ?? null)];
@@ -189,4 +185,23 @@ export function withoutContext({ worker, run }: Pick<RunContext, 'worker' | 'run
 
 export function callInfoOf({ worker, run, conversation }: RunContext, id: string): CallInfo {
   return { id, root: worker.root ?? '.', conversation: async () => recall(worker.store, run, await conversation()) };
+}
+
+/**
+ * The tool that a call is of, if the agent still has it. A flow's comes from its function, and that throws `Diverged` if
+ * the code no longer agrees with the log.
+ */
+export async function toolFor(
+  { worker, run, agent }: RunContext,
+  batch: Batch,
+  call: Pick<Call, 'id' | 'name'>,
+): Promise<AgentTool | undefined> {
+  if (!agent.flow) return (await toolsOf(worker, agent, run)).get(call.name);
+  const request = await worker.flows.requestOf(run, agent, pointOf(worker, batch), call.id);
+  return request && 'tool' in request ? request.tool : undefined;
+}
+
+/** Where the batch takes the log of the current activity's run. */
+export function pointOf(worker: WorkerContext, { after, events }: Batch): Point {
+  return { after, events, execution: writerFor(worker).execution };
 }

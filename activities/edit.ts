@@ -6,12 +6,11 @@ import { PerdureError } from '../agents/errors.ts';
 import { isStricter } from '../core/approval.ts';
 import { parsedFrom, withApprovedDefaults } from '../engine/approved.ts';
 import { parseEdit } from '../engine/edit.ts';
-import { toolsOf } from '../engine/toolset.ts';
 import { INLINE } from '../store/blobs.ts';
 import { isObject, type Json, toJson } from '../util/json.ts';
 import type { ActivityCall, Batch, Edit } from '../workflows/contract.ts';
 import { ruleFor } from './approval.ts';
-import { callInfoOf, loadRun, type WorkerContext } from './context.ts';
+import { callInfoOf, loadRun, toolFor, type WorkerContext } from './context.ts';
 
 export async function checkEdit(
   worker: WorkerContext,
@@ -23,11 +22,12 @@ export async function checkEdit(
   const { blobs } = worker.store;
   const context = await loadRun(worker, batch);
   const { agent, run, stash } = context;
-  const toolset = isGate ? undefined : await toolsOf(worker, agent, run);
-  const tools = toolset?.values() ?? [];
+  const tool = isGate ? undefined : await toolFor(context, batch, call);
   const parse = await blobs
     .load(run.scope, edit)
-    .then((input) => parseEdit(worker.store, { run, agent, tool: isGate ? undefined : call.name }, input, tools))
+    .then((input) =>
+      parseEdit(worker.store, { run, agent, tool: isGate ? undefined : call.name }, input, tool ? [tool] : []),
+    )
     .catch((error: unknown) =>
       error instanceof PerdureError && error.code !== 'unavailable' ? undefined : Promise.reject(error),
     );
@@ -35,9 +35,7 @@ export async function checkEdit(
   const { input } = parse;
   // The rule is asked again, or someone who may approve small refunds could edit one into a large refund.
   const info = withCall({ ...context.info }, callInfoOf(context, call.id));
-  const asked = await needsApproval(toolset ? (toolset.get(call.name) ?? {}) : agent, parse.value, info).catch(
-    () => null,
-  );
+  const asked = await needsApproval(isGate ? agent : (tool ?? {}), parse.value, info).catch(() => null);
   if (asked === null) return false;
   const { runs } = worker.store;
   const current = isGate ? runs.stateOf(run).traits.rule : call.rule;

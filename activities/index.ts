@@ -2,15 +2,18 @@
 import { ApplicationFailure } from '@temporalio/activity';
 import { PerdureError } from '../agents/errors.ts';
 import type { NewEvent } from '../core/events.ts';
-import { OPEN } from '../core/run.ts';
+import { OPEN, type RunArgs } from '../core/run.ts';
+import { catalogsBelowFlows } from '../engine/flow/catalog.ts';
 import { redact, safeMessage } from '../engine/secrets.ts';
 import { withCauses } from '../util/errors.ts';
 import type { Activities, ActivityResult, Batch } from '../workflows/contract.ts';
 import type { KnowledgeActivities, LoadArgs } from '../workflows/knowledge.ts';
 import { attempt } from './attempt.ts';
-import { append, type WorkerContext } from './context.ts';
+import { append, type WorkerContext, writerFor } from './context.ts';
 import { decisionsInTime } from './decisions.ts';
 import { checkEdit } from './edit.ts';
+import { advanceFlow } from './flow/index.ts';
+import { closedAmong, collectSubagent } from './flow/subagents.ts';
 import { checkResult } from './guards/result.ts';
 import { checkSignal } from './guards/signal.ts';
 import { handOff } from './handoff.ts';
@@ -24,21 +27,30 @@ import { quickTool, tool } from './tool/index.ts';
 import { turn } from './turn.ts';
 
 export function createActivities(worker: WorkerContext): Activities & KnowledgeActivities {
+  const catalogBelow = catalogsBelowFlows(worker.store, worker.flows, worker.catalog);
+  /** The worker as the activity's run sees it. The first argument of most activities is a batch, or the run's own. */
+  function seenBy(first: unknown): WorkerContext {
+    const { belowFlow, parent } = (first ?? {}) as Partial<Batch & RunArgs>;
+    if (!belowFlow && !parent?.flow) return worker;
+    return { ...worker, catalog: catalogBelow(writerFor(worker).run, parent?.run) };
+  }
   const plain =
     <Args extends unknown[], Result>(activity: (worker: WorkerContext, ...args: Args) => Promise<Result>) =>
-    (...args: Args) =>
-      activity(worker, ...args).catch(async (error: unknown) => Promise.reject(await failureFor(worker, error)));
+    (...args: Args) => {
+      const own = seenBy(args[0]);
+      return activity(own, ...args).catch(async (error: unknown) => Promise.reject(await failureFor(own, error)));
+    };
   const withHeartbeat: typeof plain = (activity) =>
-    plain((_, ...args) => attempt(worker, undefined, () => activity(worker, ...args)));
+    plain((own, ...args) => attempt(own, undefined, () => activity(own, ...args)));
   /** Wraps work that counts against `limits.time`. Its last event reports the run's working time. */
   const timed = <Args extends unknown[], Result extends ActivityResult | NewEvent[]>(
     activity: (worker: WorkerContext, batch: Batch, ...args: Args) => Promise<Result>,
   ) =>
-    plain((_, batch: Batch, ...args: Args) =>
-      attempt(worker, batch.time, async (own) => {
-        const result = await activity(worker, batch, ...args);
+    plain((own, batch: Batch, ...args: Args) =>
+      attempt(own, batch.time, async (tried) => {
+        const result = await activity(own, batch, ...args);
         const events: NewEvent[] = Array.isArray(result) ? result : result.facts;
-        if (batch.time && events.length > 0) events.push({ worked: own.worked, ...events.pop()! });
+        if (batch.time && events.length > 0) events.push({ worked: tried.worked, ...events.pop()! });
         return result;
       }),
     );
@@ -49,6 +61,8 @@ export function createActivities(worker: WorkerContext): Activities & KnowledgeA
     record: plain(record),
     settle: plain(settle),
     settleSubagent: plain(settleSubagent),
+    collectSubagent: withHeartbeat(collectSubagent),
+    closedAmong: withHeartbeat(closedAmong),
     keepResult: plain(keepResult),
     checkEdit: plain(checkEdit),
     checkSignal: withHeartbeat(checkSignal),
@@ -57,6 +71,7 @@ export function createActivities(worker: WorkerContext): Activities & KnowledgeA
     decisionsInTime: plain(decisionsInTime),
     turn: timed(turn),
     model: timed(model),
+    flow: timed(advanceFlow),
     observe: timed(observe),
     handOff: timed(handOff),
     tool: timed(tool),
@@ -80,6 +95,7 @@ async function record(worker: WorkerContext, batch: Batch) {
   const { stored, run } = await append(worker, batch);
   const done = { ...stored, facts: [] };
   if (OPEN.includes(run.status)) return done;
+  worker.flows.forget(run.id);
   // A session's next run will need the cached conversation. Outside a session it is no longer needed.
   if (run.position) return { ...done, next: await worker.store.sessions.next(run) };
   worker.conversations.forget(run);

@@ -34,10 +34,12 @@ export class Stops {
   }
 
   async #poll(): Promise<void> {
-    const answer = this.#watchers.size > 0 ? await this.#store.runs.stopping().catch(() => undefined) : undefined;
+    // A flow's clean-up may start during the query, and the answer would then be out of date for it.
+    const asking = [...this.#watchers];
+    const answer = asking.length > 0 ? await this.#store.runs.stopping().catch(() => undefined) : undefined;
     if (answer) this.#clock.tick();
     const stopping = new Set(answer);
-    for (const [onStop, run] of this.#watchers) if (stopping.has(run)) onStop();
+    for (const [onStop, run] of asking) if (stopping.has(run) && this.#watchers.has(onStop)) onStop();
     this.#timer = this.#watchers.size > 0 ? this.#timer?.refresh() : undefined;
   }
 }

@@ -90,7 +90,7 @@ export interface AgentOptions<Input = unknown, Context = AnyContext> {
    * 80,000 characters of definitions.
    */
   toolSearch?: boolean;
-  /** Subagents, or their ids in the config. The model calls them like tools. */
+  /** Subagents and flows, or their ids in the config. The model calls them like tools. */
   agents?: (AgentDefinition | string)[];
   /**
    * Agents, or their ids in the config, that the model can hand the conversation to, with the tool `transfer_to_ID`. That
@@ -150,6 +150,8 @@ export interface AgentDefinition<Output = unknown, Input = unknown, Context = un
   id: string;
   /** The tools and toolkits. Those of the AI SDK have been converted, and a function has become a toolkit. */
   tools?: (Tool | Toolkit)[];
+  /** For a flow, its function. */
+  flow?(this: void, input: unknown, f: unknown): unknown;
   /** Perdure sets this during a run, to the agents that have handed the run to this one. */
   handedFrom?: AgentDefinition[];
   /** Perdure sets this during a run, if `model` holds what a function returned. */
@@ -241,6 +243,8 @@ export function transferName(target: AgentDefinition | string): string {
 export function whyNoHandoff(agent: AgentDefinition, target: AgentDefinition | string): string | undefined {
   if (!target || typeof idOf(target) !== 'string') return 'handoffs takes agents from agent(), or their ids.';
   if (idOf(target) === agent.id) return 'it cannot hand off to itself.';
+  if (typeof target !== 'string' && target.flow)
+    return `"${target.id}" is a flow, and holds no conversation. List it in agents.`;
   const scripted = [agent, target].find((one) => typeof one !== 'string' && one.turns);
   return (
     scripted &&
@@ -248,9 +252,9 @@ export function whyNoHandoff(agent: AgentDefinition, target: AgentDefinition | s
   );
 }
 
-/** Empty if `model` is a function, whose models are known only in a run. */
-export function modelsOf({ model }: AgentOptions): Model[] {
-  return typeof model === 'function' ? [] : [model ?? DEFAULT_MODEL].flat().map(toModel);
+/** Empty for a flow, and if `model` is a function, whose models are known only in a run. */
+export function modelsOf({ model, flow }: AgentOptions & Pick<AgentDefinition, 'flow'>): Model[] {
+  return flow || typeof model === 'function' ? [] : [model ?? DEFAULT_MODEL].flat().map(toModel);
 }
 
 /** Whether `model` or `tools` is a function of the run. */

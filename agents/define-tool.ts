@@ -1,12 +1,20 @@
 // Checks a tool's options, and converts a tool of the AI SDK.
 import { milliseconds } from '../util/duration.ts';
 import { messageOf } from '../util/errors.ts';
-import type { JsonObject } from '../util/json.ts';
+import type { Json, JsonObject } from '../util/json.ts';
 import { type AiSdkTool, asTool } from './ai-sdk-tool.ts';
 import { checkApproval } from './approval.ts';
 import { checkOptions } from './errors.ts';
-import { type Infer, isLate, jsonSchemaOf, type Schema } from './schema.ts';
-import { type AnyContext, isIdempotent, isToolkit, type Tool, type Toolkit } from './tool.ts';
+import { type Infer, type InferInput, isLate, jsonSchemaOf, type Schema, type Stored } from './schema.ts';
+import {
+  type AnyContext,
+  isIdempotent,
+  isToolkit,
+  type Tool,
+  type ToolContext,
+  type Toolkit,
+  type TypedTool,
+} from './tool.ts';
 
 const OPTIONS =
   'name description input run approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
@@ -19,12 +27,18 @@ type SdkInput<S> = S extends
   ? T
   : JsonObject;
 
+/** The type of a tool's result once it is JSON. What a generator or a stream comes to has no type of its own. */
+type Collected<T> = T extends Iterator<unknown> | AsyncIterable<unknown> | Response | Blob ? Json : Stored<T>;
+
 /** Makes a Perdure tool from one of the AI SDK, for a toolkit or to add options with their types. */
 export function tool<S extends object>(options: AiSdkTool<SdkInput<S>> & { inputSchema: S }): Tool<SdkInput<S>>;
 /** Defines a function that an agent can call. Throws a `TypeError` if an option is wrong. */
-export function tool<S extends Schema | undefined = undefined, Context = AnyContext>(
-  options: Tool<Infer<S, JsonObject>, Context> & { input?: S },
-): Tool<Infer<S, JsonObject>, NoInfer<Context>>;
+export function tool<S extends Schema | undefined = undefined, Context = AnyContext, Result = Json>(
+  options: Tool<Infer<S, JsonObject>, Context> & {
+    input?: S;
+    run?(input: Infer<S, JsonObject>, context: ToolContext<Context>): Result;
+  },
+): Tool<Infer<S, JsonObject>, NoInfer<Context>> & TypedTool<InferInput<S, object>, Collected<Awaited<Result>>>;
 export function tool(given: Tool | AiSdkTool): Tool {
   const options = asTool<Tool>(given);
   const { name, input, retries, quick, timeout } = options;

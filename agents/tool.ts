@@ -90,6 +90,16 @@ export interface Tool<Input = unknown, Context = AnyContext> {
   reasoning?(input: Input): string;
 }
 
+declare const types: unique symbol;
+
+/** A tool from `tool()`, whose arguments and result a flow's `f.call` knows the types of. */
+export interface TypedTool<Arguments, Result> {
+  /** The name that the model calls the tool by. */
+  name: string;
+  /** Exists only for the type checker. */
+  readonly [types]?: { input: Arguments; output: Result };
+}
+
 /**
  * Throw this from a tool when a request may or may not have taken effect. The model is told so, and the next call of
  * the tool waits for a person's approval.

@@ -36,3 +36,11 @@ export function shareOfBudget(state: State): Budget {
     ...(limits.cost !== undefined && { cost: share('cost', limits.cost, usage.cost ?? 0) }),
   };
 }
+
+/** False while the subagents that are running have been given all that is left, apart from rounding. */
+export function hasBudgetToShare(state: State): boolean {
+  const { tokens, cost } = state.limits;
+  if (tokens === undefined && cost === undefined) return true;
+  const shares = Object.values(shareOfBudget(state));
+  return shares.every((share) => share > 1e-9) || !state.calls.some(({ budget }) => budget);
+}

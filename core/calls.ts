@@ -1,10 +1,12 @@
 // Decides what happens next to one tool call: it waits for a person, starts, or ends without running.
-import { asText, type Json } from '../util/json.ts';
+import { asText, type Json, present } from '../util/json.ts';
 import { withRequesters } from './approval.ts';
-import { overBudget, shareOfBudget } from './budget.ts';
+import { hasBudgetToShare, overBudget, shareOfBudget } from './budget.ts';
 import type { Call, NewEvent, Of, Outcome, Pending, Sender } from './events.ts';
+import { providedCount, stopping } from './flow.ts';
 import { sentTo } from './gate.ts';
 import { loweredBy } from './handoff.ts';
+import type { Limits } from './limits.ts';
 import type { SubagentEnd } from './run.ts';
 import type { OpenCall, State } from './state.ts';
 
@@ -76,7 +78,9 @@ export function doubtAbout({ rules, doubtful }: State, call: Call): string | und
 
 /** The next events for a call, or none if it is running or has to wait. */
 export function advance(state: State, call: OpenCall, now: number): NewEvent[] {
-  if (call.running) return [];
+  if (call.running)
+    return call.via === 'sleep' && now >= call.flow!.until! ? [{ ...finish(call, 'ok', null), empty: true }] : [];
+  if (call.via === 'provide' && providedCount(state, call.name) > 0) return [finish(call, 'ok', null)];
   if (call.problem) return [finish(call, 'error', call.problem)];
   const doubt = doubtAbout(state, call);
   // An earlier call of the same reply failed, and the model wrote this one expecting success. So it is skipped, unless
@@ -84,7 +88,7 @@ export function advance(state: State, call: OpenCall, now: number): NewEvent[] {
   if (call.behind && !call.approval && !call.asked) {
     return [finish(call, 'not_started', `This call was not run, because ${call.behind} before it did not succeed.`)];
   }
-  const keys = call.waitFor?.filter((key) => !state.traits.keys?.[key]) ?? [];
+  const keys = call.via === 'provide' ? [call.name] : (call.waitFor?.filter((key) => !state.traits.keys?.[key]) ?? []);
   if (call.waiting) return now >= (call.waiting.deadline ?? Infinity) ? expire(state, call, keys) : [];
 
   if ((call.approval || doubt) && !call.granted) return askForApproval(state, call, now, call.reason ?? doubt);
@@ -97,7 +101,8 @@ export function advance(state: State, call: OpenCall, now: number): NewEvent[] {
 function askForApproval(state: State, call: OpenCall, now: number, reason?: string): NewEvent[] {
   const { traits, limits, gate, version } = state;
   const messages = gate ? sentTo(state) : [];
-  if (!call.approval && traits.unattended && !limits.wait && state.rules > 1) {
+  // A model can be told to leave the call. A flow has no way to go on without it.
+  if (!call.approval && !call.flow && traits.unattended && !limits.wait && state.rules > 1) {
     return [finish(call, 'not_started', `This call was not run. ${reason} Nobody is here to check, so leave it.`)];
   }
   const { reason: stated, ...rule } = withRequesters((gate ? traits.rule : call.rule) ?? {}, state.senders);
@@ -115,9 +120,15 @@ function askForApproval(state: State, call: OpenCall, now: number, reason?: stri
 }
 
 function waitFor(kind: Pending['kind'], { run, path, limits }: State, call: OpenCall, now: number): Pending {
-  const { id, name: tool, input, parsed } = call;
-  const deadline = limits.wait && now + limits.wait;
-  return { id, kind, tool, input, ...(parsed !== undefined && { parsed }), run, path, ...(deadline && { deadline }) };
+  const { id, name: tool, input, parsed, schema, flow } = call;
+  const longest = longestWait(limits, call);
+  const more = present({ deadline: longest && now + longest, schema, reason: flow?.reason });
+  return { id, kind, tool, input, ...(parsed !== undefined && { parsed }), run, path, ...more };
+}
+
+/** How many milliseconds the call may wait for a person or a value, if there is a limit. */
+export function longestWait({ wait }: Limits, { flow }: Call): number | undefined {
+  return flow?.timeout ? Math.min(flow.timeout, wait ?? Infinity) : wait;
 }
 
 function expire(state: State, call: OpenCall, keys: string[]): NewEvent[] {
@@ -127,7 +138,10 @@ function expire(state: State, call: OpenCall, keys: string[]): NewEvent[] {
 }
 
 /** Calls start in the order of the reply, except `parallel` ones. Subagents also keep to `limits.fanOut`. */
-function mayStart({ calls, limits }: State, call: OpenCall): boolean {
+function mayStart(state: State, call: OpenCall): boolean {
+  const { calls, limits } = state;
+  // A flow decides itself what runs together. Only a subagent may have to wait, for others to hand back their budgets.
+  if (call.flow) return call.via !== 'agent' || hasBudgetToShare(state);
   if (call.via === 'agent' && calls.filter((other) => other.via === 'agent' && other.running).length >= limits.fanOut) {
     return false;
   }
@@ -144,7 +158,8 @@ function start(state: State, call: OpenCall): NewEvent[] {
   const message = `The run reached its limit of ${toolCalls} tool calls.${loweredBy(state, 'toolCalls')}`;
   const limit = state.toolCalls >= toolCalls ? { code: 'tool_call_limit' as const, message } : overBudget(state);
   // Calls under way finish first: stopping them would leave their outcome unknown.
-  if (limit) return state.calls.some((other) => other.running) ? [] : [{ type: 'run_stopping', ...limit }];
+  if (limit && call.via !== 'sleep')
+    return state.calls.some((other) => other.running && other.via !== 'sleep') ? [] : [stopping(state, limit)];
 
   const started = { type: 'tool_started', call: call.id, name: call.name } as const;
   if (call.via !== 'agent') return [started];

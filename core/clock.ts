@@ -1,6 +1,7 @@
 // The clock behind `limits.time`. It counts only time spent working. A timer cannot tell work from an outage, so
 // activities report how long they worked, and the timer only triggers a check of those still running.
 import type { StampedEvent } from './events.ts';
+import { UNLIMITED_TIME } from './limits.ts';
 import type { State } from './state.ts';
 import { isWorking } from './status.ts';
 
@@ -13,7 +14,7 @@ export function timed(before: State, after: State, event: StampedEvent): Pick<St
   if (after.rules === 1) return { at, worked: before.worked + (isWorking(before) ? at - before.at : 0) };
 
   const worked = Math.max(before.worked, event.worked ?? 0);
-  if (!isWorking(after)) return { at, worked, checkAt: undefined };
+  if (!isWorking(after) || after.limits.time >= UNLIMITED_TIME) return { at, worked, checkAt: undefined };
   const left = after.limits.time - worked;
   // The next agent may have a lower limit.
   if (event.type === 'handed_off') return { at, worked, checkAt: Math.min(before.checkAt ?? Infinity, at + left) };

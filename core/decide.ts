@@ -1,11 +1,12 @@
 // What a run does next, as pure functions of its state.
 import { overBudget } from './budget.ts';
-import { advance, notStarted } from './calls.ts';
+import { advance, finish, notStarted } from './calls.ts';
 import { checkTimeAt, isOutOfTime } from './clock.ts';
 import { type NewEvent, type Failure, isFinal, type Totals } from './events.ts';
+import { isAbandoned, isDue, isStopping, stopping } from './flow.ts';
 import { loweredBy } from './handoff.ts';
-import type { OpenCall, State } from './state.ts';
-import { openCalls, unreadOf, usageOf } from './status.ts';
+import type { FlowState, OpenCall, State } from './state.ts';
+import { isWorking, openCalls, unreadOf, usageOf } from './status.ts';
 
 /** How many unusable replies in a row (cut off, or not fitting the schema) end the run. */
 const MAX_FAULTS = 3;
@@ -17,12 +18,30 @@ const MAX_FAULTS = 3;
 export function decide(state: State, now: number, idle: boolean): NewEvent[] {
   if (state.ended) return [];
   if (state.stop) return idle ? [...state.calls.map(notStarted), ending(state, state.stop)] : [];
-  if (isOutOfTime(state, now)) return stop(outOfTime(state));
+  const ofFlow = state.flow && windDown(state, state.flow, now, idle);
+  if (ofFlow) return ofFlow;
+  if (isOutOfTime(state, now)) return [stopping(state, outOfTime(state))];
   for (const call of openCalls(state)) {
     const events = advance(state, call, now);
     if (events.length > 0) return events;
   }
   return state.phase === 'ready' && !state.gate ? nextStep(state) : [];
+}
+
+/** The events of a flow that is being stopped, or whose function has ended. Undefined if its calls go on as usual. */
+function windDown(state: State, flow: FlowState, now: number, idle: boolean): NewEvent[] | undefined {
+  const { calls } = state;
+  const { end, cleanUpBy } = flow;
+  if (isStopping(state)) return idle ? [...calls.map(notStarted), { type: 'flow_interrupted' }] : [];
+  // Work has a limit of its own in a clean-up, which an outage does not use up. This one is for waits.
+  if (cleanUpBy && (flow.diverged || (now >= cleanUpBy && !isWorking(state)))) return stop(flow.stop!);
+  if (!end) return undefined;
+
+  const abandoned = calls.filter((call) => isAbandoned(state, call) && (idle || taskOf(call).length === 0));
+  if (abandoned.length > 0) return abandoned.map((call) => finish(call, 'not_started', 'The flow ended first.'));
+  if (calls.length > 0) return undefined;
+  if (flow.stop || 'failure' in end) return stop(flow.stop ?? (end as { failure: Failure }).failure);
+  return [{ type: 'run_completed', output: end.output, ...totals(state) }];
 }
 
 function nextStep(state: State): NewEvent[] {
@@ -81,29 +100,33 @@ const retryAt = ({ outage, rules }: State) => (outage && rules > 1 ? outage.retr
 
 /** The next time at which something is due with no new event: the time limit, a retry, or the end of a wait. */
 export function nextDeadline(state: State, now: number): { at: number; summary: string } | undefined {
-  if (state.stop || state.ended) return undefined;
+  if (isStopping(state) || state.ended) return undefined;
   const deadlines = [
     { at: checkTimeAt(state), summary: 'time limit' },
     { at: retryAt(state), summary: 'ask the model again' },
-    ...openCalls(state).map((call) => ({ at: call.waiting?.deadline ?? 0, summary: `deadline for ${call.name}` })),
+    { at: state.flow?.cleanUpBy ?? 0, summary: 'end of the clean-up' },
+    ...openCalls(state).map(({ name, waiting, flow }) =>
+      flow?.until ? { at: flow.until, summary: name } : { at: waiting?.deadline ?? 0, summary: `deadline for ${name}` },
+    ),
   ].filter(({ at }) => at > now && at < Infinity);
   return deadlines.length > 0 ? deadlines.reduce((a, b) => (b.at < a.at ? b : a)) : undefined;
 }
 
 export type Task =
-  | { kind: 'turn' | 'model' | 'observe' | 'handOff' | 'checkTime' }
+  | { kind: 'turn' | 'model' | 'observe' | 'handOff' | 'checkTime' | 'flow' }
   | { kind: 'tool' | 'quick' | 'agent' | 'workflow' | 'activity'; call: OpenCall };
 
 /** The activities and subagents that should be running now. */
 export function tasksOf(state: State, now: number): Task[] {
   const { phase } = state;
-  if (state.stop || state.ended || state.gate || now < retryAt(state)) return [];
+  if (isStopping(state) || state.ended || state.gate || now < retryAt(state)) return [];
   const check: Task[] = now >= checkTimeAt(state) ? [{ kind: 'checkTime' }] : [];
   if (phase === 'turn' || phase === 'model' || phase === 'observe') return [...check, { kind: phase }];
-  return check.concat(state.calls.flatMap(taskOf));
+  if (isDue(state)) check.push({ kind: 'flow' });
+  return check.concat(state.calls.flatMap((call) => (isAbandoned(state, call) ? [] : taskOf(call))));
 }
 
-function taskOf(call: OpenCall): Task | [] {
-  if (!call.running || call.via === 'caller') return [];
-  return call.via === 'handoff' ? { kind: 'handOff' } : { kind: call.via ?? 'tool', call };
+function taskOf(call: OpenCall): Task[] {
+  if (!call.running || call.via === 'caller' || call.via === 'sleep' || call.via === 'provide') return [];
+  return [call.via === 'handoff' ? { kind: 'handOff' } : { kind: call.via ?? 'tool', call }];
 }

@@ -27,6 +27,7 @@ export type FailureCode =
   | 'rejected'
   | 'blocked'
   | 'hook_error'
+  | 'flow_error'
   | 'conflict'
   | 'store_behind'
   | 'cancelled'
@@ -64,6 +65,9 @@ export type Definition = {
 
 /** The little that the workflow needs to know of an agent and its worker, since it never sees the agent's code. */
 export type Traits = {
+  /** The run's calls come from a function. `belowFlow` is set if those of a run above it do. */
+  flow?: boolean;
+  belowFlow?: boolean;
   turns?: boolean;
   onStep?: boolean;
   lastAnswer?: boolean;
@@ -113,8 +117,9 @@ export type Call = {
   /**
    * How it runs, if not as an activity: `quick` as a local activity, `agent` as a subagent, `caller` by `respond`, and
    * `handoff` by giving the conversation to another agent. A `workflow` or an `activity` is the user's own.
+   * A flow's `sleep` ends at a time, and its `provide` with that signal.
    */
-  via?: 'quick' | 'agent' | 'caller' | 'handoff' | 'workflow' | 'activity';
+  via?: 'quick' | 'agent' | 'caller' | 'handoff' | 'workflow' | 'activity' | 'sleep' | 'provide';
   agent?: string;
   /** The input guards of the subagent have seen its input. */
   checked?: boolean;
@@ -137,7 +142,34 @@ export type Call = {
   /** It need not wait for the calls before it. */
   parallel?: boolean;
   waitFor?: string[];
+  /** Set for a call that a flow's function asked for. */
+  flow?: FlowCall;
+  /** For a flow's call that waits for a person, the JSON Schema of the answer, or of an edited input. */
+  schema?: Json;
 };
+
+export type FlowCall = {
+  /** Its number among the function's requests. `3.7.1` is the first of the seventh item of the map that came third. */
+  place: string;
+  /** A hash of what was asked for, which a rerun has to match. */
+  hash: string;
+  /** The idempotency key of the earlier call that this one makes again. */
+  key?: string;
+  /** Why a question is asked again. */
+  reason?: string;
+  /** When a sleep ends, in milliseconds since 1970. */
+  until?: number;
+  /** How many milliseconds it waits for an answer or a value. */
+  timeout?: number;
+  /** The config does not have the subagent, so a worker gets it from the function. */
+  unlisted?: boolean;
+};
+
+/** How far a flow's `map` has come. */
+export type Progress = { place: string; name: string; done: number; total: number };
+
+/** How a flow's function ended. `redo` are the calls that a retry makes again. It is unset after a clean-up. */
+export type FlowEnd = { output: Json } | { failure: Failure; redo?: string[] };
 
 /** Something that a run waits for: an approval, the answer to a question, or a memory key. */
 export type Pending = Omit<Rule, 'reason'> & {
@@ -165,9 +197,11 @@ export type Pending = Omit<Rule, 'reason'> & {
   path: string[];
   /** For `memory`, the keys that are missing. */
   keys?: string[];
+  /** In a flow, the JSON Schema of the answer, or of an edited input. */
+  schema?: Json;
   /** Why a person is asked: the approval rule's reason, a doubt, or a change to the input. */
   reason?: string;
-  /** When the wait expires, in milliseconds since 1970. Set only with `limits.wait`. */
+  /** When the wait expires, in milliseconds since 1970. Set only with `limits.wait` or a flow's `timeout`. */
   deadline?: number;
 };
 
@@ -192,6 +226,8 @@ export type Report = {
   waiting: boolean;
   /** It has nothing pending, and does no work either. */
   idle?: boolean;
+  /** It has ended. Only a flow's subagents say so. */
+  done?: boolean;
   usage: Usage;
 };
 
@@ -223,7 +259,7 @@ export type EventData<R = never> =
       runLimits?: Limits;
       /** The id of the approval that the whole run needs. */
       gate?: string;
-      /** What the agent's schema makes of `input`, where that differs and the run needs approval. */
+      /** What the agent's schema makes of `input`, where that differs and the run needs approval or is a flow. */
       parsed?: Json;
       /**
        * If `history` limits what the model sees, the id of the oldest event that it sees. `start` stands for this
@@ -234,8 +270,17 @@ export type EventData<R = never> =
        * The run and step that this is a fork of. `doubtful` names the tools with an inherited call of unknown outcome.
        */
       fork?: { run: string; step: number; doubtful: string[] };
-      /** The failed run that this one goes on from, with the answer and the unread messages that it had. */
-      retry?: { run: string; answer?: { output: Json }; unread?: Json[] };
+      /**
+       * The failed run that this one goes on from, with the answer and the unread messages that it had. For a flow,
+       * `redo` lists the failed calls to make again, and `provided` counts the values that no `waitFor` has taken.
+       */
+      retry?: {
+        run: string;
+        answer?: { output: Json };
+        unread?: Json[];
+        redo?: string[];
+        provided?: Record<string, number>;
+      };
     }
   | {
       type: 'turn_started';
@@ -312,6 +357,14 @@ export type EventData<R = never> =
   | { type: 'model_interrupted'; step: number; attempt: number; text: string | R; usage: Usage; estimated: true }
   | { type: 'context_compacted'; summary: string | R; dropped: number; kept: number; usage: Usage }
   | { type: 'step_observed'; step: number }
+  /** A flow's function has been handed the run's first `seen` results, counting its start, and asks for these calls. */
+  | { type: 'flow_advanced'; seen: number; calls: Call[]; progress?: Progress[]; end?: FlowEnd }
+  /** A flow's code no longer asks for the calls in the log. The run goes on once a worker's code does. */
+  | { type: 'flow_diverged'; message: string }
+  /** A flow was cancelled or has reached a limit, and its calls are being stopped. */
+  | ({ type: 'flow_stopping' } & Failure)
+  /** Its calls have stopped. Its function gets the reason as an error, and may clean up. */
+  | { type: 'flow_interrupted' }
   /** A guard's verdict, without the text that it was about. `failed` means that the guard threw, which also blocks. */
   | ({
       type: 'guard_checked';
@@ -349,11 +402,16 @@ export type EventData<R = never> =
       simulated?: Simulated;
       /** For a subagent that failed after it had effects: why calling it again needs approval. */
       doubt?: string;
+      /** The call ran, but `output` only says why its result was not kept. */
+      withheld?: boolean;
+      /** A flow's call returned undefined. */
+      empty?: boolean;
       files?: Attachment[];
       sources?: Source[];
       usage?: Usage;
     } & Sender)
-  | ({ type: 'memory_set'; key: string; value: Json } & Sender)
+  /** A value that is `queued` was provided to a flow, and the next `f.waitFor` of its key takes it. */
+  | ({ type: 'memory_set'; key: string; value: Json; queued?: boolean } & Sender)
   /** A value that no tool waits for was provided to a gated run. It is set once a person approves. */
   | ({ type: 'memory_offered'; key: string; value: Json } & Sender)
   | { type: 'memory_removed'; key: string }

@@ -1,6 +1,7 @@
 // How each event changes a run's state.
 import { timed } from './clock.ts';
 import { callIdOf, type Of, type Report, type Sender, type StampedEvent } from './events.ts';
+import { flowChanges } from './flow.ts';
 import { askedAgain, gateChanges, gateForMessages } from './gate.ts';
 import { handedOff } from './handoff.ts';
 import { mergeSources } from './sources.ts';
@@ -12,6 +13,7 @@ import { addUsage } from './usage.ts';
 export function evolve(before: State, event: StampedEvent): State {
   const state = (event.v ?? 1) > before.rules ? { ...before, rules: event.v! } : before;
   const next = { ...state, ...(gateChanges(state, event) ?? changes(state, event)), version: state.version + 1 };
+  if (next.traits.flow) Object.assign(next, flowChanges(next, event, state));
   const sender =
     /^(message_received|memory_set|memory_offered|tool_finished)$/.test(event.type) && (event as Sender).by;
   if (sender && !state.senders?.includes(sender)) next.senders = [...(state.senders ?? []), sender];
@@ -96,10 +98,11 @@ function changes(state: State, event: StampedEvent): Partial<State> {
         toolCalls: state.toolCalls - 1,
       };
     case 'tool_started': {
+      const isSleep = state.flow && state.calls.some(({ id, via }) => id === event.call && via === 'sleep');
       const subagent = event.child && { child: event.child, workedBefore: state.worked, budget: event.budget };
       return {
         ...changeCall(state, event.call, { running: true, waiting: undefined, ...subagent }),
-        toolCalls: state.toolCalls + 1,
+        toolCalls: state.toolCalls + Number(!isSleep),
       };
     }
     case 'tool_finished':
@@ -111,6 +114,10 @@ function changes(state: State, event: StampedEvent): Partial<State> {
       return changeCall(state, event.call, { report: merged(state, event) });
     case 'run_stopping':
       return { stop: state.stop ?? { code: event.code, message: event.message } };
+    case 'flow_advanced':
+    case 'flow_diverged':
+    case 'flow_stopping':
+    case 'flow_interrupted':
     case 'request_repaired':
     case 'memory_offered':
     case 'run_upgraded':

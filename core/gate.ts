@@ -20,9 +20,10 @@ export function canHold(state: State, more: Json): boolean {
 
 /**
  * Whether a message, or a `provide` of `key`, has to wait for approval. A key that a tool waits for does not, since the
- * agent's own code asked for it.
+ * agent's own code asked for it. The same goes for a flow, which has no model to read either.
  */
 export function needsGate({ traits, rules }: State, key?: string): boolean {
+  if (traits.flow) return false;
   return rules > 1 && traits.gate !== undefined && !(key !== undefined && Object.hasOwn(traits.keys ?? {}, key));
 }
 

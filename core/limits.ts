@@ -29,3 +29,9 @@ export type LimitOptions = Partial<Omit<Limits, 'time' | 'wait'>> & {
 };
 
 export const DEFAULT_LIMITS: Limits = { steps: 40, time: 15 * 60_000, depth: 3, fanOut: 8 };
+
+/** Stands for no limit on time. It is the longest duration that Perdure takes. */
+export const UNLIMITED_TIME = 3650 * 86_400_000;
+
+/** A flow has no limit of its own, except one that ends endless recursion. It takes no steps, and ignores `fanOut`. */
+export const FLOW_LIMITS: Limits = { ...DEFAULT_LIMITS, time: UNLIMITED_TIME, depth: 100 };

@@ -1,6 +1,6 @@
 // What a run is given, and what it gives back.
 import type { Json, JsonObject } from '../util/json.ts';
-import type { Attachment, Budget, Definition, Outcome, Pending, Sender, Source } from './events.ts';
+import type { Attachment, Budget, Definition, Outcome, Pending, Progress, Sender, Source } from './events.ts';
 import type { LimitOptions, Limits } from './limits.ts';
 import type { Usage } from './usage.ts';
 
@@ -58,9 +58,16 @@ export type RunArgs = {
   eval?: EvalMark;
   /**
    * Set for a subagent. `caps` are limits from the parent, and apply only where they are lower than the subagent's own.
-   * `checked` says that the subagent's input guards have seen this input, as part of its parent's step.
+   * `checked` says that the subagent's input guards have seen this input, as part of its parent's step. `flow` says that
+   * the parent `is` a flow, or is `below` one.
    */
-  parent?: { run: string; call: string; caps: Budget & Pick<Limits, 'depth' | 'wait'>; checked?: boolean };
+  parent?: {
+    run: string;
+    call: string;
+    caps: Budget & Pick<Limits, 'depth' | 'wait'>;
+    checked?: boolean;
+    flow?: 'is' | 'below';
+  };
 };
 
 /** What a completed run gives back. */
@@ -88,7 +95,20 @@ export type RunState = (typeof RUN_STATES)[number];
 export const OPEN: RunState[] = ['queued', 'running', 'waiting'];
 
 /** A run's progress, as the workflow's `status` query gives it. */
-export type RunStatus = { state: RunState; steps: number; usage: Usage; pending: Pending[] };
+export type RunStatus = {
+  /** Where the run is. */
+  state: RunState;
+  /** How many model calls it has made, without its subagents'. */
+  steps: number;
+  /** Tokens and cost so far, with those of subagents and tools. */
+  usage: Usage;
+  /** What it and its subagents wait for. */
+  pending: Pending[];
+  /** For a flow, how far each `map` that is under way has come. */
+  progress?: Progress[];
+  /** Set while a flow waits because its code no longer agrees with its log. It says which call differs. */
+  diverged?: string;
+};
 
 /** The signals that a run takes, by name. */
 export type Signals = {

@@ -4,6 +4,7 @@ import { truncate } from '../util/text.ts';
 import { whyNotBy } from './approval.ts';
 import { finish, grant, reject } from './calls.ts';
 import { CANCELLED, type NewEvent, type Pending, type Report, type Sender } from './events.ts';
+import { canProvide, isStopping, stopping } from './flow.ts';
 import { canHold, needsGate } from './gate.ts';
 import { isRef } from './ref.ts';
 import type { Signals } from './run.ts';
@@ -57,7 +58,7 @@ export function readSignal(name: string, raw: unknown): Signal | undefined {
 export function waitingCall(state: State, id: string, now: number, ...kinds: Pending['kind'][]): OpenCall | undefined {
   const call = openCalls(state).find(({ waiting }) => waiting?.id === id);
   const { kind, deadline = Infinity } = call?.waiting ?? {};
-  return !state.stop && kind && kinds.includes(kind) && now < deadline ? call : undefined;
+  return !isStopping(state) && kind && kinds.includes(kind) && now < deadline ? call : undefined;
 }
 
 /** The call that waited for approval under this id, if its rule lets the sender decide. */
@@ -93,6 +94,10 @@ export function accept(state: State, { name, payload }: Signal, now: number): Ne
       return canHold(state, text) ? [{ ...received, held: true }] : [];
     }
     case 'provide':
+      if (state.flow) {
+        const isTaken = state.calls.some((call) => awaitsBelow(call, payload.key));
+        return canProvide(state, payload.key) ? [{ type: 'memory_set', ...payload, queued: !isTaken }] : [];
+      }
       if (!needsGate(state, payload.key)) return [{ type: 'memory_set', ...payload }];
       return canHold(state, payload.value) ? [{ type: 'memory_offered', ...payload }] : [];
     case 'report': {
@@ -101,6 +106,11 @@ export function accept(state: State, { name, payload }: Signal, now: number): Ne
       return isNews ? [{ ...payload, type: 'subagent_reported' }] : [];
     }
     case 'cancel':
-      return state.stop ? [] : [{ type: 'run_stopping', ...CANCELLED }];
+      return (state.stop ?? state.flow?.stop) ? [] : [stopping(state, CANCELLED)];
   }
+}
+
+/** Whether the call's subagent waits for this key. It then gets what is provided to the run above it. */
+export function awaitsBelow({ report }: OpenCall, key: string): boolean {
+  return report?.pending.some(({ keys }) => keys?.includes(key)) ?? false;
 }

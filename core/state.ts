@@ -6,8 +6,10 @@ import {
   type Budget,
   type Call,
   type Failure,
+  type FlowEnd,
   FORMAT,
   type Pending,
+  type Progress,
   type Report,
   type Sender,
   type Source,
@@ -34,6 +36,23 @@ export type OpenCall = Call & {
   report?: Report;
 };
 
+export type FlowState = {
+  /** How many results the log has, counting the start and an interruption, and how many the function has seen. */
+  results: number;
+  seen: number;
+  /** For each key, how many values have been provided and not yet taken. */
+  provided: Record<string, number>;
+  progress?: Progress[];
+  /** How the code differs from the log, while the run waits for that to be mended. */
+  diverged?: string;
+  /** Why the flow was told to stop, and once its function knows, until when it may wait for anything. */
+  stop?: Failure;
+  cleanUpBy?: number;
+  /** The function has made calls since then. */
+  cleanedUp?: boolean;
+  end?: FlowEnd;
+};
+
 export type State = {
   /** The format of this object. */
   v: number;
@@ -49,7 +68,8 @@ export type State = {
   /** After a hand-off, the run's limits before its holder lowered them. */
   runLimits?: Limits;
   traits: Traits;
-  phase: 'queued' | 'turn' | 'ready' | 'model' | 'calls' | 'observe';
+  phase: 'queued' | 'turn' | 'ready' | 'model' | 'calls' | 'observe' | 'flow';
+  flow?: FlowState;
   /**
    * The approval that the whole run waits for, as if it were a call. `late` is set if it is for messages sent after the
    * start.

@@ -1,6 +1,7 @@
 // Views of a run's state.
-import type { Json } from '../util/json.ts';
+import { type Json, present } from '../util/json.ts';
 import type { Call, Pending, Report } from './events.ts';
+import { isDue, isStopping } from './flow.ts';
 import { preview } from './ref.ts';
 import type { RunResult, RunStatus } from './run.ts';
 import type { OpenCall, State } from './state.ts';
@@ -12,7 +13,7 @@ export function openCalls(state: State): OpenCall[] {
 
 /** What the run and its subagents wait for. */
 export function pendingOf(state: State): Pending[] {
-  if (state.stop) return [];
+  if (isStopping(state)) return [];
   return openCalls(state).flatMap((call) => call.waiting ?? call.report?.pending ?? []);
 }
 
@@ -23,21 +24,28 @@ export function isExternal({ via }: Pick<Call, 'via'>): boolean {
 
 /** Whether the call does no work now: it has not started, or it only waits. */
 export function isIdle(call: OpenCall): boolean {
-  return !call.running || isExternal(call) || Boolean(call.report?.waiting || call.report?.idle);
+  return (
+    !call.running || call.via === 'sleep' || isExternal(call) || Boolean(call.report?.waiting || call.report?.idle)
+  );
 }
+
+const onlyWaits = (state: State) => state.calls.every(isIdle) && !isDue(state);
+
+const divergenceOf = (state: State) => (isStopping(state) ? undefined : state.flow?.diverged);
 
 /** Whether the run and all its subagents can do nothing until someone outside acts. */
 export function isWaiting(state: State): boolean {
-  return pendingOf(state).length > 0 && state.calls.every(isIdle);
+  if (divergenceOf(state)) return true;
+  return pendingOf(state).length > 0 && onlyWaits(state);
 }
 
 /** Whether the run has nothing pending, and yet does no work, because each call under way only waits. */
 export function isResting(state: State): boolean {
-  return !state.stop && !isWaiting(state) && state.calls.some((call) => call.running) && state.calls.every(isIdle);
+  return !isStopping(state) && !isWaiting(state) && state.calls.some((call) => call.running) && onlyWaits(state);
 }
 
 export function isWorking(state: State): boolean {
-  return state.phase !== 'queued' && !state.stop && !state.ended && !isWaiting(state) && !isResting(state);
+  return state.phase !== 'queued' && !isStopping(state) && !state.ended && !isWaiting(state) && !isResting(state);
 }
 
 /** The run's own usage, with that of the subagents that have ended. */
@@ -52,7 +60,8 @@ export function usageOf(state: State): Usage {
 
 export function statusOf(state: State): RunStatus {
   const open = state.phase === 'queued' ? 'queued' : isWaiting(state) ? 'waiting' : 'running';
-  return { state: state.ended ?? open, steps: state.steps, usage: usageOf(state), pending: pendingOf(state) };
+  const flow = state.flow && present({ progress: state.flow.progress, diverged: divergenceOf(state) });
+  return { state: state.ended ?? open, steps: state.steps, usage: usageOf(state), pending: pendingOf(state), ...flow };
 }
 
 /** A subagent's report to its parent. `call` is the parent's call that started it. */

@@ -18,7 +18,7 @@ type Target = { run: RunRow; agent?: AgentDefinition; tool?: string };
  */
 export async function parseEdit(store: Store, { run, agent, tool }: Target, input: Json, tools: Iterable<Tool>) {
   if (tool === undefined) return { schema: agent?.input, input, value: await readInput(agent, input) };
-  const isIt = ({ name }: { name: string }) => wireName(name) === tool;
+  const isIt = ({ name }: { name: string }) => name === tool || wireName(name) === tool;
   const { input: schema } = [...tools].find(isIt) ?? (await store.log.started(run))?.definition.tools.find(isIt) ?? {};
   const checked = isObject(input) ? await checkInput({ input: schema }, input) : { problem: 'it must be an object' };
   if (checked.problem === undefined) return { schema, input, value: checked.value };

@@ -18,8 +18,8 @@ import type { Catalog } from './catalog.ts';
 import type { Engine } from './engine.ts';
 import { targetsOf } from './handoffs.ts';
 
-/** `agent` is the id of the subagent that the tool stands for, and `handoff` the agent that it hands off to. */
-export type AgentTool = Tool & { agent?: string; handoff?: AgentDefinition };
+/** `agent` is the id of the subagent that the tool stands for, and `handoff` the agent that it hands off to. The result of an `exact` tool, which is a flow's step, is refused if JSON would change it. */
+export type AgentTool = Tool & { agent?: string; handoff?: AgentDefinition; exact?: boolean };
 
 /** A subagent that takes no object is given text. */
 const TASK = fields({ task: { type: 'string', description: 'What to do, with all that is needed to do it.' } });

@@ -1,5 +1,6 @@
 import { type AgentOptions, defineAgent } from '../agents/agent.ts';
 import type { Config } from '../agents/config.ts';
+import { defineFlow, type FlowOptions } from '../agents/flow.ts';
 import { defineKnowledge, type KnowledgeOptions } from '../agents/knowledge.ts';
 import type { Infer, InferInput, Schema, Stored } from '../agents/schema.ts';
 import type { AnyContext } from '../agents/tool.ts';
@@ -12,6 +13,8 @@ export type { AgentDefinition, AgentOptions, Turn, TurnContext } from '../agents
 export type { AiSdkTool } from '../agents/ai-sdk-tool.ts';
 export { defineConfig, type Identity, type Telemetry } from '../agents/config.ts';
 export { PerdureError, QuotaError } from '../agents/errors.ts';
+export { CallError } from '../agents/flow.ts';
+export type { Durable, FlowContext, FlowOptions, MapOptions, StepOptions, WaitOptions } from '../agents/flow.ts';
 export { type Block, block, type Guard, guard, type GuardContext, type Verdict } from '../agents/guard.ts';
 export type { HostedTool } from '../agents/hosted-tools.ts';
 export type { Embedder, Knowledge, KnowledgeOptions, KnowledgeSource } from '../agents/knowledge.ts';
@@ -39,7 +42,17 @@ export type { Infer, InferInput, JsonSchema, Schema, TypedSchema } from '../agen
 export { tool } from '../agents/define-tool.ts';
 export { OutcomeUnknown } from '../agents/tool.ts';
 export type { ApprovalRule } from '../core/approval.ts';
-export type { AnyContext, Approval, Memory, Predicate, RunInfo, Tool, ToolContext, Toolkit } from '../agents/tool.ts';
+export type {
+  AnyContext,
+  Approval,
+  Memory,
+  Predicate,
+  RunInfo,
+  Tool,
+  ToolContext,
+  Toolkit,
+  TypedTool,
+} from '../agents/tool.ts';
 export type { UserMemoryOptions } from '../agents/user-memory.ts';
 export type { Checked, HostedCall, Source } from '../core/events.ts';
 export { webhook, type WebhookOptions } from '../agents/webhook.ts';
@@ -78,6 +91,28 @@ export function agent<
 > {
   const given = typeof options === 'string' ? { instructions: options } : options;
   return runnable(defineAgent(given as AgentOptions));
+}
+
+/** Defines a flow: an async function whose steps, calls and waits survive a crash. It runs wherever an agent does. */
+export function flow<
+  In extends Schema | undefined = undefined,
+  Out extends Schema | undefined = undefined,
+  Context extends Schema | undefined = undefined,
+  Result extends InferInput<Out, unknown> = InferInput<Out, unknown>,
+>(
+  options: FlowOptions<Infer<In, string | JsonObject>, Result, Infer<Context, AnyContext>> & {
+    input?: In;
+    output?: Out;
+    context?: Context;
+  },
+): Agent<
+  Out extends undefined ? Result : Stored<Infer<Out, Json>>,
+  InferInput<In>,
+  Infer<In, string | JsonObject>,
+  InferInput<Context, object>,
+  Infer<Context, AnyContext>
+> {
+  return runnable(defineFlow(options as FlowOptions));
 }
 
 /** Defines documents that an agent can search. */

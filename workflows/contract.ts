@@ -2,7 +2,7 @@
 // freely.
 import type { Rule } from '../core/approval.ts';
 import type { EarlyResults } from '../core/early.ts';
-import type { Call, Inherited, NewEvent, Of, Pending, StampedEvent } from '../core/events.ts';
+import type { Call, Failure, FlowCall, Inherited, NewEvent, Of, Pending, StampedEvent } from '../core/events.ts';
 import type { RunArgs, RunResult, Signals, SubagentEnd } from '../core/run.ts';
 import type { Usage } from '../core/usage.ts';
 import type { Json } from '../util/json.ts';
@@ -22,6 +22,8 @@ export type Batch = {
   events: StampedEvent[];
   /** The run's working time so far, and its limit. A run under the rules of format 1 sends none. */
   time?: { worked: number; limit: number };
+  /** The run's agent may be one that only the function of a flow above it knows. */
+  belowFlow?: boolean;
 };
 
 /**
@@ -52,7 +54,15 @@ export type Opening =
 /** A call as its activity gets it. */
 export type ActivityCall = Pick<Call, 'id' | 'name' | 'input' | 'parsed' | 'doubt' | 'askedAt' | 'rule'> & {
   granted?: boolean;
+  /**
+   * For a flow's call. If it `isAlone`, its activity may take the function on from its result. `diverged` is set if the
+   * log already says that the code differs.
+   */
+  ofFlow?: Pick<FlowCall, 'key'> & { isAlone?: boolean; diverged?: boolean };
 };
+
+/** How a flow's subagent ended: with a `result` or a `failure`. */
+export type Collected = Stored & { result?: RunResult; failure?: Failure; end?: SubagentEnd };
 
 /**
  * What the schema made of an approver's edit, if it changed it. `surprising` is set if the approver has not seen the
@@ -87,6 +97,8 @@ export interface Activities {
   turn(batch: Batch): Promise<ActivityResult>;
   model(batch: Batch): Promise<ActivityResult>;
   observe(batch: Batch): Promise<ActivityResult>;
+  /** Takes a flow's function as far as the results so far allow. */
+  flow(batch: Batch): Promise<ActivityResult>;
   /** Pins the agent that takes over the conversation. */
   handOff(batch: Batch): Promise<ActivityResult>;
   /** Finds out how long the activities and subagents that are under way have worked. */
@@ -98,6 +110,10 @@ export interface Activities {
   settle(batch: Batch, call: ActivityCall): Promise<ActivityResult>;
   /** Reads what a subagent that has ended did and spent. Undefined if it never reached the store. */
   settleSubagent(batch: Batch, child: string): Promise<SubagentEnd | undefined>;
+  /** Reads how a flow's subagent ended. */
+  collectSubagent(batch: Batch, child: string): Promise<Collected>;
+  /** Which of these workflows have closed. */
+  closedAmong(children: string[]): Promise<string[]>;
   /** Moves a result's content to the store, and gives the result with references. */
   keepResult(batch: Batch, result: RunResult): Promise<RunResult>;
   /** Whether edited input is valid for the call, or for the run where `call` is its gate. */

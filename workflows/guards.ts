@@ -61,7 +61,12 @@ export async function checkSignal(
 
   const { by, receipt } = payload;
   const events = verdicts.map((one, index) => (index === verdicts.length - 1 ? { ...one, by, receipt } : one));
-  return { events: name === 'respond' ? [...events, { ...finish(call!, 'ok', withheldResult(blocked)), by }] : events };
+  return {
+    events:
+      name === 'respond'
+        ? [...events, { ...finish(call!, 'ok', withheldResult(blocked)), withheld: true, by }]
+        : events,
+  };
 }
 
 /** A cancel does not wait for a slow guard. */
@@ -93,6 +98,6 @@ export async function checkResult(result: Finished, journal: Journal): Promise<N
     return (await journal.send((batch) => activities.checkResult(batch, result))).facts;
   } catch (error) {
     if (!isCancellation(error)) rethrowBugs(error);
-    return [{ ...result, output: withheldResult('It could not be checked.'), sources: undefined }];
+    return [{ ...result, output: withheldResult('It could not be checked.'), withheld: true, sources: undefined }];
   }
 }

@@ -1,6 +1,7 @@
 import { CancellationScope, condition, defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
-import { decisionOn, grant } from '../core/calls.ts';
+import { decisionOn, grant, longestWait } from '../core/calls.ts';
 import type { NewEvent } from '../core/events.ts';
+import { isStopping } from '../core/flow.ts';
 import { accept, callToApprove, readSignal, type Signal } from '../core/signals.ts';
 import type { OpenCall, State } from '../core/state.ts';
 import { openCalls } from '../core/status.ts';
@@ -91,11 +92,11 @@ export class SignalReader {
 
   #overdue(): Overdue[] {
     const { state } = this.#journal;
-    const { wait } = state.limits;
-    if (!wait || state.rules === 1 || state.stop) return [];
-    return openCalls(state).flatMap(({ waiting }) => {
-      const { id = '', keys, deadline = 0 } = waiting ?? {};
-      return deadline > this.#checked && deadline <= Date.now() ? { id, keys, deadline, since: deadline - wait } : [];
+    if (!(state.limits.wait ?? state.flow) || state.rules === 1 || isStopping(state)) return [];
+    return openCalls(state).flatMap((call) => {
+      const { id = '', keys, deadline = 0 } = call.waiting ?? {};
+      if (deadline <= this.#checked || deadline > Date.now()) return [];
+      return { id, keys, deadline, since: deadline - longestWait(state.limits, call)! };
     });
   }
 }

@@ -73,20 +73,21 @@ export class Journal {
   /** The events that are not confirmed, or as many of them as one activity can take. */
   batch(): Batch {
     const events = this.#outbox.slice(0, this.#batchLength()).map(({ event }) => event);
-    const { rules, worked, limits } = this.state;
+    const { rules, worked, limits, traits } = this.state;
     if (rules === 1) return { store: this.#store, after: this.#head, events };
-    return { store: `${this.#store}/${rules}`, after: this.#head, events, time: { worked, limit: limits.time } };
+    const time = { worked, limit: limits.time };
+    return { store: `${this.#store}/${rules}`, after: this.#head, events, time, belowFlow: traits.belowFlow };
   }
 
   /** Hands the outbox to an activity. Batches may overlap, and be confirmed in any order. */
   async send<Result extends Stored>(activity: (batch: Batch) => Promise<Result>): Promise<Result> {
     const batch = this.batch();
-    const sent = { version: this.#confirmed + batch.events.length };
+    const sent = { version: this.confirmed + batch.events.length };
     this.#inFlight.add(sent);
     try {
       const result = await activity(batch);
-      if (sent.version > this.#confirmed) {
-        this.#outbox.splice(0, sent.version - this.#confirmed);
+      if (sent.version > this.confirmed) {
+        this.#outbox.splice(0, sent.version - this.confirmed);
         this.#head = result.head;
       }
       // The workflow cannot see the steps that a reset undid, so the store tells it what they spent.
@@ -97,7 +98,8 @@ export class Journal {
     }
   }
 
-  get #confirmed(): number {
+  /** The state's version after the last event that the store is known to have. */
+  get confirmed(): number {
     return this.state.version - this.#outbox.length;
   }
 

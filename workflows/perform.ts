@@ -3,6 +3,7 @@ import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { finish } from '../core/calls.ts';
 import type { Task } from '../core/decide.ts';
 import type { NewEvent } from '../core/events.ts';
+import { isDue } from '../core/flow.ts';
 import type { RunArgs } from '../core/run.ts';
 import type { OpenCall } from '../core/state.ts';
 import { shortActivities, failureOf, longActivities, localActivities, rethrowBugs } from './activities.ts';
@@ -34,6 +35,7 @@ async function runPhase(kind: Exclude<Task, { call: OpenCall }>['kind'], journal
     observe: `onStep ${steps}`,
     handOff: 'hand off',
     checkTime: 'check time',
+    flow: 'next calls',
   }[kind];
   const activities = kind === 'checkTime' ? shortActivities(summary) : longActivities(summary, limits.time);
   try {
@@ -45,9 +47,14 @@ async function runPhase(kind: Exclude<Task, { call: OpenCall }>['kind'], journal
   }
 }
 
-async function runTool({ id, name, input, parsed, doubt, granted }: OpenCall, journal: Journal): Promise<NewEvent[]> {
+async function runTool(open: OpenCall, journal: Journal): Promise<NewEvent[]> {
   const { state } = journal;
+  const { id, name, input, parsed, doubt, granted } = open;
   const call: ActivityCall = { id, name, input, parsed, doubt, granted };
+  if (state.flow) {
+    const isAlone = state.calls.length === 1 && !isDue(state) && !state.flow.end;
+    call.ofFlow = { key: open.flow?.key, isAlone, diverged: state.flow.diverged !== undefined };
+  }
   try {
     return (await journal.send((batch) => longActivities(summaryOf(state, call), state.limits.time).tool(batch, call)))
       .facts;

@@ -21,7 +21,7 @@ import { Tasks } from './tasks.ts';
 const HISTORY_LENGTH = 2000;
 
 /** What one execution hands to the next. */
-type Carried = { inbox: Signal[]; position?: Position };
+type Carried = { inbox: Signal[]; position?: Position; children?: string[] };
 
 /** The workflow behind every run. */
 export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunResult> {
@@ -41,10 +41,12 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
       journal = new Journal({ ...opening, state: unopened });
       journal.emit(opening.facts, followsCurrentRules() ? FORMAT : 1);
     }
-    await loop(args, journal, inbox).catch(giveUp);
+    const tasks = new Tasks(journal, args, carried?.children);
+    await loop(args, journal, tasks, inbox).catch(giveUp);
 
     const { state, position } = journal;
-    if (!state.ended) return temporal.continueAsNew<typeof agentRun>({ ...args, input: null }, { inbox, position });
+    const next = { inbox, position, children: state.flow && tasks.children };
+    if (!state.ended) return temporal.continueAsNew<typeof agentRun>({ ...args, input: null }, next);
     // Done in the workflow's last task, so that it costs the server no extra write.
     display(state);
     const { output: _, ...progress } = resultOf(state, messagesIn(state, inbox));
@@ -60,12 +62,11 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
 }
 
 /** The run loop. It returns when the run has ended, or is ready to continue as new. */
-async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<void> {
-  const tasks = new Tasks(journal, args);
+async function loop(args: RunArgs, journal: Journal, tasks: Tasks, inbox: Signal[]): Promise<void> {
   const alarm = new Alarm();
   const report = reporter(args, journal.state);
   const signals = new SignalReader(inbox, journal);
-  const shouldLeave = () => !!journal.state.ended || (tasks.idle && !journal.state.stop && historyIsLong());
+  const shouldLeave = () => !!journal.state.ended || (tasks.canLeave && !journal.state.stop && historyIsLong());
 
   for (;;) {
     if (followsCurrentRules()) journal.upgrade();
@@ -83,7 +84,8 @@ async function loop(args: RunArgs, journal: Journal, inbox: Signal[]): Promise<v
       if (!signals.hasSignals) return;
     }
 
-    tasks.reconcile(leaving ? [] : tasksOf(state, Date.now()));
+    // A flow may never have a moment with no activity, so it starts none once its history is long.
+    tasks.reconcile(tasksOf(state, Date.now()), !leaving && !(state.flow && historyIsLong()));
     alarm.set(nextDeadline(state, Date.now()));
     await temporal.condition(() => tasks.hasResults || signals.hasSignals || alarm.rang || shouldLeave() !== leaving);
   }

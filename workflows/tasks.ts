@@ -3,6 +3,7 @@ import type { Task } from '../core/decide.ts';
 import type { NewEvent } from '../core/events.ts';
 import type { RunArgs } from '../core/run.ts';
 import { shortActivities } from './activities.ts';
+import { Children } from './children.ts';
 import type { Journal } from './journal.ts';
 import { wake } from './opening.ts';
 import { perform } from './perform.ts';
@@ -17,24 +18,39 @@ export class Tasks {
   readonly #journal: Journal;
   readonly #args: RunArgs;
   readonly #running = new Map<string, { task: Task; scope: CancellationScope }>();
+  readonly #children: Children;
+  /** For each task that is wanted and has not started, the state's version when it was first wanted. */
+  #wantedAt = new Map<string, number>();
   #recording = false;
   /**
    * One function for each task that has ended. It returns the task's events, or throws an error that ends the workflow.
    */
   #ended: (() => NewEvent[])[] = [];
 
-  constructor(journal: Journal, args: RunArgs) {
+  /** `children` are a flow's subagents that the last execution left running. */
+  constructor(journal: Journal, args: RunArgs, children: string[] = []) {
     this.#journal = journal;
     this.#args = args;
+    this.#children = new Children(journal, args, children);
+    for (const call of journal.state.calls) if (children.includes(call.child!)) this.#start({ kind: 'agent', call });
+  }
+
+  get children(): string[] {
+    return [...this.#children.started];
   }
 
   get idle(): boolean {
     return this.#running.size === 0;
   }
 
-  /** Nothing is running, and the store has every event. */
+  /** Nothing is running that a continue-as-new would cut off. */
+  get canLeave(): boolean {
+    return this.#running.size === this.#children.waiting;
+  }
+
+  /** As `canLeave`, and the store has every event. */
   get settled(): boolean {
-    return this.idle && !this.#recording && this.#journal.drained;
+    return this.canLeave && !this.#recording && this.#journal.drained;
   }
 
   get hasResults(): boolean {
@@ -45,18 +61,26 @@ export class Tasks {
     return this.#ended.splice(0).flatMap((collect) => collect());
   }
 
-  reconcile(wanted: Task[]): void {
+  /** Unless `mayStart`, it only cancels tasks. */
+  reconcile(wanted: Task[], mayStart: boolean): void {
     const journal = this.#journal;
     const keys = new Set(wanted.map(keyOf));
     for (const [key, { scope }] of this.#running) if (!keys.has(key)) scope.cancel();
+    this.#children.wakeReported();
 
-    const fresh = wanted.filter((task) => !this.#running.has(keyOf(task))).slice(0, MAX_IN_FLIGHT - this.#running.size);
+    const room = mayStart ? Math.max(MAX_IN_FLIGHT - this.#running.size + this.#children.waiting, 0) : 0;
+    const unstarted = wanted.filter((task) => !this.#running.has(keyOf(task)));
+    const fresh = unstarted.slice(0, room);
     const regular = fresh.filter((task) => task.kind !== 'quick');
     // A task may start only once the events that led to it are in the log. A single activity can carry them itself,
     // since it appends before it works. Several tasks wait for a `record` activity.
     const canCarry = regular.length === 1 && regular[0]?.kind !== 'agent' && journal.fitsOneBatch;
+    // A flow's results may come so fast that its outbox is never empty, so there a task waits only for its own events.
+    const { version, flow } = journal.state;
+    this.#wantedAt = new Map(unstarted.map(keyOf).map((key) => [key, (flow && this.#wantedAt.get(key)) ?? version]));
     for (const task of fresh) {
-      if (task.kind === 'quick' ? journal.fitsOneBatch : canCarry || journal.drained) this.#start(task);
+      const carries = task.kind === 'quick' || task.kind === 'flow' ? journal.fitsOneBatch : canCarry;
+      if (carries || (task.kind !== 'flow' && journal.confirmed >= this.#wantedAt.get(keyOf(task))!)) this.#start(task);
     }
 
     const nextWillCarry = [...this.#running.values()].some(({ task }) => task.kind === 'quick');
@@ -65,9 +89,11 @@ export class Tasks {
 
   #start(task: Task): void {
     const scope = new CancellationScope();
+    const outlives = task.kind === 'agent' && task.call.flow && task.call;
     this.#running.set(keyOf(task), { task, scope });
+    this.#wantedAt.delete(keyOf(task));
     this.#watch(
-      scope.run(() => perform(task, this.#journal, this.#args)),
+      scope.run(() => (outlives ? this.#children.run(outlives) : perform(task, this.#journal, this.#args))),
       () => this.#running.delete(keyOf(task)),
     );
   }

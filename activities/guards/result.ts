@@ -42,7 +42,7 @@ export function checkResult(worker: WorkerContext, batch: Batch, result: Finishe
       const changes =
         checked.blocked === undefined
           ? { output: context.stash.keep(checked.value, INLINE.public) }
-          : { output: inPlaceOf(result.outcome, checked.blocked), sources: undefined };
+          : { output: inPlaceOf(result.outcome, checked.blocked), withheld: true, sources: undefined };
       return [...checker.verdicts, { ...result, ...changes }];
     });
   });

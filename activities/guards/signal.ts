@@ -1,10 +1,10 @@
 // The `checkSignal` activity: the guards on what a person sends to a run that is under way.
 import { cancellationSignal } from '@temporalio/activity';
-import { checkInput, toolsOf } from '../../engine/toolset.ts';
+import { type AgentTool, checkInput } from '../../engine/toolset.ts';
 import { INLINE } from '../../store/blobs.ts';
 import { isObject, type Json } from '../../util/json.ts';
 import type { Batch, CheckedSignal, SignalToCheck } from '../../workflows/contract.ts';
-import { loadRun, type RunContext, type WorkerContext } from '../context.ts';
+import { loadRun, type RunContext, toolFor, type WorkerContext } from '../context.ts';
 import { Checker, type Outcome } from './checker.ts';
 import { checkOnce, checkSent } from './input.ts';
 import { guardsOf } from './list.ts';
@@ -16,7 +16,7 @@ export async function checkSignal(worker: WorkerContext, batch: Batch, sent: Sig
   const guards = await guardsOf(context, sent.inherited, sent.holders);
   // The run loop waits for this activity and cannot enforce the time limit, so the checker gives up by itself.
   const checker = new Checker(context, guards, cancellationSignal(), batch.time!.limit - batch.time!.worked);
-  const checked = await checkOnce(context, checker, sent.value, (value) => check(context, checker, sent, value));
+  const checked = await checkOnce(context, checker, sent.value, (value) => check(context, batch, checker, sent, value));
   const { verdicts } = checker;
   if (checked.blocked !== undefined) return { verdicts, blocked: checked.blocked };
   const value = context.stash.keep(checked.value, INLINE.public);
@@ -24,9 +24,15 @@ export async function checkSignal(worker: WorkerContext, batch: Batch, sent: Sig
   return { verdicts, value };
 }
 
-async function check(context: RunContext, checker: Checker, sent: SignalToCheck, value: Json): Promise<Outcome<Json>> {
+async function check(
+  context: RunContext,
+  batch: Batch,
+  checker: Checker,
+  sent: SignalToCheck,
+  value: Json,
+): Promise<Outcome<Json>> {
   const { name, call } = sent;
-  if (name === 'approve' && call) return checkEdit(context, checker, call, value);
+  if (name === 'approve' && call) return checkEdit(await toolFor(context, batch, call), checker, call, value);
   const said = await checkSent(checker, { input: value });
   if (said.blocked !== undefined) return said;
   const { input } = said.value;
@@ -34,8 +40,12 @@ async function check(context: RunContext, checker: Checker, sent: SignalToCheck,
   return { value: name === 'message' && typeof input === 'string' && !input.trim() ? '[removed]' : input };
 }
 
-async function checkEdit(context: RunContext, checker: Checker, call: { id: string; name: string }, input: Json) {
-  const tool = (await toolsOf(context.worker, context.agent, context.run)).get(call.name);
+async function checkEdit(
+  tool: AgentTool | undefined,
+  checker: Checker,
+  call: { id: string; name: string },
+  input: Json,
+) {
   if (!tool || !isObject(input)) return { blocked: 'The edit does not fit the tool.' };
   const valid = await checkInput(tool, input);
   if (valid.problem !== undefined) return { blocked: 'The edit does not fit the tool.' };

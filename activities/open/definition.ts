@@ -7,16 +7,16 @@ import { answerSchemaOf, jsonSchemaOf, loadSchema } from '../../agents/schema.ts
 import type { Toolkit } from '../../agents/tool.ts';
 import { READ_MORE } from '../../core/conversation/fold.ts';
 import type { Definition, Traits } from '../../core/events.ts';
-import { DEFAULT_LIMITS, type Limits } from '../../core/limits.ts';
+import { DEFAULT_LIMITS, FLOW_LIMITS, type Limits } from '../../core/limits.ts';
 import type { RunArgs } from '../../core/run.ts';
 import { type Catalog, requireAgent } from '../../engine/catalog.ts';
+import { offerFrontEndTools } from '../../engine/front-end.ts';
 import { targetsOf } from '../../engine/handoffs.ts';
 import { subagentsOf, toolkitsOf, toolsOf } from '../../engine/toolset.ts';
 import { hasPrice } from '../../integrations/models/index.ts';
 import { findTools } from '../../integrations/toolkits/find-tools.ts';
-import { type RunContext } from '../context.ts';
+import type { RunContext } from '../context.ts';
 import { withToolSearch } from './tool-search.ts';
-import { offerFrontEndTools } from '../../engine/front-end.ts';
 
 const NO_INPUT = { type: 'object', properties: {} };
 
@@ -27,6 +27,8 @@ export async function definitionOf(context: RunContext, input: unknown, frontEnd
     const problem = whyNoHandoff(agent, await requireAgent(worker.catalog, idOf(target)));
     if (problem) throw new PerdureError('invalid_input', `The agent "${agent.id}": ${problem}`);
   }
+  if (agent.flow)
+    return { definition: { instructions: '', tools: [] }, traits: { ...worker.traits, flow: true } as Traits };
   const toolset = await withCode('hook_error', 'The tools could not be listed', () => toolsOf(worker, agent, run));
   const own = new Map(toolset);
   toolset.delete(READ_MORE.name);
@@ -76,7 +78,7 @@ export async function instructionsOf({ worker, agent, info }: RunContext, input:
 }
 
 export function limitsOf(agent: AgentDefinition, { limits, parent }: RunArgs): Limits {
-  const merged = { ...DEFAULT_LIMITS, ...readLimits(agent.limits), ...readLimits(limits) };
+  const merged = { ...(agent.flow ? FLOW_LIMITS : DEFAULT_LIMITS), ...readLimits(agent.limits), ...readLimits(limits) };
   for (const name of ['tokens', 'cost', 'depth', 'wait'] as const) {
     const cap = parent?.caps[name];
     if (cap !== undefined) merged[name] = Math.min(cap, merged[name] ?? Infinity);

@@ -144,16 +144,18 @@ async function openFresh(named: Opener): Promise<Opened> {
   const { agent } = opener;
   const input = holders ? await readInput(agent, raw) : forNamed;
 
+  if (agent.flow && args.files?.length)
+    throw new PerdureError('invalid_input', `The flow "${agent.id}" takes no files. Put what it needs in its input.`);
   checkGate(named.agent, args.chat);
   const { started, base, isGated } = await pin(opener, raw, input);
   const replaced = run.position === null ? undefined : await doubtReplaced(worker.store, run);
   if (source?.files) started.files = source.files;
   const head = (source ?? last)?.head ?? null;
   const since = last && (await startOfWindow(worker.store, last, historyWindowOf(agent)));
-  if (isGated) {
+  if (isGated || agent.flow) {
     const parsed = parsedFrom(raw, input);
-    const shown = parsed !== undefined && { parsed: stash.keep(parsed, INLINE.public) };
-    return { head, events: [{ ...started, since, gate: started.traits.gate, ...shown }] };
+    const pinned = parsed !== undefined && { parsed: stash.keep(parsed, INLINE.public) };
+    return { head, events: [{ ...started, since, ...(isGated && { gate: started.traits.gate }), ...pinned }] };
   }
   const progress = { base, input: raw, files: started.files, edited: false, answers: [] };
   const turn = await nextTurn(opener, progress, input, [replaced, agent.approval ? undefined : args.chat?.context]);

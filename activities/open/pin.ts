@@ -46,6 +46,7 @@ export async function pin(opener: Opener, raw: Json, input: unknown, model?: str
   if (parent) await worker.store.doubts.adopt(parent);
   const above = parent && worker.store.runs.stateOf(parent);
   if (scheduled || above?.traits.unattended) traits.unattended = true;
+  if (args.parent?.flow) traits.belowFlow = true;
   if (agent.approval || above?.traits.gate) traits.gate = newCallId();
   const approval = await withCode('hook_error', 'approval threw', () => needsApproval(agent, input, opener.info));
   // A subagent keeps the rule of the run above it, so that sending a message to the subagent is no way round that rule.

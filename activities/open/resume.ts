@@ -1,7 +1,7 @@
 // Opens runs that continue another: a fork from one of its steps, and a retry from where it failed.
 import { PerdureError } from '../../agents/errors.ts';
 import { type Conversation, extend, unfinishedIn } from '../../core/conversation/fold.ts';
-import type { Definition, NewEvent } from '../../core/events.ts';
+import type { Definition, NewEvent, Of } from '../../core/events.ts';
 import { asApproved } from '../../engine/approved.ts';
 import { requireAgent } from '../../engine/catalog.ts';
 import { readInput } from '../../engine/runs/checks.ts';
@@ -18,6 +18,8 @@ export async function openFork(opener: Opener): Promise<Opened> {
   const { worker, args, run, stash } = opener;
   const { run: from, step, model } = args.fork!;
   const source = await sourceOf(opener, from, 'fork');
+  if (opener.agent.flow)
+    throw new PerdureError('invalid_input', `Run ${from} is a flow, and has no conversation to fork.`);
   if (run.session) throw new PerdureError('invalid_input', 'A fork cannot join a session.');
   const head = await copyPrefix(worker.store.sql, source, step, run);
   const inherited = await worker.conversations.at(run, head);
@@ -49,6 +51,7 @@ export async function openRetry(opener: Opener): Promise<Opened> {
   await checkRetry(store, source, run.position);
   const head = source.session ? source.head! : await copyPrefix(store.sql, source, undefined, run);
   const since = source.session ? (source.since ?? undefined) : undefined;
+  if (opener.agent.flow) return { head, events: [{ ...(await retryOfFlow(opener, source)), since }] };
   const inherited = await worker.conversations.at({ ...run, since: since ?? null }, head);
   if (source.session) await store.doubts.adopt(source);
   else await store.doubts.inherit(source, run.scope, []);
@@ -59,6 +62,18 @@ export async function openRetry(opener: Opener): Promise<Opened> {
   const retry = { run: source.id, answer, unread: [...unanswered, ...unread] };
   const events: NewEvent[] = [{ ...started, since, retry }, ...(phase === 'turn' ? [] : [turn])];
   return { head, events: changed ? [...events, changed] : events };
+}
+
+/** A flow's function runs again on its source's results, without the failures that ended it. */
+async function retryOfFlow(opener: Opener, source: RunRow): Promise<Of<NewEvent, 'run_started'>> {
+  const { worker, args, run } = opener;
+  const { input, limits, retry } = (await worker.store.log.started(source))!;
+  const { end, provided } = worker.store.runs.stateOf(source).flow ?? {};
+  const redo = [...(retry?.redo ?? []), ...((end && 'redo' in end && end.redo) || [])];
+  if (!source.session) await worker.store.doubts.inherit(source, run.scope, []);
+  const own = { ...opener, args: { ...args, limits: { ...limits, ...args.limits } } };
+  const { started } = await pin(own, input, await readInput(opener.agent, input));
+  return { ...started, retry: { run: source.id, redo, provided } };
 }
 
 async function sourceOf({ worker, run }: Opener, id: string, verb: string): Promise<RunRow> {

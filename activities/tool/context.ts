@@ -15,7 +15,7 @@ const MAX_WRITES = 500;
 const MAX_PROGRESS = 16_384;
 
 export function contextFor(
-  context: RunContext,
+  context: RunContext & { key?: string },
   call: string,
   effects: CallRecord,
   { signal, timeLeft }: Deadline,
@@ -26,7 +26,7 @@ export function contextFor(
     get idempotencyKey() {
       if (effects.keyWithheld) throw new Error('This call has been given up, so it gets no key.');
       effects.usedKey = true;
-      return call;
+      return context.key ?? call;
     },
     signal,
     memory: memoryOf(context, effects),

@@ -5,6 +5,7 @@ import type { Call, NewEvent } from '../../core/events.ts';
 import { IN_DOUBT } from '../../engine/runs/outcome.ts';
 import { safeMessage } from '../../engine/secrets.ts';
 import { retryStore } from '../../store/retry.ts';
+import type { AgentTool } from '../../engine/toolset.ts';
 import { orAbort } from '../../util/abort.ts';
 import { milliseconds } from '../../util/duration.ts';
 import type { RunContext } from '../context.ts';
@@ -13,6 +14,7 @@ import type { Applied } from '../guards/list.ts';
 import { through } from '../middleware.ts';
 import { collect } from './collect.ts';
 import { contextFor } from './context.ts';
+import { collectExactly } from './exact.ts';
 import type { CallRecord, Execution } from './execution.ts';
 import { guarded } from './guarded.ts';
 import { watchRequests } from './lost.ts';
@@ -29,8 +31,10 @@ const RETRIES_IN_DOUBT = 2;
 export type Job = RunContext & {
   call: Pick<Call, 'id' | 'name' | 'input'>;
   /** The tool with the value that it gets, or why it cannot run. */
-  ready: { tool: Tool; value: unknown } | { tool?: undefined; problem: string };
+  ready: { tool: AgentTool; value: unknown } | { tool?: undefined; problem: string };
   stopped: AbortSignal;
+  /** The idempotency key, where that is not the call's id. */
+  key?: string;
   /** The run's result guards. */
   guards: Applied[];
   /** Set if an earlier try may have been, or surely was, cut off by the death of its worker. */
@@ -100,7 +104,7 @@ async function runWithRetries(job: Job, tool: Tool, input: unknown): Promise<Exe
   }
 }
 
-async function runOnce(job: Job, tool: Tool, input: unknown, effects: CallRecord): Promise<Execution> {
+async function runOnce(job: Job, tool: AgentTool, input: unknown, effects: CallRecord): Promise<Execution> {
   const { worker, agent, call, stopped } = job;
   const timeout = timeoutOf(tool);
   const timer = new AbortController();
@@ -114,7 +118,7 @@ async function runOnce(job: Job, tool: Tool, input: unknown, effects: CallRecord
     timeLeft: () => deadline - worker.clock.now(),
   });
   const lostItsAnswer = tool.readOnly ? undefined : watchRequests();
-  const running = (async () => collect(tool.run?.(input, context), context))();
+  const running = (async () => (tool.exact ? collectExactly : collect)(tool.run?.(input, context), context))();
   try {
     return { outcome: 'ok', value: await orAbort(running, signal, GRACE_MS), effects };
   } catch (error) {
@@ -143,6 +147,7 @@ export async function report({ worker, agent, call, ready }: Job, ran: Execution
     return eventsFor({
       ...ran,
       value,
+      withheld: true,
       checked: ran.checked && { ...ran.checked, files: [] },
       effects: { ...ran.effects, writes: new Map() },
     });

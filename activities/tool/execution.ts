@@ -27,5 +27,7 @@ export type Execution = {
   outcome: Outcome;
   value: unknown;
   effects: CallRecord;
+  /** `value` only says why the real one was not kept. */
+  withheld?: boolean;
   checked?: { verdicts: NewEvent[]; files: Blob[] };
 };

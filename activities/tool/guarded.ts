@@ -16,6 +16,7 @@ export async function guarded({ agent, call }: Job, checker: Checker, ran: Execu
   const withheld = (why: string) => ({
     outcome,
     value: inPlaceOf(outcome, why),
+    withheld: true,
     effects: { ...effects, writes: new Map(), sources: [] },
     checked: { verdicts: checker.verdicts, files: [] },
   });
@@ -32,7 +33,7 @@ export async function guarded({ agent, call }: Job, checker: Checker, ran: Execu
   const files = read.blobs.every((_, index) => isKept(`[file ${index + 1}]`)) ? read.blobs : [];
   return {
     outcome,
-    value: passed.value,
+    value: ran.value === undefined && passed.value === null ? undefined : passed.value,
     effects: { ...effects, sources },
     checked: { verdicts: checker.verdicts, files },
   };

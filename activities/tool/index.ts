@@ -12,7 +12,8 @@ import type { Db, RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
 import type { ActivityCall, ActivityResult, Batch } from '../../workflows/contract.ts';
 import { Attempt, untilStopped } from '../attempt.ts';
-import { type WorkerContext, writerFor } from '../context.ts';
+import { append, loadRun, type WorkerContext, writerFor } from '../context.ts';
+import { advanceAfter, divergence } from '../flow/index.ts';
 import { execute, type Job, report, timeoutOf } from './execute.ts';
 import type { Execution } from './execution.ts';
 import { prepare, type Prepared } from './prepare.ts';
@@ -31,7 +32,11 @@ const RECONNECT_MS = 600;
 
 export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCall): Promise<ActivityResult> {
   // Everything that can fail comes before the claim. After it, a retry has to assume that the tool began.
-  const prepared = await prepare(worker, batch, call);
+  const context = await loadRun(worker, batch);
+  const prepared = await prepare(context, batch, call).catch((error: unknown) =>
+    divergence(context, error, call.ofFlow?.diverged),
+  );
+  if (Array.isArray(prepared)) return { ...(await append(worker, batch)).stored, facts: prepared };
   // Read before the transaction, which is batched with others and may run in another activity's async context.
   const writer = writerFor(worker);
   const { stored, run, claim } = await worker.store.sql.write(async (tx) => {
@@ -39,7 +44,9 @@ export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCa
     const question = await questionAbout(prepared, batch, call, tx);
     return { ...appended, claim: await claimFor(worker.store, appended.run, call, question, tx) };
   });
-  return { ...stored, facts: await carryOut({ ...prepared, run }, claim) };
+  const job = { ...prepared, run };
+  const events = await carryOut(job, claim);
+  return { ...stored, facts: call.ofFlow?.isAlone ? [...events, ...(await advanceAfter(job, batch, events))] : events };
 }
 
 /**
@@ -48,7 +55,7 @@ export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCa
  */
 export async function quickTool(worker: WorkerContext, batch: Batch, call: ActivityCall): Promise<NewEvent[]> {
   const { store } = worker;
-  const prepared = await prepare(worker, batch, call);
+  const prepared = await prepare(await loadRun(worker, batch), batch, call);
   const { run } = prepared;
   const question = await questionAbout(prepared, batch, call);
   if (question || Date.now() - (call.askedAt ?? 0) > FIRST_TRY_MS) {
@@ -68,8 +75,8 @@ export async function quickTool(worker: WorkerContext, batch: Batch, call: Activ
  * arisen.
  */
 async function questionAbout({ worker, run, changed }: Prepared, batch: Batch, call: ActivityCall, db?: Db) {
-  // A run under the rules of format 1 has no way to ask.
-  if (changed || !batch.time) return changed;
+  // A run under the rules of format 1 has no way to ask, and a flow has no doubts about whole tools.
+  if (changed || !batch.time || call.ofFlow) return changed;
   const doubt = (await worker.store.doubts.in(run.scope, db))(call);
   return doubt && doubt.id !== call.doubt?.id ? ({ type: 'call_doubted', call: call.id, doubt } as const) : undefined;
 }
@@ -110,9 +117,9 @@ async function takeOver(job: Prepared): Promise<NewEvent[]> {
     (await store.claims.restart(call.id, starts)) ? start({ ...job, earlierTry: 'certain' }) : undefined;
   if (starts < STARTS.suspect) return (await restart()) ?? takeOver(job);
   // Suspects run one at a time, so that a further crash counts only against the call that causes it.
-  const ahead = worker.suspects;
-  const alone = Attempt.current.waiting(() => ahead).then(restart);
-  worker.suspects = alone.catch(() => {});
+  const ahead = worker.suspects.last;
+  const alone = Attempt.current.waiting(async () => ahead).then(restart);
+  worker.suspects.last = alone.catch(() => {});
   return (await alone) ?? takeOver(job);
 }
 

@@ -1,27 +1,26 @@
 // Finds a call's tool and parses its input, before the call is claimed.
 import type { NewEvent } from '../../core/events.ts';
 import { asApproved } from '../../engine/approved.ts';
-import { checkInput, toolsOf } from '../../engine/toolset.ts';
+import { checkInput } from '../../engine/toolset.ts';
 import { INLINE } from '../../store/blobs.ts';
 import { toJson } from '../../util/json.ts';
-import type { Batch, ActivityCall } from '../../workflows/contract.ts';
-import { type WorkerContext, loadRun } from '../context.ts';
+import type { ActivityCall, Batch } from '../../workflows/contract.ts';
+import { type RunContext, toolFor } from '../context.ts';
 import { guardsOf } from '../guards/list.ts';
 import type { Job } from './execute.ts';
 
 /** If `changed` is set, the input is no longer what was approved, and the call must be approved again. */
 export type Prepared = Omit<Job, 'stopped'> & { changed?: NewEvent };
 
-export async function prepare(worker: WorkerContext, batch: Batch, given: ActivityCall): Promise<Prepared> {
-  const { blobs } = worker.store;
-  const context = await loadRun(worker, batch);
+export async function prepare(context: RunContext, batch: Batch, given: ActivityCall): Promise<Prepared> {
+  const { blobs } = context.worker.store;
   const { scope } = context.run;
   const input = await blobs.load(scope, given.input);
   const guards = (await guardsOf(context)).filter((guard) => guard.result !== undefined);
-  const job = { ...context, guards, call: { id: given.id, name: given.name, input } };
+  const job = { ...context, guards, call: { id: given.id, name: given.name, input }, key: given.ofFlow?.key };
   const refuse = (problem: string) => ({ ...job, ready: { problem } });
 
-  const tool = (await toolsOf(worker, context.agent, context.run)).get(given.name);
+  const tool = await toolFor(context, batch, given);
   if (!tool?.run) return refuse(`The tool "${given.name}" is no longer available.`);
   const checked = await checkInput(tool, input);
   if (checked.problem !== undefined) return refuse(`Invalid arguments: ${checked.problem}`);

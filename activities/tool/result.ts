@@ -11,7 +11,7 @@ import { plain, Unfit } from './plain.ts';
 
 /** Values over `inline` bytes go to the stash. Throws only for a result that is too large or too deep. */
 export async function eventsOf(agent: AgentDefinition, call: Call, ran: Execution, inline: number, stash: Stash) {
-  const { outcome, value, effects, checked } = ran;
+  const { outcome, value, effects, withheld, checked } = ran;
   const scrubbed = <T extends Json>(json: T): T => redactJson(json, agent);
   const keep = (json: Json, what: string, limit = inline) => stash.keep(scrubbed(json), limit, what);
 
@@ -27,6 +27,8 @@ export async function eventsOf(agent: AgentDefinition, call: Call, ran: Executio
     );
   events.push({
     ...finish(call, outcome, keep(output, `The result of ${call.name}`)),
+    ...(withheld && { withheld }),
+    ...(agent.flow && value === undefined && { empty: true }),
     ...(files.length > 0 && { files: scrubbed(files) }),
     ...(sources.length > 0 && { sources: scrubbed(sources) }),
     ...(usage && { usage }),

@@ -4,8 +4,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { listedTools } from '../../agents/define-tool.ts';
 import { PerdureError, withCode } from '../../agents/errors.ts';
 import { hasGuard } from '../../agents/guard.ts';
+import { check } from '../../agents/schema.ts';
 import { whyNotBy } from '../../core/approval.ts';
 import { type Checked, isEnding, type Pending, pendingIn, type Sender } from '../../core/events.ts';
+import { canProvide, MAX_PROVIDED } from '../../core/flow.ts';
 import { canHold, MAX_HELD, needsGate } from '../../core/gate.ts';
 import { isRef } from '../../core/ref.ts';
 import type { Signals } from '../../core/run.ts';
@@ -47,6 +49,13 @@ export async function signal(engine: Engine, id: string, name: Name, given: Payl
   if (!run) return 'sent';
   const after = run.parent === null ? run.seq : (await findRun(engine, run.root)).seq;
   const sent = { name, run, target: id, payload, receipt: crypto.randomUUID(), after };
+  if (name === 'message' && (await isFlow(engine, run)))
+    throw new PerdureError('invalid_input', `Run ${id} is a flow, which reads no messages. Use provide.`);
+  if (name === 'provide' && !canProvide(engine.store.runs.stateOf(run), payload.key as string))
+    throw new PerdureError(
+      'conflict',
+      `Run ${id} holds the most keys that may wait to be taken: ${MAX_PROVIDED} characters.`,
+    );
   if (name === 'message' && payload.id !== undefined) return messageOnce(engine, sent);
   if (name === 'message' || name === 'provide') return (await send(engine, sent)) ? confirm(engine, sent) : 'stale';
   return decide(engine, sent);
@@ -75,6 +84,12 @@ async function sendWithoutStore(
     .getHandle(id)
     .signal(name, mayBeGuarded ? { ...payload, reason: null } : payload)
     .catch(() => Promise.reject(error));
+}
+
+async function isFlow({ store, catalog }: Engine, run: RunRow): Promise<boolean> {
+  return Boolean(
+    run.first ? store.runs.stateOf(run).flow : (await catalog.find(run.agent).catch(() => undefined))?.flow,
+  );
 }
 
 async function messageOnce(engine: Engine, sent: Sent): Promise<Receipt> {
@@ -120,11 +135,13 @@ async function decide(engine: Engine, asked: Sent): Promise<Receipt> {
     }
   }
   if (!pending) return run.stopping || wasAsked ? 'stale' : 'unknown';
-  if (run.cancelled) return 'stale';
+  // A flow that cleans up after a cancel may still ask a person.
+  if (run.cancelled && !store.runs.stateOf(run).flow?.cleanUpBy) return 'stale';
   // The workflow would ignore this decision in silence.
   const refusal = whyNotBy(pending, (readSignal(name, payload)!.payload as Sender).by);
   if (refusal) throw new PerdureError('forbidden', refusal);
   if (name === 'approve' && payload.input !== undefined) await checkEdit(engine, pending, payload.input);
+  if (name === 'respond' && pending.schema) await checkAgainstSchema(engine, run, pending, 'answer', payload.output!);
 
   const meant = name === 'reject' ? { ...payload, kind: pending.kind } : payload;
   const sent = { ...asked, target: pending.run, payload: meant };
@@ -238,8 +255,16 @@ async function checkEdit(engine: Engine, pending: Pending, input: Json): Promise
   const run = await findRun(engine, pending.run);
   const agent = await catalog.find(holderOf(store, run));
   const { gate, phase } = store.runs.stateOf(run);
+  if (pending.schema) return checkAgainstSchema(engine, run, pending, 'input', input);
   if (gate?.late) throw new PerdureError('invalid_input', 'A message cannot be edited. Reject it, and send another.');
   if (gate && phase !== 'turn')
     throw new PerdureError('invalid_input', "A fork's input cannot be edited. Reject it, and fork again.");
   await parseEdit(store, { run, agent, tool: gate ? undefined : pending.tool }, input, listedTools(agent?.tools));
+}
+
+/** Only a flow's function has its own schema, which the worker applies as well. */
+async function checkAgainstSchema({ store }: Engine, run: RunRow, pending: Pending, what: string, value: Json) {
+  const schema = (await store.blobs.load(run.scope, pending.schema!)) as JsonObject;
+  const { problem } = await check(schema, value);
+  if (problem !== undefined) throw new PerdureError('invalid_input', `The ${what} does not fit: ${problem}`);
 }

@@ -30,7 +30,7 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
     ...status,
     ...content,
     ...(await lineageOf(engine, run)),
-    ...(!state.ended && (state.stop || run.cancelled) && { stopping: true }),
+    ...(!state.ended && (state.stop || state.flow?.stop || run.cancelled) && { stopping: true }),
     ...present({ holder: otherHolderOf(store, run) }),
     ...present({ position, session: sessionOf(run), user, tenant, parent, failure: state.ended && state.stop }),
     ...(feedback.length > 0 && { feedback }),

@@ -1,6 +1,7 @@
 // Which runs can be retried. The client checks to fail early, and the worker because any Temporal client can start a
 // run.
 import { PerdureError } from '../../agents/errors.ts';
+import type { FlowState } from '../../core/state.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
 import { ownEvents } from '../../store/log/events.ts';
@@ -27,7 +28,8 @@ export async function checkRetry(store: Store, source: RunRow, position?: number
 export async function whyNotRetry(store: Store, source: RunRow, position?: number | null): Promise<string | undefined> {
   if (source.parent !== null) return `it is a subagent. Retry the run ${source.root}`;
   if (source.status !== 'failed') return `it is ${source.status}, and only a failed run can be`;
-  const { code } = store.runs.stateOf(source).stop ?? {};
+  const { stop: { code } = {}, flow } = store.runs.stateOf(source);
+  if (flow && hasCleanedUp(flow)) return 'its flow has cleaned up, so its earlier steps may have been undone';
   if (code === 'rejected') return 'it was rejected';
   if (code === 'blocked') return 'a guard blocked it';
   if (code === 'store_behind') return 'the store lacks some of what it did, which a retry would do again';
@@ -41,6 +43,10 @@ export async function whyNotRetry(store: Store, source: RunRow, position?: numbe
     ? (await store.sessions.latest(session.id, 1, position))[0]?.id === source.id
     : session.runs === source.position;
   return isLast ? undefined : 'its session has a later run';
+}
+
+function hasCleanedUp({ end, cleanedUp }: FlowState): boolean {
+  return cleanedUp === true || (end !== undefined && 'failure' in end && !end.redo);
 }
 
 async function wasLeftAtItsGate(store: Store, run: RunRow): Promise<boolean> {

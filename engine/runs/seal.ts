@@ -10,7 +10,7 @@ import { OPEN } from '../../core/run.ts';
 import type { OpenCall } from '../../core/state.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
-import { describeWorkflow, failureIn } from '../temporal/workflow.ts';
+import { describeWorkflow, failureIn, ignoreMissingWorkflow } from '../temporal/workflow.ts';
 import { outcomeOf } from './outcome.ts';
 import { subagentEnd } from './subagents.ts';
 
@@ -22,15 +22,22 @@ export async function sealIfClosed(store: Store, temporal: Client, id: string, t
   const isOpen = (run?: RunRow): run is RunRow => run !== undefined && OPEN.includes(run.status);
   if (!isOpen(await store.runs.get(id))) return true;
   const described = await describeWorkflow(temporal, id);
-  if (described ? ['RUNNING', 'CONTINUED_AS_NEW', 'PAUSED'].includes(described.status.name) : !trustAbsence)
-    return false;
+  if (described ? isOpenIn(described) : !trustAbsence) return false;
 
   // It may have ended by itself since the first look.
   const run = await store.runs.get(id);
   if (!isOpen(run)) return true;
+  // Temporal leaves a flow's subagents running. They are cancelled first, since the sealed state no longer lists them.
+  for (const { child, flow } of store.runs.stateOf(run).calls) {
+    if (child && flow) await temporal.workflow.getHandle(child).cancel().catch(ignoreMissingWorkflow);
+  }
   await seal(store, run, described?.runId ?? run.writer, await causeOfEnd(temporal, described));
   await wakeNext(store, temporal, run);
   return !isOpen(await store.runs.get(id));
+}
+
+export function isOpenIn(described: WorkflowExecutionDescription | undefined): boolean {
+  return ['RUNNING', 'CONTINUED_AS_NEW', 'PAUSED'].includes(described?.status.name ?? '');
 }
 
 /** A failure is ignored, since the next run also checks on a timer. */
@@ -49,7 +56,7 @@ async function causeOfEnd(temporal: Client, described?: WorkflowExecutionDescrip
 
 export async function seal(store: Store, run: RunRow, execution: string, failure: Failure): Promise<void> {
   const close = async (call: OpenCall): Promise<NewEvent[]> => {
-    if (!call.running || call.via === 'handoff') return [notStarted(call)];
+    if (!call.running || call.via === 'handoff' || call.via === 'sleep') return [notStarted(call)];
     if (!call.via) return outcomeOf(store, run, call);
     const result = finish(call, 'unknown', 'The run ended before this call did.');
     return [call.child ? subagentResult(call, result, await subagentEnd(store, call.child)) : result];

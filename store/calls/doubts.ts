@@ -52,7 +52,8 @@ export class Doubts {
   async note(tx: Db, { scope }: RunRow, added: { event: StampedEvent; before: State }[]): Promise<void> {
     for (const { event, before } of added) {
       const call = 'call' in event ? before.calls.find(({ id }) => id === event.call) : undefined;
-      if (!call) continue;
+      // A flow asks a person about each doubtful call by itself.
+      if (!call || call.flow) continue;
       if (event.type === 'tool_finished' && !call.readOnly && (event.doubt || event.outcome === 'unknown')) {
         await this.raise(tx, scope, call, event.doubt ?? `${EARLIER_CALL} Its input was ${preview(call.input)}`);
       }

@@ -9,7 +9,8 @@ export function effectsIn(events: StampedEvent[]): Effect[] {
   const calls = new Map<string, Call>();
   const effects = new Map<string, Effect>();
   for (const event of events) {
-    if (event.type === 'model_replied') for (const call of event.calls) if (!call.readOnly) calls.set(call.id, call);
+    if (event.type === 'model_replied' || event.type === 'flow_advanced')
+      for (const call of event.calls) if (!call.readOnly) calls.set(call.id, call);
     // The application may also change something when it answers a call.
     const asked = event.type === 'response_requested' && calls.get(event.request.id);
     if (asked) effects.set(asked.id, { call: asked, sure: false });

@@ -4,6 +4,7 @@ import { PerdureError } from '../../agents/errors.ts';
 import type { NotificationType } from '../../agents/notifications.ts';
 import { type Of, type RunEvent, stamp, type StampedEvent } from '../../core/events.ts';
 import { evolve } from '../../core/evolve.ts';
+import { isStopping } from '../../core/flow.ts';
 import type { State } from '../../core/state.ts';
 import { statusOf } from '../../core/status.ts';
 import type { Batch, Stored } from '../../workflows/contract.ts';
@@ -115,7 +116,9 @@ export class Log {
       // Only what changes is set, since setting an indexed column rewrites its index.
       ...(status.state !== run.status && { status: status.state }),
       ...(status.pending.length !== run.pending && { pending: status.pending.length }),
-      ...((state.stop || run.stopping) && { stopping: state.stop && !state.ended ? (1 as const) : (0 as const) }),
+      ...((isStopping(state) || run.stopping) && {
+        stopping: isStopping(state) && !state.ended ? (1 as const) : (0 as const),
+      }),
       ...(run === root && { seq }),
       subscription,
       head,

@@ -1,5 +1,5 @@
 // Checks that the code in this process could continue every open run and schedule on its task queue.
-import { infoOf } from '../../activities/context.ts';
+import { infoOf } from '../../engine/runs/info.ts';
 import { Resolver } from '../../activities/resolve.ts';
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { readContext } from '../../agents/context.ts';

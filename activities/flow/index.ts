@@ -1,0 +1,76 @@
+// The `flow` activity: hands a flow's function the results that it has not seen, and logs what it asks for next.
+import { check } from '../../agents/schema.ts';
+import type { FlowEnd, NewEvent } from '../../core/events.ts';
+import { type Advance, Diverged, type Ending } from '../../engine/flow/instance.ts';
+import { redactJson, safeMessage } from '../../engine/secrets.ts';
+import { INLINE } from '../../store/blobs.ts';
+import { toJson } from '../../util/json.ts';
+import type { ActivityResult, Batch } from '../../workflows/contract.ts';
+import { afterAppend, type RunContext, withoutContext, pointOf, type WorkerContext } from '../context.ts';
+import { exactly } from '../tool/exact.ts';
+import { callsFor } from './calls.ts';
+
+export function advanceFlow(worker: WorkerContext, batch: Batch): Promise<ActivityResult> {
+  return afterAppend(worker, batch, async (context) => {
+    const { run, agent } = context;
+    try {
+      return await eventsFor(context, await worker.flows.use(run, agent, pointOf(worker, batch), (own) => own.advance));
+    } catch (error) {
+      return divergence(context, error, worker.store.runs.stateOf(run).flow?.diverged !== undefined);
+    }
+  });
+}
+
+/**
+ * The event that says how the code differs. Once the log has one, this throws instead, and Temporal retries the activity
+ * until a worker's code agrees.
+ */
+export function divergence(context: RunContext, error: unknown, isLogged = false): NewEvent[] {
+  if (!(error instanceof Diverged)) throw error;
+  const message = withoutContext(context, safeMessage(error, context.agent));
+  if (isLogged) throw new Diverged(message);
+  return [{ type: 'flow_diverged', message }];
+}
+
+/**
+ * What follows from the result of a flow's only open call, so that a step needs no second activity. If anything goes
+ * wrong here, the `flow` activity does this work instead.
+ */
+export async function advanceAfter(context: RunContext, batch: Batch, events: NewEvent[]): Promise<NewEvent[]> {
+  const { worker, run, agent, stash } = context;
+  const result = events.find((event) => event.type === 'tool_finished');
+  if (!result) return [];
+  try {
+    const output = await worker.store.blobs.load(run.scope, result.output);
+    const advance = await worker.flows.use(run, agent, pointOf(worker, batch), async (own) => {
+      return (await own.finishAhead({ ...result, output })) && own.advance;
+    });
+    const next = advance ? await eventsFor(context, advance) : [];
+    await worker.store.blobs.save(run.scope, stash);
+    return next;
+  } catch {
+    return [];
+  }
+}
+
+async function eventsFor(context: RunContext, { seen, asked, progress, ending }: Advance): Promise<NewEvent[]> {
+  const { calls, verdicts } = await callsFor(context, asked);
+  const end = ending && (await endOf(context, ending));
+  return [
+    ...verdicts,
+    { type: 'flow_advanced', seen, calls, ...(progress.length > 0 && { progress }), ...(end && { end }) },
+  ];
+}
+
+async function endOf(context: RunContext, ending: Ending): Promise<FlowEnd> {
+  const { agent, stash } = context;
+  const messageOf = (error: unknown) => withoutContext(context, safeMessage(error, agent));
+  if ('error' in ending) return { failure: { code: ending.code, message: messageOf(ending.error) }, redo: ending.redo };
+  try {
+    const checked = agent.output ? await check(agent.output, ending.value) : { value: await exactly(ending.value) };
+    if (checked.problem !== undefined) throw new Error(`The result does not fit its schema: ${checked.problem}.`);
+    return { output: stash.keep(redactJson(toJson(checked.value), agent), INLINE.public, 'The result') };
+  } catch (error) {
+    return { failure: { code: 'invalid_output', message: messageOf(error) }, redo: [] };
+  }
+}

@@ -1,0 +1,58 @@
+// A flow may call an agent that the config does not list, even one that its function has just made. The runs below such
+// a flow therefore see a catalog of their own, which gets that agent from the function.
+import { LRUCache } from 'lru-cache';
+import { familyOf } from '../../agents/agent.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import type { RunRow } from '../../store/database.ts';
+import type { Store } from '../../store/index.ts';
+import type { Catalog } from '../catalog.ts';
+import type { Flows } from './cache.ts';
+
+type Found = { catalog: Catalog; root: RunRow };
+
+/** Makes a function that gives the catalog of a run below a flow. `parent` is needed until the run has a row. */
+export function catalogsBelowFlows(store: Store, flows: Flows, base: Catalog) {
+  const known = new LRUCache<string, Found>({ max: 5000, ttl: 60_000 });
+
+  async function find(id: string, given?: string): Promise<Found> {
+    const cached = known.get(id);
+    if (cached) return cached;
+    const parent = await store.runs.get(given ?? (await store.runs.get(id))?.parent ?? '');
+    if (!parent) throw new PerdureError('store_behind', `The store lacks the run above ${id}.`);
+    const above = parent.parent === null ? { catalog: base, root: parent } : await find(parent.id, parent.parent);
+    base.checkRun?.(above.root);
+    const found = { ...above, catalog: await withCalled(above.catalog, parent, id) };
+    known.set(id, found);
+    return found;
+  }
+
+  async function withCalled(above: Catalog, parent: RunRow, child: string): Promise<Catalog> {
+    const { calls, flow: isFlow } = store.runs.stateOf(parent);
+    const call = calls.find((one) => one.child === child);
+    if (!isFlow || (call && !call.flow?.unlisted)) return above;
+    const flow = await above.find(parent.agent);
+    const request = flow && call && (await flows.requestOf(parent, flow, { after: parent.head, events: [] }, call.id));
+    if (request?.kind !== 'agent' || typeof request.agent === 'string')
+      throw new PerdureError('unavailable', `This worker cannot tell which agent the flow "${parent.agent}" called.`);
+    const family = familyOf([request.agent]);
+    return {
+      ...above,
+      find: async (id, source) => family.get(id) ?? above.find(id, source),
+      list: async (which) => [...family.values(), ...(await above.list(which))],
+    };
+  }
+
+  // It looks only when it is asked for an agent, so that an activity which needs none never waits for the flow's code.
+  return (id: string, parent?: string): Catalog => {
+    async function own(): Promise<Catalog> {
+      const { catalog, root } = await find(id, parent);
+      base.checkRun?.(root);
+      return catalog;
+    }
+    return {
+      find: async (agent, source) => (await own()).find(agent, source),
+      list: async (which) => (await own()).list(which),
+      obstacles: async (agent) => (await base.obstacles?.(agent)) ?? [],
+    };
+  };
+}
