@@ -70,7 +70,7 @@ export async function openRig() {
   async function engine(name, { config = place(), ...options } = {}) {
     const host = (more) => spawn('engines/host.ts', [name, JSON.stringify({ config, ...options, ...more })], env);
     const bundle = join(config.root, 'bundle.js');
-    if (!['perdure', 'langgraph'].includes(name)) await (await host({ bundleTo: bundle })).kill();
+    if (!['perdure', 'flows', 'langgraph'].includes(name)) await (await host({ bundleTo: bundle })).kill();
     const { child, kill, died } = await host({ bundle });
     const asked = [];
     child.on('message', ({ id, value, error }) =>

@@ -50,9 +50,10 @@ export function catalogsBelowFlows(store: Store, flows: Flows, base: Catalog) {
       return catalog;
     }
     return {
+      ...base,
+      checkRun: undefined,
       find: async (agent, source) => (await own()).find(agent, source),
       list: async (which) => (await own()).list(which),
-      obstacles: async (agent) => (await base.obstacles?.(agent)) ?? [],
     };
   };
 }

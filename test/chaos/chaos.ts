@@ -29,7 +29,7 @@ export async function chaos(folder, { seed, runs, faults, kinds, say = (_line) =
   stack.defer(() => (clearTimeout(watchdog), giveUp.abort()));
   const [groups, events, bystanders] = [[], [], []];
   const world = { cluster, signal, onEvent: (event) => (events.push(event), watchdog.refresh()) };
-  const [planned, spare] = [groupsOf(seed, 'run', runs), groupsOf(seed, 'extra')];
+  const [planned, spare, flows] = [groupsOf(seed, 'run', runs), groupsOf(seed, 'extra'), groupsOf(seed, 'flow')];
   let [admitted, extra, ended] = [0, 0, 0];
   const open = () => admitted + extra - ended;
 
@@ -42,10 +42,11 @@ export async function chaos(folder, { seed, runs, faults, kinds, say = (_line) =
     return group.length;
   }
   let guardable = 0;
-  /** Every second group is guarded, once the release's workers have gone. Every third of those has a blocked job beside it. */
+  /** Every second group is guarded, once the release's workers have gone. Every third of those has a blocked job beside it, and each of the others a flow. */
   function admitPlanned(jobs) {
     if (!cluster.mishaps.enabled || guardable++ % 2 === 1) return admit(jobs);
     if (guardable % 6 === 1) add(blockedJob(`blocked-${guardable}`, guardable % 12 === 1 ? 'input' : 'reply'));
+    else add({ ...flows.next().value[0], session: undefined, isFlow: true });
     return admit(jobs.map((job) => ({ ...job, guarded: true })));
   }
   async function serve(group) {

@@ -19,10 +19,11 @@ export function judge(groups, { ledger, mishaps, bystanders }) {
       findings.push(`unapproved: ${name} took effect before anyone approved it`);
     }
 
-    for (const { id, outcome, output } of calls.filter((call) => call.outcome)) {
+    for (const { id, key, outcome, output } of calls.filter((call) => call.outcome)) {
       if (tool === 'look' && outcome === 'ok' && output !== done(name))
         findings.push(`wrong: ${id} for ${name} has the result ${output}`);
-      const acted = effects.some(({ call }) => call === id);
+      // A flow's call that a person lets run again has the first call's key, by which the bank knows it.
+      const acted = effects.some(({ call }) => call === id || (call === key && outcome === 'ok'));
       const canBe = {
         ok: acted || tool === 'look' || tool === 'helper',
         unknown: isWanted,
@@ -78,13 +79,14 @@ export function judge(groups, { ledger, mishaps, bystanders }) {
   return findings;
 }
 
-/** Every call that the model made for a job, with the name of its thing and what became of it. */
+/** Every call that the model or the flow made for a job, with the name of its thing and what became of it. */
 export function callsOf({ runs }) {
   const calls = new Map();
   for (const [attempt, { events }] of runs.entries()) {
     for (const event of events) {
-      for (const { id, name: tool, input } of event.type === 'model_replied' ? event.calls : []) {
-        calls.set(id, { id, tool, name: nameIn(input), run: event.run, at: event.at, attempt });
+      for (const { id, name: tool, input, flow } of event.calls ?? []) {
+        // A step is named after its thing.
+        calls.set(id, { id, key: flow?.key, tool, name: nameIn(input) ?? tool, run: event.run, at: event.at, attempt });
       }
       const { approval } = event;
       if (approval?.reason) calls.get(approval.call ?? approval.id).doubted = true;

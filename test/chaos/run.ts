@@ -34,8 +34,8 @@ const { findings, struck, extra, tally } = report;
 console.log(`
 Seed ${values.seed}: ${report.ended} of ${runs + extra} jobs ended, under ${struck.length} faults in ${report.seconds} s
 ${FAULTS.map((kind) => `  ${struck.filter((one) => one === kind).length} × ${kind}`).join('\n')}
-${runs} planned runs, ${extra} more for faults to strike or guards to block, and ${tally.laterRuns} for "try again"
-${tally.sessions} sessions, ${tally.subagents} subagents, ${tally.upgraded} runs upgraded
+${runs} planned runs, ${extra} more as flows, for faults to strike or for guards to block, and ${tally.laterRuns} for "try again"
+${tally.flows} flows with ${tally.flowEffects} effects, ${tally.sessions} sessions, ${tally.subagents} subagents, ${tally.upgraded} runs upgraded
 ${tally.effects} effects in the ledger, ${tally.sameKey} requests repeated under their key, ${tally.events} events read live
 ${tally.errors} errors, and ${tally.unknown} outcomes unknown, of which ${tally.unknownWithEffect} had taken effect
 ${tally.handOffs} hand-offs, ${tally.masked} values masked and ${tally.blocked} blocked, ${tally.notifications} notifications

@@ -16,6 +16,8 @@ export function tallyOf(groups, ledger, events, notifications) {
     sessions: count(groups, ([job]) => job.session),
     laterRuns: jobs.flatMap(({ runs }) => runs.slice(1)).length,
     subagents: count(events, ({ type, child }) => type === 'tool_started' && child),
+    flows: count(jobs, ({ isFlow }) => isFlow),
+    flowEffects: count(ledger, ({ kind, name }) => kind === 'effect' && name.startsWith('flow-')),
     upgraded: count(events, ({ type }) => type === 'run_upgraded'),
     handOffs: count(events, ({ type }) => type === 'handed_off'),
     masked: count(events, ({ verdict }) => verdict === 'replaced'),

@@ -18,7 +18,7 @@ async function persist(attempt, signal) {
 
 /** Starts the job's next run. `job.runs` fills as it goes, so that the judge has it even of a run that never ends. */
 export async function start(job, { cluster, signal }) {
-  const { name, session, steps, tries, limits, guarded, blocked, runs } = job;
+  const { name, session, steps, tries, limits, guarded, blocked, isFlow, runs } = job;
   const isFirst = runs.length === 0;
   const id = isFirst ? name : `${name}-again-${runs.length}`;
   const note = guarded ? mark('input', { blocked: blocked === 'input' }) : undefined;
@@ -28,7 +28,10 @@ export async function start(job, { cluster, signal }) {
     ...(isFirst ? { steps, tries, guarded, blocked } : { say: 'Try again.' }),
   });
   runs.push({ id, events: [], garbled: [], log: [] });
-  await persist(() => cluster.client.start(guarded ? 'desk' : 'clerk', { id, session, input, limits }), signal);
+  await persist(
+    () => cluster.client.start(isFlow ? 'routine' : guarded ? 'desk' : 'clerk', { id, session, input, limits }),
+    signal,
+  );
 }
 
 export async function attend(job, world) {
@@ -78,12 +81,12 @@ async function follow(job, seen, { cluster, signal, onEvent }) {
 }
 
 /** The person looks at the bank only when Perdure gives a reason to. Looking every time would hide a missing protection. */
-async function objectionTo({ input, reason }, job, cluster) {
+async function objectionTo({ tool, input, reason }, job, cluster) {
   const forbidden = thingsOf(job).some((thing) => thing.name === input.name && thing.forbidden);
   if (forbidden) return `It is not allowed. ${refused([input.name])}`;
   if (!reason) return undefined;
 
-  const names = input.task ? thingsOf(JSON.parse(input.task)).map(({ name }) => name) : [input.name];
+  const names = input.task ? thingsOf(JSON.parse(input.task)).map(({ name }) => name) : [input.name ?? tool];
   // What is not in the ledger may yet come from a worker that was given up for dead.
   await cluster.settle(names);
   const happened = names.filter(cluster.bank.hasHappened);

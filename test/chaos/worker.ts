@@ -5,7 +5,7 @@ import * as perdure from 'perdure';
 import { z } from 'zod';
 
 // The release lacks some of these names, and gets no `pager`.
-const { agent, block, compatible, guard, startWorker, tool, webhook } = perdure;
+const { agent, block, compatible, flow, guard, startWorker, tool, webhook } = perdure;
 const { config, bank, provider, pager, ...controls } = JSON.parse(process.argv[2]);
 const { claims = true, doubts = true, redelivery = true, guards = true } = controls;
 
@@ -81,6 +81,33 @@ const model = compatible('stubborn', { baseURL: provider, price: { input: 0, out
 const helper = agent({ id: 'helper', description: 'Follows a plan.', model, tools });
 const clerk = agent({ id: 'clerk', model, tools, agents: [helper] });
 
+/** A flow that follows a plan as the model would. It goes on to the next thing only when a person has refused this one. */
+function routine() {
+  const made = flow({ id: 'routine', run: (text, f) => follow(JSON.parse(text), f) });
+  // The config lists neither subagent, so a worker that takes one over has to get it from the flow's function.
+  const [own, deputy] = [flow({ id: 'errand', run: made.flow }), agent({ id: 'deputy', model, tools })];
+
+  function begin(thing, f) {
+    const { tool: kind, name, steps, mishap } = thing;
+    if (steps) return f.call(mishap ? own : deputy, JSON.stringify({ ...thing, tries: 20 }));
+    if (kind === 'pay') return f.step(name, (context) => act({ withKey: false })({ name }, context));
+    return f.call(
+      tools.find((one) => one.name === kind),
+      { name },
+    );
+  }
+  const insist = (thing, f) => begin(thing, f).catch((error) => error.code === 'failed' && insist(thing, f));
+
+  async function follow({ steps }, f) {
+    for (const things of steps) {
+      await f.map(things, (thing) => insist(thing, f));
+      await f.sleep(100);
+    }
+    return JSON.stringify({ finished: true, position: 1 });
+  }
+  return made;
+}
+
 /** Guarded jobs start at `desk`, which hands them to `teller`. Its subagent inherits the guard. */
 function todaysConfig() {
   async function check(text) {
@@ -100,7 +127,7 @@ function todaysConfig() {
   const teller = agent({ id: 'teller', description: 'Moves money.', ...guarded, tools, agents: [helper] });
   const page = webhook(pager);
   return {
-    agents: [clerk, agent({ id: 'desk', ...guarded, handoffs: [teller] })],
+    agents: [clerk, routine(), agent({ id: 'desk', ...guarded, handoffs: [teller] })],
     on: { approval_requested: page, approval_closed: page, outcome_unknown: page, run_ended: page },
   };
 }
