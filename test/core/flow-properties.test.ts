@@ -95,7 +95,7 @@ async function play(flow, dice: number[], drops: () => boolean) {
     const own = await load();
     if (task.kind === 'flow') return [advanced(own.advance)];
     assert.equal(own.requestOf(task.call.id).name, task.call.name);
-    const result = finish(task.call, ['ok', 'ok', 'ok', 'ok', 'error', 'unknown'][roll(6)], roll(100));
+    const result = finish(task.call, ['ok', 'ok', 'ok', 'error', 'error', 'unknown'][roll(6)], roll(100));
     const isAlone = state.calls.length === 1 && tasksOf(state, now).length === 1 && !state.flow.end;
     return isAlone && (await own.finishAhead(result)) ? [result, advanced(own.advance)] : [result];
   }
@@ -129,7 +129,7 @@ async function play(flow, dice: number[], drops: () => boolean) {
       ...(deadline ? [() => (now = deadline.at)] : []),
     ];
     assert.ok(moves.length > 0, 'The flow is stuck.');
-    const surprise = [{ name: 'cancel' }, { name: 'provide', payload: { key: 'key 0', value: 7 } }][roll(40) - 1];
+    const surprise = [{ name: 'cancel' }, { name: 'provide', payload: { key: 'key 0', value: 7 } }][roll(15) - 1];
     if (surprise) emit(accept(state, surprise, now));
     else moves[roll(moves.length)]();
   }
@@ -154,7 +154,7 @@ describe('whatever a flow does, and whatever happens to it', () => {
         endings.add(`${kept.state.ended}${kept.state.flow.cleanedUp ? ' after a clean-up' : ''}`);
       },
     );
-    await fc.assert(property, { seed: 20_270_102, numRuns: 200 });
+    await fc.assert(property, { seed: 20_270_102, numRuns: 300 });
     assert.deepEqual(endings, new Set(['completed', 'failed', 'cancelled', 'cancelled after a clean-up']));
   });
 });
