@@ -42,7 +42,7 @@ async function signalsFor(waits: Overdue[], run: string, execution?: string): Pr
   const temporal = getClient();
   const history = await temporal.workflow.getHandle(run, execution).fetchHistory().catch(ignoreMissingWorkflow);
   const found: Found = [];
-  for await (const { signal, at } of signalsIn(temporal, history)) {
+  for await (const { signal, at } of signalsIn(temporal, run, history)) {
     const payload = signal.payload ?? {};
     const ends = ({ id, keys, since, deadline }: Overdue) => {
       if (at < since || at >= deadline) return false;

@@ -9,6 +9,7 @@ import { withCauses } from '../util/errors.ts';
 import type { Activities, ActivityResult, Batch } from '../workflows/contract.ts';
 import type { KnowledgeActivities, LoadArgs } from '../workflows/knowledge.ts';
 import { attempt } from './attempt.ts';
+import { runClosed, runStatus, wholeResult } from './callers.ts';
 import { append, type WorkerContext, writerFor } from './context.ts';
 import { decisionsInTime } from './decisions.ts';
 import { checkEdit } from './edit.ts';
@@ -23,6 +24,7 @@ import { open } from './open/index.ts';
 import { keepResult } from './result.ts';
 import { settle, settleSubagent } from './settle.ts';
 import { checkTime } from './time.ts';
+import { externalTool, stopExternalTool } from './tool/external.ts';
 import { quickTool, tool } from './tool/index.ts';
 import { turn } from './turn.ts';
 
@@ -76,6 +78,11 @@ export function createActivities(worker: WorkerContext): Activities & KnowledgeA
     handOff: timed(handOff),
     tool: timed(tool),
     quickTool: timed(quickTool),
+    externalTool: timed(externalTool),
+    stopExternalTool: plain(stopExternalTool),
+    wholeResult: plain(wholeResult),
+    runStatus: plain(runStatus),
+    runClosed: plain(runClosed),
     planLoad: withHeartbeat(async (_, args: LoadArgs) => (await loading()).planLoad(worker, args)),
     loadBatch: withHeartbeat(async (_, args: LoadArgs) => (await loading()).loadBatch(worker, args)),
     finishLoad: withHeartbeat(async (_, args: LoadArgs) => (await loading()).finishLoad(worker, args)),

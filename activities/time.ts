@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal, getClient } from '@temporalio/activity';
 import { isWorking } from '../core/status.ts';
-import { describeWorkflow, firstValueIn } from '../engine/temporal/workflow.ts';
+import { contextOf, describeWorkflow, firstValueIn } from '../engine/temporal/workflow.ts';
 import type { Store } from '../store/index.ts';
 import type { ActivityResult, Batch } from '../workflows/contract.ts';
 import { HEARTBEAT_MS, type Progress } from './attempt.ts';
@@ -28,8 +28,10 @@ async function workedBy(store: Store, id: string): Promise<{ worked: number; wor
   const [run, described] = await Promise.all([store.runs.get(id), describeWorkflow(temporal, id)]);
   if (!run) return { worked: 0, working: false };
   const state = store.runs.stateOf(run);
-  const beats = (described?.raw.pendingActivities ?? []).map(async ({ heartbeatDetails }) => {
-    return (await firstValueIn<Progress>(temporal, heartbeatDetails))?.worked ?? 0;
+  const beats = (described?.raw.pendingActivities ?? []).map(async ({ activityId, heartbeatDetails }) => {
+    const activity = { type: 'activity', activityId: activityId ?? undefined, isLocal: false } as const;
+    const context = { ...contextOf(temporal, id), ...activity };
+    return (await firstValueIn<Progress>(temporal, context, heartbeatDetails))?.worked ?? 0;
   });
   const subagents = state.calls.map(async ({ child, workedBefore = 0 }) => {
     return child ? workedBefore + (await workedBy(store, child)).worked : 0;

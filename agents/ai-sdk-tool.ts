@@ -58,7 +58,8 @@ type Output =
   | { type: 'execution-denied'; reason?: string }
   | { type: 'content'; value: Part[] };
 
-const OWN_OPTIONS = 'name approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
+const OWN_OPTIONS =
+  'name workflow activity approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
 const SDK_OPTIONS =
   'type description inputSchema inputExamples contextSchema needsApproval execute onInputStart onInputAvailable ' +
   'toModelOutput onInputDelta outputSchema title metadata providerOptions strict deferLoading';

@@ -1,3 +1,6 @@
+import type { ScheduleClientInterceptor, WorkflowClientInterceptor } from '@temporalio/client';
+import type { PayloadCodec } from '@temporalio/common';
+import type { ActivityInterceptorsFactory, WorkerOptions } from '@temporalio/worker';
 import { z } from 'zod';
 import { type Duration, milliseconds } from '../util/duration.ts';
 import { type AgentDefinition, checkModels, declaredModelsOf, familyOf } from './agent.ts';
@@ -38,6 +41,31 @@ export interface Telemetry {
   jsonLogs?: boolean;
 }
 
+/** How Perdure's workers and clients use Temporal. */
+export interface TemporalSettings {
+  /** The server's host and port. Default: `TEMPORAL_ADDRESS`, or else the embedded server. */
+  address?: string;
+  /** Default: `TEMPORAL_NAMESPACE`, or `default`. */
+  namespace?: string;
+  /** Where Temporal's Web UI is, for links to it. */
+  uiUrl?: string;
+  /** Whether to use the embedded server. Default: only if no address or profile is set. */
+  embedded?: boolean;
+  /** They encode every payload in this order, before `encryptionKey` encrypts it. */
+  payloadCodecs?: PayloadCodec[];
+  /** Temporal's interceptors. */
+  interceptors?: {
+    /** For every Temporal client that Perdure makes, including those of its workers. */
+    client?: { workflow?: WorkflowClientInterceptor[]; schedule?: ScheduleClientInterceptor[] };
+    /** For every activity of a worker. */
+    activity?: ActivityInterceptorsFactory[];
+    /** Paths, from `root`, of modules with workflow interceptors. A worker then bundles its workflows when it starts. */
+    workflowModules?: string[];
+  };
+  /** The sinks that workflow interceptors call. */
+  sinks?: WorkerOptions['sinks'];
+}
+
 /** A project's agents and settings, as `temporal.config.ts` exports them. Workers, clients and the CLI share it. */
 export interface Config {
   /** The project's agents. Their subagents are included automatically. */
@@ -58,8 +86,8 @@ export interface Config {
   stateFolder?: string;
   /** A SQLite file or a `postgres://` URL. Default: `PERDURE_STORE`, or `.perdure/store.db`. */
   store?: string;
-  /** The Temporal connection. Default: the `TEMPORAL_*` variables, or else the embedded server. */
-  temporal?: { address?: string; namespace?: string; uiUrl?: string; embedded?: boolean };
+  /** The Temporal connection, with your codecs and interceptors. */
+  temporal?: TemporalSettings;
   /** The Temporal task queue that workers poll. Default `perdure`. */
   taskQueue?: string;
 
@@ -87,6 +115,19 @@ export interface Config {
 
 const cap = wholeNumber(1);
 const handler = z.custom((value) => typeof value === 'function', 'must be a function, or webhook({ url, secret })');
+const listOf = (item: z.ZodType) => z.array(item, 'must be a list, in square brackets');
+const method = z.custom((value) => typeof value === 'function', 'must be a function');
+const TEMPORAL = optionsSchema(
+  {
+    payloadCodecs: listOf(z.object({ encode: method, decode: method }, 'must be a codec, with encode and decode')),
+    interceptors: optionsSchema({
+      client: optionsSchema({ workflow: list, schedule: list }),
+      activity: listOf(method),
+      workflowModules: listOf(text),
+    }),
+  },
+  'address namespace uiUrl embedded sinks',
+);
 const CONFIG = optionsSchema(
   {
     agents: list,
@@ -95,7 +136,7 @@ const CONFIG = optionsSchema(
     root: text,
     stateFolder: text,
     store: text,
-    temporal: optionsSchema({}, 'address namespace uiUrl embedded'),
+    temporal: TEMPORAL,
     taskQueue: text,
     origins: list,
     on: optionsSchema(Object.fromEntries(NOTIFICATION_TYPES.map((type) => [type, handler]))),

@@ -17,7 +17,7 @@ import {
 } from './tool.ts';
 
 const OPTIONS =
-  'name description input run approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
+  'name description input run workflow activity approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
 
 /** The type of an AI SDK tool's arguments. */
 type SdkInput<S> = S extends
@@ -48,10 +48,25 @@ export function tool(given: Tool | AiSdkTool): Tool {
   if ((retries || quick) && !isIdempotent(options)) {
     throw new TypeError(`${what} needs idempotent: true, because ${quick ? 'quick' : 'retries'} may run it twice.`);
   }
+  checkTarget(what, options);
   checkApproval(what, options.approval);
   if (timeout !== undefined) milliseconds(timeout, `${what}: timeout`);
   if (input && !isLate(input)) checkInputSchema(what, input);
   return options;
+}
+
+function checkTarget(what: string, options: Tool): void {
+  const [kind, other] = (['workflow', 'activity', 'run', 'quick'] as const).filter((name) => options[name]);
+  if (kind !== 'workflow' && kind !== 'activity') return;
+  if (other) throw new TypeError(`${what} cannot have both ${kind} and ${other}.`);
+  const target = options[kind]!;
+  checkOptions(`${what}: ${kind}`, target, kind === 'workflow' ? 'type taskQueue' : 'type taskQueue heartbeatTimeout');
+  for (const name of ['type', 'taskQueue'] as const) {
+    const isName = typeof target[name] === 'string' && target[name].trim() !== '' && target[name].length <= 255;
+    if (!isName) throw new TypeError(`${what}: ${kind}.${name} must be text of 1 to 255 characters.`);
+  }
+  const { heartbeatTimeout } = options.activity ?? {};
+  if (heartbeatTimeout !== undefined) milliseconds(heartbeatTimeout, `${what}: activity.heartbeatTimeout`);
 }
 
 function checkInputSchema(what: string, input: Schema): void {

@@ -51,6 +51,14 @@ export interface ToolContext<Context = AnyContext> extends RunInfo<Context> {
   cite(...sources: Source[]): void;
 }
 
+/** One of your own Temporal workflows or activities, in Perdure's namespace. */
+export interface TemporalTarget {
+  /** The name that its worker registers it under. */
+  type: string;
+  /** The task queue that its worker polls. */
+  taskQueue: string;
+}
+
 /** A function that a model can call. These are the options of `tool()`. */
 export interface Tool<Input = unknown, Context = AnyContext> {
   /** The name that the model calls the tool by. */
@@ -64,6 +72,13 @@ export interface Tool<Input = unknown, Context = AnyContext> {
    * If it throws, the model gets the error. Without `run`, the run waits for `run.respond()` to supply the result.
    */
   run?(input: Input, context: ToolContext<Context>): unknown;
+  /** In place of `run`, a workflow to start with the input as its one argument. The wait is not working time. */
+  workflow?: TemporalTarget;
+  /** In place of `run`, an activity to run with the input as its one argument. The wait is not working time. */
+  activity?: TemporalTarget & {
+    /** The attempt times out if the activity sends no heartbeat for this long. Default: none is needed. */
+    heartbeatTimeout?: Duration;
+  };
   /**
    * Makes a call wait for a person's approval. `{ roles, notRequester, reason }` also says whose. A function is
    * called with each call's input, and with an approver's edit of it, to decide. Default false.
@@ -82,7 +97,7 @@ export interface Tool<Input = unknown, Context = AnyContext> {
   quick?: boolean;
   /** A call waits for the earlier calls of the same reply, even if the tool is idempotent. Default false. */
   ordered?: boolean;
-  /** The time limit for one attempt. Default 5 minutes, or 5 seconds if `quick`. */
+  /** The time limit for one attempt. Default 5 minutes, 5 seconds if `quick`, and none for a `workflow`. */
   timeout?: Duration;
   /** Keys of the run's memory that have to be set before the tool runs. */
   waitFor?: string[];
@@ -151,6 +166,11 @@ export function isToolkit(item: Pick<Tool, 'name'> | Toolkit): item is Toolkit {
 
 export function isIdempotent(tool: Tool | undefined): boolean {
   return Boolean(tool?.readOnly || tool?.idempotent);
+}
+
+/** The user's own workflow or activity that runs the tool, if any. */
+export function targetOf(tool: Tool): TemporalTarget | undefined {
+  return tool.run ? undefined : (tool.workflow ?? tool.activity);
 }
 
 /** A name that every provider takes. A slash becomes `__`; any other change adds a hash, to keep names apart. */

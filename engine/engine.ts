@@ -1,7 +1,7 @@
 import { join, resolve } from 'node:path';
 import type { Client as TemporalClient, ConnectionLike } from '@temporalio/client';
 import type { DataConverter } from '@temporalio/common';
-import { type Config, defineConfig } from '../agents/config.ts';
+import { type Config, defineConfig, type TemporalSettings } from '../agents/config.ts';
 import { typesIn } from '../agents/notifications.ts';
 import type { Quotas, QuotaSubject } from '../agents/quotas.ts';
 import { type Keyring, keyringOf } from '../store/encryption/keyring.ts';
@@ -26,13 +26,21 @@ export interface Engine extends Server {
   signedIn?: QuotaSubject;
   /** Set if there is an encryption key. */
   keyring?: Keyring;
-  /** Encrypts Temporal's payloads with the keyring. */
+  /** Set if Temporal's payloads are encoded, by the config's codecs or with the keyring. */
   dataConverter?: DataConverter;
+  /** The config's interceptors. */
+  interceptors?: TemporalSettings['interceptors'];
+  /** The absolute paths of the config's workflow interceptors. */
+  workflowModules: string[];
   /** A worker in this process polls the task queue. */
   ownWorker?: boolean;
   /** Temporal hands a new run straight to that worker, which saves a poll. */
   eagerStart?: boolean;
   close(): Promise<void>;
+}
+
+export function workflowModulesOf({ root = '.', temporal }: Config): string[] {
+  return (temporal?.interceptors?.workflowModules ?? []).map((path) => resolve(root, path));
 }
 
 /** `connect` may be a promise, so that the SDK behind it loads while the embedded server starts. */
@@ -60,8 +68,14 @@ export async function openEngine(
     store = await openStore(location.includes('://') ? location : resolve(root, location), keyring, subscription);
     connection = await connectTo(server, await connect);
     const { Client } = await import('@temporalio/client');
-    const dataConverter = keyring && dataConverterOf(keyring);
-    const temporal = new Client({ connection, namespace: server.namespace, dataConverter });
+    const dataConverter = dataConverterOf(config, keyring);
+    const interceptors = config.temporal?.interceptors;
+    const temporal = new Client({
+      connection,
+      namespace: server.namespace,
+      dataConverter,
+      interceptors: interceptors?.client ?? {},
+    });
     return {
       ...server,
       temporal,
@@ -72,6 +86,8 @@ export async function openEngine(
       quotas: config.quotas,
       keyring,
       dataConverter,
+      interceptors,
+      workflowModules: workflowModulesOf(config),
       close,
     };
   } catch (error) {

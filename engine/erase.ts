@@ -3,6 +3,7 @@ import { PerdureError } from '../agents/errors.ts';
 import { OPEN } from '../core/run.ts';
 import type { RunRow } from '../store/database.ts';
 import { type Erasable, erase, runsIn } from '../store/deletion/erase.ts';
+import { toolCallId } from '../workflows/contract.ts';
 import type { Engine } from './engine.ts';
 import { sealIfClosed } from './runs/seal.ts';
 import { deleteWorkflow } from './temporal/executions.ts';
@@ -22,6 +23,9 @@ export async function eraseRuns(engine: Engine, target: Erasable, force = false)
   const roots = runs.flatMap(({ id, parent, eval: inEval }) => (parent === null && inEval === null ? id : []));
   for (const copy of await store.evals.runsOf('eval_source', roots)) await eraseRuns(engine, copy, true);
   for (const run of runs) await deleteWorkflowsOf(engine, run);
+  // A `toolCall` workflow holds its call's input and result. The user's own workflow under it is theirs to delete.
+  for (const root of new Set(runs.map((run) => run.root)))
+    for (const id of await store.claims.endingWith(root, toolCallId(''))) await deleteWorkflow(engine, id);
 
   // Without force, a run that has joined the session meanwhile is a conflict too.
   const erased = await erase(store.sql, force ? target : { idleSince: Number.MAX_SAFE_INTEGER, ...target });

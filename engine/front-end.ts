@@ -1,5 +1,6 @@
 // Tools that a chat front end offers for one run. The front end runs them itself, and answers with `respond`.
 import { PerdureError } from '../agents/errors.ts';
+import { targetOf } from '../agents/tool.ts';
 import type { Definition } from '../core/events.ts';
 import type { AgentTool } from './toolset.ts';
 import { USE_TOOL } from '../core/conversation/tool-search.ts';
@@ -11,7 +12,7 @@ export function offerFrontEndTools(definition: Definition, toolset: Toolset, off
   const added = offered.filter(({ name }) => {
     const own = toolset.get(name);
     // A front end may well list a tool that the agent leaves to its caller. The agent's description of it stands.
-    if (!own?.run && !own?.agent && name !== USE_TOOL.name) return !own;
+    if (!own?.run && !own?.agent && !(own && targetOf(own)) && name !== USE_TOOL.name) return !own;
     throw new PerdureError('invalid_input', `The front end's tool "${name}" has the name of one of the agent's own.`);
   });
   if (added.length === 0) return definition;

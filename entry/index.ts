@@ -11,7 +11,7 @@ import type { RunningWorker, StartWorkerOptions } from '../workers/worker.ts';
 export * from '../agents/adapter.ts';
 export type { AgentDefinition, AgentOptions, Turn, TurnContext } from '../agents/agent.ts';
 export type { AiSdkTool } from '../agents/ai-sdk-tool.ts';
-export { defineConfig, type Identity, type Telemetry } from '../agents/config.ts';
+export { defineConfig, type Identity, type Telemetry, type TemporalSettings } from '../agents/config.ts';
 export { PerdureError, QuotaError } from '../agents/errors.ts';
 export { CallError } from '../agents/flow.ts';
 export type { Durable, FlowContext, FlowOptions, MapOptions, StepOptions, WaitOptions } from '../agents/flow.ts';
@@ -48,6 +48,7 @@ export type {
   Memory,
   Predicate,
   RunInfo,
+  TemporalTarget,
   Tool,
   ToolContext,
   Toolkit,
@@ -64,6 +65,8 @@ export {
   policy,
   type PolicyOptions,
 } from '../integrations/guards/index.ts';
+export { dataConverter, encryptionCodec } from '../engine/encryption/payloads.ts';
+export { configureScript } from '../workers/script-config.ts';
 export { print, type PrintOptions } from '../terminal/print.ts';
 export type { Agent, Chat, RunOptions, SearchableKnowledge } from '../workers/runnable.ts';
 export type * from './direct-types.ts';

@@ -15,7 +15,12 @@ export { type ScriptedModel, scriptedModel, type ScriptedReply } from '../testin
 export async function testClient(config: Config): Promise<DirectClient> {
   const { startWorker } = await import('../workers/worker.ts');
   const folder = await mkdtemp(join(tmpdir(), 'perdure-'));
-  const own = { ...config, stateFolder: folder, store: join(folder, 'store.db'), temporal: { embedded: true } };
+  const own = {
+    ...config,
+    stateFolder: folder,
+    store: join(folder, 'store.db'),
+    temporal: { ...config.temporal, embedded: true },
+  };
   const { client } = await startWorker(own);
   const stop = client.close.bind(client);
   client.close = () => stop().finally(() => rm(folder, { recursive: true, force: true }));

@@ -14,6 +14,7 @@ import {
 } from '../core/events.ts';
 import type { FileData } from '../core/messages.ts';
 import { preview } from '../core/ref.ts';
+import { isExternal } from '../core/status.ts';
 import { GUARD_DID } from '../core/unchecked.ts';
 import { asText, type Json } from '../util/json.ts';
 import { printable } from '../util/text.ts';
@@ -114,7 +115,9 @@ export class EventPrinter {
       case 'tool_started':
         if (item.child) this.#addSubagent(item.child, item.name, speaker.depth + 1);
         note('cyan', '●', `${item.name} ${brief(this.#calls.get(item.call)?.input ?? {})}`);
-        return screen.busy('Working…');
+        return screen.busy(
+          isExternal(this.#calls.get(item.call) ?? {}) ? `Waiting for ${item.call} in Temporal…` : 'Working…',
+        );
       case 'tool_progress':
         return screen.progress(
           screen.paint('dim', printable(`… ${nameOf(item.call)}: ${brief(item.update)}`)),
@@ -131,7 +134,11 @@ export class EventPrinter {
       case 'approval_granted': {
         const edit = item.input === undefined ? '' : `, changed to ${brief(item.parsed ?? item.input)}`;
         if (item.input !== undefined) {
-          this.#calls.set(item.call, { name: nameOf(item.call), input: item.parsed ?? item.input });
+          this.#calls.set(item.call, {
+            ...this.#calls.get(item.call),
+            name: nameOf(item.call),
+            input: item.parsed ?? item.input,
+          });
         }
         return note('green', '  ✓', `${nameOf(item.call)} approved${by(item)}${edit}`);
       }
@@ -159,7 +166,7 @@ export class EventPrinter {
       memory: `waits for ${keys.join(', ')}`,
     };
     const until = deadline ? ` until ${new Date(deadline).toLocaleString()}` : '';
-    this.#calls.set(callIdOf(pending), { name: tool, input: parsed ?? input });
+    this.#calls.set(callIdOf(pending), { ...this.#calls.get(callIdOf(pending)), name: tool, input: parsed ?? input });
     this.#note(run, 'yellow', '?', `${tool} ${need[kind]}${until}${reason ? `. ${reason}` : ''}`);
     if (kind === 'memory') return;
     const show = (text: string) => this.#screen.line(text, `${this.#speaker(run).gutter}  `);

@@ -3,7 +3,9 @@ import { createHash } from 'node:crypto';
 import { existsSync, globSync, readFileSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
+import { promisify, stripVTControlCharacters } from 'node:util';
+import { PerdureError } from '../agents/errors.ts';
+import { messageOf } from '../util/errors.ts';
 
 /** `dist/` in the published package, the repository in a checkout. */
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -21,6 +23,23 @@ const built: Partial<Record<Variant, Promise<string>>> = {};
 export async function workflowBundle(variant: Variant = 'bundle'): Promise<{ codePath: string }> {
   if (extname(import.meta.url) !== '.ts') return { codePath: join(root, `workflow-${variant}.js`) };
   return { codePath: await (built[variant] ??= buildFromSource(variant)) };
+}
+
+/** The workflow code with the user's workflow interceptors. Only Temporal's bundler can add those. */
+export async function bundleWith(modules: string[], failureConverterPath?: string) {
+  const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+  const errors: string[] = [];
+  try {
+    return await bundleWorkflowCode({
+      workflowsPath: join(root, `workflows/index${extname(import.meta.url)}`),
+      workflowInterceptorModules: modules,
+      failureConverterPath,
+      logger: new DefaultLogger('ERROR', ({ message }) => errors.push(stripVTControlCharacters(message))),
+    });
+  } catch (error) {
+    const cause = errors.find((line) => /error:|not found/i.test(line)) ?? messageOf(error);
+    throw new PerdureError('invalid_config', `temporal.interceptors.workflowModules cannot be bundled. ${cause}`);
+  }
 }
 
 async function buildFromSource(variant: Variant): Promise<string> {

@@ -1,15 +1,16 @@
 import { type ReplayHistoriesIterable, Worker } from '@temporalio/worker';
-import { workflowBundle } from './bundle.ts';
+import { bundleWith, workflowBundle } from './bundle.ts';
 import { installRuntime } from './runtime.ts';
 
 /**
  * Replays histories with today's workflow code, and lists the runs that it could not continue. Payloads must be
  * decrypted.
  */
-export async function replayHistories(histories: ReplayHistoriesIterable) {
+export async function replayHistories(histories: ReplayHistoriesIterable, workflowModules: string[] = []) {
   installRuntime();
   const broken: { run: string; why: string }[] = [];
-  const replayed = Worker.runReplayHistories({ workflowBundle: await workflowBundle() }, histories);
+  const bundle = await (workflowModules.length > 0 ? bundleWith(workflowModules) : workflowBundle());
+  const replayed = Worker.runReplayHistories({ workflowBundle: bundle }, histories);
   for await (const { workflowId, error } of replayed) {
     if (error) broken.push({ run: workflowId, why: reasonIn(error.message) });
   }

@@ -1,5 +1,6 @@
 // The options of Temporal's worker: Perdure's defaults, and what an application may add to them.
-import type { WorkerOptions } from '@temporalio/worker';
+import type { WorkerInterceptors, WorkerOptions } from '@temporalio/worker';
+import type { TemporalSettings } from '../agents/config.ts';
 import { PerdureError } from '../agents/errors.ts';
 import { present } from '../util/json.ts';
 import type { StartWorkerOptions } from './worker.ts';
@@ -26,14 +27,18 @@ const REFUSED: Partial<Record<keyof WorkerOptions, string>> = {
   connection: 'Set temporal.address in the config.',
   namespace: 'Set temporal.namespace in the config.',
   taskQueue: 'Set taskQueue in the config.',
-  dataConverter: 'To encrypt payloads, set encryptionKey in the config.',
+  dataConverter: 'Set encryptionKey or temporal.payloadCodecs in the config, so that clients use them too.',
   workflowsPath: OWN_WORKFLOWS,
   workflowBundle: OWN_WORKFLOWS,
   bundlerOptions: OWN_WORKFLOWS,
 };
 
 /** The application's options over Perdure's defaults, and its activities beside Perdure's. */
-export function workerOptions({ temporal = {}, buildId }: StartWorkerOptions, own: object): Partial<WorkerOptions> {
+export function workerOptions(
+  { temporal = {}, buildId }: StartWorkerOptions,
+  own: object,
+  settings: TemporalSettings = {},
+): Partial<WorkerOptions> {
   const given = present(temporal);
   const refusals = {
     ...REFUSED,
@@ -57,5 +62,23 @@ export function workerOptions({ temporal = {}, buildId }: StartWorkerOptions, ow
     ...(!given.tuner && given.maxCachedWorkflows === 0 && { maxConcurrentWorkflowTaskExecutions: 1 }),
     ...given,
     activities: { ...given.activities, ...own },
+    sinks: { ...settings.sinks, ...given.sinks },
+    interceptors: joined(settings.interceptors ?? {}, given.interceptors),
+  };
+}
+
+/** The config's interceptors come before those of this one worker. */
+function joined({ client, activity }: NonNullable<TemporalSettings['interceptors']>, own: WorkerInterceptors = {}) {
+  const both = <T>(first?: T[], second?: T[]) => [...(first ?? []), ...(second ?? [])];
+  const workflow = own.client?.workflow;
+  return {
+    ...own,
+    activity: both(activity, own.activity),
+    client: {
+      ...own.client,
+      // The SDK also takes an older form, which is not a list.
+      workflow: workflow && !Array.isArray(workflow) ? workflow : both(client?.workflow, workflow),
+      schedule: both(client?.schedule, own.client?.schedule),
+    },
   };
 }

@@ -10,6 +10,7 @@ import { describeWorkflow } from '../engine/temporal/workflow.ts';
 import { tryLock } from '../util/file-lock.ts';
 import { shortDigest } from '../util/hash.ts';
 import { TASK_QUEUE, WORKFLOW_TYPE } from '../workflows/contract.ts';
+import { scriptConfig } from './script-config.ts';
 
 const ANY_SCRIPT = `${TASK_QUEUE}-script-`;
 const THIS_SCRIPT = `${ANY_SCRIPT}${shortDigest(process.argv[1] ?? 'interactive')}-`;
@@ -22,7 +23,7 @@ export type LockedQueue = { taskQueue: string; unlock: () => void };
  * share the lock file, so Temporal is also asked whether a worker polls the queue.
  */
 export async function lockQueue(temporal: TemporalClient, taskQueue: string): Promise<LockedQueue | undefined> {
-  const unlock = tryLock(join(stateFolder({}), `${taskQueue}.lock`));
+  const unlock = tryLock(join(stateFolder(scriptConfig), `${taskQueue}.lock`));
   if (!unlock) return undefined;
   const isServed = async () =>
     (await recentPollers(temporal, taskQueue)).some((poller) => localPid(poller) !== process.pid) &&

@@ -8,6 +8,7 @@ import type { DirectClient } from '../client/direct/client.ts';
 import { OPEN } from '../core/run.ts';
 import type { Catalog } from '../engine/catalog.ts';
 import { messageOf } from '../util/errors.ts';
+import { scriptConfig } from './script-config.ts';
 import { shortenSetupErrors } from './script-errors.ts';
 import type { LockedQueue } from './script-queues.ts';
 import { type RunningWorker, startWorker } from './worker.ts';
@@ -99,7 +100,11 @@ async function start(lock: (temporal: TemporalClient) => Promise<LockedQueue>): 
   const unlock = () => locked?.unlock();
   const chooseQueue = async (temporal: TemporalClient) => (locked = await lock(temporal)).taskQueue;
   try {
-    const worker = await startWorker({}, { catalog }, { chooseQueue, survive: 'tools', unattended: !isatty(0) });
+    const worker = await startWorker(
+      scriptConfig,
+      { catalog },
+      { chooseQueue, survive: 'tools', unattended: !isatty(0) },
+    );
     return { worker, unlock };
   } catch (error) {
     unlock();

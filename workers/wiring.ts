@@ -13,7 +13,7 @@ import { processIdentity } from '../engine/temporal/pollers.ts';
 import { identityOf, refuseOtherProject } from '../engine/temporal/project.ts';
 import { preload } from '../integrations/models/index.ts';
 import { SEARCH_ATTRIBUTES } from '../workflows/contract.ts';
-import { workflowBundle } from './bundle.ts';
+import { bundleWith, workflowBundle } from './bundle.ts';
 import { versioning } from './deploy/versions.ts';
 import { ownKeys } from './keys.ts';
 import { workerOptions } from './options.ts';
@@ -38,7 +38,7 @@ export async function runWorker(
   options: StartWorkerOptions,
   hosting: Hosting,
 ): Promise<RunningWorker> {
-  const { store, catalog, temporal, namespace, dataConverter } = opened;
+  const { store, catalog, temporal, namespace, dataConverter, workflowModules } = opened;
   const { buildId } = options;
   registerSecrets(ownKeys(config, opened));
   const taskQueue = (await hosting.chooseQueue?.(temporal)) ?? opened.taskQueue;
@@ -66,14 +66,18 @@ export async function runWorker(
     .list()
     .then((agents) => Promise.all(agents.flatMap(modelsOf).map(preload)))
     .catch(() => {});
-  const worker = await (options.sandbox === 'sdk' ? Worker : LeanWorker).create({
-    ...workerOptions(options, activities),
+  // The lean sandbox is only for Perdure's own code.
+  const hasUserCode = workflowModules.length > 0;
+  const worker = await (options.sandbox === 'sdk' || hasUserCode ? Worker : LeanWorker).create({
+    ...workerOptions(options, activities, config.temporal),
     connection: temporal.connection as NativeConnection,
     namespace,
     taskQueue,
     dataConverter,
     identity: identityOf(options.temporal?.identity ?? processIdentity(), engine, packageName),
-    workflowBundle: await workflowBundle(dataConverter && 'encrypted'),
+    workflowBundle: await (hasUserCode
+      ? bundleWith(workflowModules, dataConverter?.failureConverterPath)
+      : workflowBundle(dataConverter && 'encrypted')),
     ...(buildId && { workerDeploymentOptions: versioning(taskQueue, buildId) }),
   });
 

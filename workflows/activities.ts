@@ -10,7 +10,9 @@ import {
   TemporalFailure,
 } from '@temporalio/workflow';
 import type { Failure, FailureCode } from '../core/events.ts';
-import type { Activities } from './contract.ts';
+import { isDue } from '../core/flow.ts';
+import type { OpenCall, State } from '../core/state.ts';
+import type { Activities, ActivityCall } from './contract.ts';
 
 // Retries have no limit, because a worker or the store may be down for any time. Models and tools do their own
 // retrying.
@@ -49,6 +51,17 @@ export function localActivities(summary: string, maximumAttempts?: number): Acti
     startToCloseTimeout: '20 minutes',
     localRetryThreshold: 1000,
   });
+}
+
+/** What the activity of an open call is told about it. */
+export function activityCall(state: State, open: OpenCall): ActivityCall {
+  const { id, name, input, parsed, doubt, granted } = open;
+  const call: ActivityCall = { id, name, input, parsed, doubt, granted };
+  if (state.flow) {
+    const isAlone = state.calls.length === 1 && !isDue(state) && !state.flow.end;
+    call.ofFlow = { key: open.flow?.key, isAlone, diverged: state.flow.diverged !== undefined };
+  }
+  return call;
 }
 
 /** An error that did not come from Temporal is a bug here, and has to fail the workflow task. */

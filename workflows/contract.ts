@@ -3,12 +3,14 @@
 import type { Rule } from '../core/approval.ts';
 import type { EarlyResults } from '../core/early.ts';
 import type { Call, Failure, FlowCall, Inherited, NewEvent, Of, Pending, StampedEvent } from '../core/events.ts';
-import type { RunArgs, RunResult, Signals, SubagentEnd } from '../core/run.ts';
+import type { RunArgs, RunResult, RunStatus, Signals, SubagentEnd } from '../core/run.ts';
 import type { Usage } from '../core/usage.ts';
 import type { Json } from '../util/json.ts';
 
 export const WORKFLOW_TYPE = 'agentRun';
 export const TASK_QUEUE = 'perdure';
+/** The type of the failure for a completed run whose answer does not fit in a payload. */
+export const ANSWER_TOO_LARGE = 'answer_too_large';
 export const SEARCH_ATTRIBUTES = { agent: 'PerdureAgent', state: 'PerdureState' } as const;
 
 /** Events for the store, to follow the event `after`. Appending them again changes nothing. */
@@ -89,7 +91,31 @@ export type SignalToCheck = {
 /** Has the `value` as the guards left it, or else why they `blocked` it. */
 export type CheckedSignal = { verdicts: Of<NewEvent, 'guard_checked'>[]; value?: Json; blocked?: string };
 
-export interface Activities {
+/** The workflow that runs one of the user's own workflows or activities for a tool call. */
+export const TOOL_CALL = 'toolCall';
+export const toolCallId = (call: string) => `${call}.tool`;
+
+/** Times are in milliseconds. */
+export type ToolCallArgs = {
+  run: string;
+  call: string;
+  via: 'workflow' | 'activity';
+  type: string;
+  taskQueue: string;
+  input: Json;
+  timeout?: number;
+  heartbeatTimeout?: number;
+  retries: number;
+};
+
+/** What `perdure/workflow` calls from the user's workflows. */
+export interface CallerActivities {
+  runStatus(id: string): Promise<RunStatus>;
+  /** Returns once the workflow with this id has closed. */
+  runClosed(id: string): Promise<void>;
+}
+
+export interface Activities extends CallerActivities {
   /** Checks the arguments and makes the run's first events, or says that an earlier run still has the session. */
   open(args: RunArgs, execution: string, scheduled?: boolean): Promise<Opening>;
   /** Only appends the batch. If the run has ended, `next` is the next run of its session, to be woken. */
@@ -106,6 +132,11 @@ export interface Activities {
   tool(batch: Batch, call: ActivityCall): Promise<ActivityResult>;
   /** Runs a quick tool. It appends nothing, and reads the batch only for the run's memory. */
   quickTool(batch: Batch, call: ActivityCall): Promise<NewEvent[]>;
+  /** Starts or checks a call of the user's own workflow or activity. There are no `facts` while it runs. */
+  externalTool(batch: Batch, call: ActivityCall, isEnding: boolean): Promise<ActivityResult>;
+  stopExternalTool(batch: Batch, call: ActivityCall): Promise<ActivityResult>;
+  /** Replaces a result's references with their values. Fails if Temporal could not carry it then. */
+  wholeResult(result: RunResult): Promise<RunResult>;
   /** Decides what became of a call whose activity gave no result. */
   settle(batch: Batch, call: ActivityCall): Promise<ActivityResult>;
   /** Reads what a subagent that has ended did and spent. Undefined if it never reached the store. */

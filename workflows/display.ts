@@ -4,10 +4,10 @@ import type { Call, Pending } from '../core/events.ts';
 import { isRef, preview } from '../core/ref.ts';
 import type { RunStatus } from '../core/run.ts';
 import type { State } from '../core/state.ts';
-import { statusOf } from '../core/status.ts';
+import { isExternal, statusOf } from '../core/status.ts';
 import { totalTokens } from '../core/usage.ts';
 import { unicodeEscape, escapeMarkdown } from '../util/text.ts';
-import { SEARCH_ATTRIBUTES } from './contract.ts';
+import { SEARCH_ATTRIBUTES, toolCallId } from './contract.ts';
 
 export function summaryOf(state: State, call: Call): string {
   return state.traits.discreet ? call.name : `${call.name} ${escapeMarkdown(preview(call.input))}`;
@@ -44,6 +44,11 @@ function describeWait(pending: Pending): string {
   return [headline, notes.filter(Boolean).join(' '), signals.join('\n')].join('\n\n');
 }
 
+function describeRunning(call: Call): string {
+  const where = isExternal(call) ? `, under the workflow ${code(toolCallId(call.id))}` : '';
+  return `Running ${code(`${call.name} ${preview(call.input)}`)}${where}`;
+}
+
 function detailsOf(state: State, { state: now, steps, usage, pending }: RunStatus): string {
   const cost = usage.cost ? ` · $${usage.cost.toFixed(4)}` : '';
   const running = state.calls.filter((call) => call.running).slice(0, MOST_LISTED);
@@ -51,7 +56,7 @@ function detailsOf(state: State, { state: now, steps, usage, pending }: RunStatu
     `**${now}** · ${steps} of at most ${state.limits.steps} steps · ${totalTokens(usage)} tokens${cost}`,
     state.stop && code(`${state.stop.code}: ${preview(state.stop.message, LONGEST_INPUT)}`),
     state.outage && `The model is asked again after ${code(preview(state.outage.error, LONGEST_INPUT))}`,
-    ...running.map(({ name, input }) => `Running ${code(`${name} ${preview(input)}`)}`),
+    ...running.map(describeRunning),
     ...pending.slice(0, MOST_LISTED).map(describeWait),
     pending.length > MOST_LISTED && `The ${code('status')} query lists ${pending.length - MOST_LISTED} more.`,
   ]

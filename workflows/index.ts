@@ -1,2 +1,3 @@
 export { agentRun } from './run.ts';
+export { toolCall } from './external.ts';
 export { loadKnowledge } from './knowledge.ts';

@@ -3,20 +3,27 @@ import { CancellationScope, isCancellation } from '@temporalio/workflow';
 import { finish } from '../core/calls.ts';
 import type { Task } from '../core/decide.ts';
 import type { NewEvent } from '../core/events.ts';
-import { isDue } from '../core/flow.ts';
 import type { RunArgs } from '../core/run.ts';
 import type { OpenCall } from '../core/state.ts';
-import { shortActivities, failureOf, longActivities, localActivities, rethrowBugs } from './activities.ts';
-import type { ActivityCall } from './contract.ts';
+import {
+  activityCall,
+  shortActivities,
+  failureOf,
+  longActivities,
+  localActivities,
+  rethrowBugs,
+} from './activities.ts';
 import { summaryOf } from './display.ts';
+import type { ExternalCalls } from './external.ts';
 import type { Journal } from './journal.ts';
 import { runSubagent } from './subagents.ts';
 
-export function perform(task: Task, journal: Journal, args: RunArgs): Promise<NewEvent[]> {
+export function perform(task: Task, journal: Journal, args: RunArgs, external: ExternalCalls): Promise<NewEvent[]> {
   switch (task.kind) {
-    case 'tool':
     case 'workflow':
     case 'activity':
+      return external.run(task.call, journal);
+    case 'tool':
       return runTool(task.call, journal);
     case 'quick':
       return runQuickTool(task.call, journal);
@@ -49,18 +56,13 @@ async function runPhase(kind: Exclude<Task, { call: OpenCall }>['kind'], journal
 
 async function runTool(open: OpenCall, journal: Journal): Promise<NewEvent[]> {
   const { state } = journal;
-  const { id, name, input, parsed, doubt, granted } = open;
-  const call: ActivityCall = { id, name, input, parsed, doubt, granted };
-  if (state.flow) {
-    const isAlone = state.calls.length === 1 && !isDue(state) && !state.flow.end;
-    call.ofFlow = { key: open.flow?.key, isAlone, diverged: state.flow.diverged !== undefined };
-  }
+  const call = activityCall(state, open);
   try {
     return (await journal.send((batch) => longActivities(summaryOf(state, call), state.limits.time).tool(batch, call)))
       .facts;
   } catch (error) {
     rethrowBugs(error);
-    const settle = () => journal.send((batch) => shortActivities(`settle ${name}`).settle(batch, call));
+    const settle = () => journal.send((batch) => shortActivities(`settle ${call.name}`).settle(batch, call));
     return (await CancellationScope.nonCancellable(settle)).facts;
   }
 }

@@ -4,10 +4,12 @@ import { FORMAT } from '../core/events.ts';
 import type { RunArgs, RunResult, RunStatus } from '../core/run.ts';
 import type { Signal } from '../core/signals.ts';
 import { initialState } from '../core/state.ts';
-import { resultOf, statusOf } from '../core/status.ts';
-import { fail, failureOf, followsCurrentRules, localActivities } from './activities.ts';
+import { resultOf, statusOf, withUnread } from '../core/status.ts';
+import type { Json } from '../util/json.ts';
+import { fail, failureOf, followsCurrentRules, localActivities, shortActivities } from './activities.ts';
 import { Alarm } from './alarm.ts';
 import { display } from './display.ts';
+import { ExternalCalls } from './external.ts';
 import { listen, messagesIn, SignalReader } from './inbox.ts';
 import { Journal, type Position } from './journal.ts';
 import { isScheduled, open } from './opening.ts';
@@ -21,13 +23,15 @@ import { Tasks } from './tasks.ts';
 const HISTORY_LENGTH = 2000;
 
 /** What one execution hands to the next. */
-type Carried = { inbox: Signal[]; position?: Position; children?: string[] };
+type Carried = { inbox: Signal[]; position?: Position; children?: string[]; external?: string[] };
 
 /** The workflow behind every run. */
 export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunResult> {
   const inbox = [...(carried?.inbox ?? [])];
   const unopened = initialState(temporal.workflowInfo().workflowId);
   let journal = carried?.position && new Journal(carried.position);
+  // Before `listen`, which drops the signals that have no handler yet.
+  const external = new ExternalCalls(carried?.external);
   listen(inbox);
   temporal.setHandler(temporal.defineQuery<RunStatus>('status'), () => statusOf(journal?.state ?? unopened));
 
@@ -36,16 +40,17 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
     if (!journal) {
       const cancelled = () => inbox.some(({ name }) => name === 'cancel');
       const opening = await open(args, cancelled, historyIsLong).catch(giveUp);
-      if (opening.state === 'done') return opening.result;
+      if (opening.state === 'done')
+        return needsValues(args, opening.result) ? withValues(opening.result) : opening.result;
       if (opening.state === 'queued' && !cancelled()) return temporal.continueAsNew<typeof agentRun>(args, { inbox });
       journal = new Journal({ ...opening, state: unopened });
       journal.emit(opening.facts, followsCurrentRules() ? FORMAT : 1);
     }
-    const tasks = new Tasks(journal, args, carried?.children);
+    const tasks = new Tasks(journal, args, external, carried?.children);
     await loop(args, journal, tasks, inbox).catch(giveUp);
 
     const { state, position } = journal;
-    const next = { inbox, position, children: state.flow && tasks.children };
+    const next = { inbox, position, children: state.flow && tasks.children, external: [...external.started] };
     if (!state.ended) return temporal.continueAsNew<typeof agentRun>({ ...args, input: null }, next);
     // Done in the workflow's last task, so that it costs the server no extra write.
     display(state);
@@ -53,6 +58,7 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
     if (state.ended === 'cancelled') throw new temporal.CancelledFailure(state.stop?.message);
     if (state.stop) throw fail(state.stop, progress);
     const result = resultOf(state, messagesIn(state, inbox));
+    if (state.rules > 1 && needsValues(args, result)) return withValues(result, () => messagesIn(state, inbox));
     // Temporal copies a scheduled run's result into its schedule, where erasing the run would not reach it. So such a
     // result holds only references.
     return isScheduled() && state.rules > 1
@@ -89,6 +95,19 @@ async function loop(args: RunArgs, journal: Journal, tasks: Tasks, inbox: Signal
     alarm.set(nextDeadline(state, Date.now()));
     await temporal.condition(() => tasks.hasResults || signals.hasSignals || alarm.rang || shouldLeave() !== leaving);
   }
+}
+
+/** Whether the result has references, and a caller that cannot follow them. Perdure's own callers name their store. */
+function needsValues({ store }: RunArgs, result: RunResult): boolean {
+  return !store && !isScheduled() && JSON.stringify(result).includes('"$blob"') && followsCurrentRules();
+}
+
+/** A regular activity reads the values, since one workflow task could not carry a large answer twice. */
+async function withValues(result: RunResult, lateMessages = (): Json[] => []): Promise<RunResult> {
+  const known = lateMessages().length;
+  const whole = await shortActivities('read the answer').wholeResult(result).catch(giveUp);
+  const more = lateMessages().slice(known);
+  return more.length > 0 ? { ...whole, unread: more.reduce(withUnread, whole.unread ?? []) } : whole;
 }
 
 function historyIsLong(): boolean {

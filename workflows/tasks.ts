@@ -4,6 +4,7 @@ import type { NewEvent } from '../core/events.ts';
 import type { RunArgs } from '../core/run.ts';
 import { shortActivities } from './activities.ts';
 import { Children } from './children.ts';
+import type { ExternalCalls } from './external.ts';
 import type { Journal } from './journal.ts';
 import { wake } from './opening.ts';
 import { perform } from './perform.ts';
@@ -19,6 +20,7 @@ export class Tasks {
   readonly #args: RunArgs;
   readonly #running = new Map<string, { task: Task; scope: CancellationScope }>();
   readonly #children: Children;
+  readonly #external: ExternalCalls;
   /** For each task that is wanted and has not started, the state's version when it was first wanted. */
   #wantedAt = new Map<string, number>();
   #recording = false;
@@ -28,11 +30,18 @@ export class Tasks {
   #ended: (() => NewEvent[])[] = [];
 
   /** `children` are a flow's subagents that the last execution left running. */
-  constructor(journal: Journal, args: RunArgs, children: string[] = []) {
+  constructor(journal: Journal, args: RunArgs, external: ExternalCalls, children: string[] = []) {
     this.#journal = journal;
     this.#args = args;
+    this.#external = external;
     this.#children = new Children(journal, args, children);
     for (const call of journal.state.calls) if (children.includes(call.child!)) this.#start({ kind: 'agent', call });
+    for (const call of journal.state.calls) if (external.started.has(call.id)) this.#start({ kind: 'workflow', call });
+  }
+
+  /** How many of the running tasks only wait, and can be left to the next execution. */
+  get #waiting(): number {
+    return this.#children.waiting + this.#external.waiting;
   }
 
   get children(): string[] {
@@ -45,7 +54,7 @@ export class Tasks {
 
   /** Nothing is running that a continue-as-new would cut off. */
   get canLeave(): boolean {
-    return this.#running.size === this.#children.waiting;
+    return this.#running.size === this.#waiting;
   }
 
   /** As `canLeave`, and the store has every event. */
@@ -68,7 +77,7 @@ export class Tasks {
     for (const [key, { scope }] of this.#running) if (!keys.has(key)) scope.cancel();
     this.#children.wakeReported();
 
-    const room = mayStart ? Math.max(MAX_IN_FLIGHT - this.#running.size + this.#children.waiting, 0) : 0;
+    const room = mayStart ? Math.max(MAX_IN_FLIGHT - this.#running.size + this.#waiting, 0) : 0;
     const unstarted = wanted.filter((task) => !this.#running.has(keyOf(task)));
     const fresh = unstarted.slice(0, room);
     const regular = fresh.filter((task) => task.kind !== 'quick');
@@ -93,7 +102,9 @@ export class Tasks {
     this.#running.set(keyOf(task), { task, scope });
     this.#wantedAt.delete(keyOf(task));
     this.#watch(
-      scope.run(() => (outlives ? this.#children.run(outlives) : perform(task, this.#journal, this.#args))),
+      scope.run(() =>
+        outlives ? this.#children.run(outlives) : perform(task, this.#journal, this.#args, this.#external),
+      ),
       () => this.#running.delete(keyOf(task)),
     );
   }

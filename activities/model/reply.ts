@@ -6,7 +6,7 @@ import { needsApproval } from '../../agents/approval.ts';
 import { withCall } from '../../agents/call.ts';
 import { withCode } from '../../agents/errors.ts';
 import { answerSchemaOf, check, jsonSchemaOf, type Schema, unwrapAnswer } from '../../agents/schema.ts';
-import { isIdempotent } from '../../agents/tool.ts';
+import { isIdempotent, targetOf } from '../../agents/tool.ts';
 import { FIND_TOOLS, unwrap, USE_TOOL } from '../../core/conversation/tool-search.ts';
 import type { Call, Failure, NewEvent, Of } from '../../core/events.ts';
 import { preview } from '../../core/ref.ts';
@@ -192,14 +192,15 @@ export async function howToRun(
   const approval = await needsApproval(tool, input, withCall({ ...context.info }, callInfoOf(context, id)));
   const rule = await ruleFor(context, approval);
   const isQuick = tool.quick && tool.idempotent && !tool.readOnly && place < MAX_SHARED_RESULTS;
-  const via = tool.agent ? 'agent' : !tool.run ? 'caller' : isQuick ? 'quick' : undefined;
+  const own = tool.agent ? 'agent' : !tool.run && !targetOf(tool) ? 'caller' : isQuick ? 'quick' : undefined;
+  const via = own ?? (targetOf(tool) && (tool.workflow ? 'workflow' : 'activity'));
   return {
     ...(via && { via }),
     ...(tool.agent && { agent: tool.agent }),
     ...(approval && { approval: true }),
     ...(rule && { rule }),
     ...(tool.readOnly && { readOnly: true }),
-    ...(!tool.ordered && (via || isIdempotent(tool) || agent.parallel) && { parallel: true }),
+    ...(!tool.ordered && (own || isIdempotent(tool) || agent.parallel) && { parallel: true }),
     ...(tool.waitFor?.length && { waitFor: tool.waitFor }),
   };
 }

@@ -60,7 +60,7 @@ export async function execute(job: Job): Promise<Execution> {
 }
 
 /** In an eval, a tool with an effect is replaced. */
-async function runOrSimulate(job: Job, tool: Tool, input: unknown): Promise<Execution> {
+export async function runOrSimulate(job: Job, tool: Tool, input: unknown): Promise<Execution> {
   if (job.run.eval === null) return runWithRetries(job, tool, input);
   let instead: Simulation;
   try {
@@ -72,7 +72,7 @@ async function runOrSimulate(job: Job, tool: Tool, input: unknown): Promise<Exec
   return instead ? { ...ran, effects: { ...ran.effects, simulated: instead.simulated } } : ran;
 }
 
-async function afterGuards(job: Job, ran: Execution): Promise<Execution> {
+export async function afterGuards(job: Job, ran: Execution): Promise<Execution> {
   return job.guards.length === 0 ? ran : guarded(job, new Checker(job, job.guards, job.stopped), ran);
 }
 

@@ -2,7 +2,7 @@
 // first claim wins. That is why a tool that is not idempotent starts at most once.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { activityInfo, cancellationSignal } from '@temporalio/activity';
-import { isIdempotent } from '../../agents/tool.ts';
+import { isIdempotent, type Tool } from '../../agents/tool.ts';
 import { notStarted } from '../../core/calls.ts';
 import type { NewEvent } from '../../core/events.ts';
 import { giveUp } from '../../engine/runs/outcome.ts';
@@ -31,9 +31,23 @@ const FIRST_TRY_MS = 5000;
 const RECONNECT_MS = 600;
 
 export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCall): Promise<ActivityResult> {
+  return withClaim(worker, batch, call, async (job, claim) => {
+    const events = await carryOut(job, claim);
+    return call.ofFlow?.isAlone ? [...events, ...(await advanceAfter(job, batch, events))] : events;
+  });
+}
+
+/** Appends the batch and claims the call in one transaction, and then does `work`. `canRun` is as for `prepare`. */
+export async function withClaim(
+  worker: WorkerContext,
+  batch: Batch,
+  call: ActivityCall,
+  work: (job: Prepared, claim: Claim) => Promise<NewEvent[]>,
+  canRun?: (tool: Tool) => unknown,
+): Promise<ActivityResult> {
   // Everything that can fail comes before the claim. After it, a retry has to assume that the tool began.
   const context = await loadRun(worker, batch);
-  const prepared = await prepare(context, batch, call).catch((error: unknown) =>
+  const prepared = await prepare(context, batch, call, canRun).catch((error: unknown) =>
     divergence(context, error, call.ofFlow?.diverged),
   );
   if (Array.isArray(prepared)) return { ...(await append(worker, batch)).stored, facts: prepared };
@@ -44,9 +58,7 @@ export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCa
     const question = await questionAbout(prepared, batch, call, tx);
     return { ...appended, claim: await claimFor(worker.store, appended.run, call, question, tx) };
   });
-  const job = { ...prepared, run };
-  const events = await carryOut(job, claim);
-  return { ...stored, facts: call.ofFlow?.isAlone ? [...events, ...(await advanceAfter(job, batch, events))] : events };
+  return { ...stored, facts: await work({ ...prepared, run }, claim) };
 }
 
 /**

@@ -5,7 +5,7 @@ import { asyncLocalStorage, Context } from '@temporalio/activity';
 import { causesOf } from '../../util/errors.ts';
 
 /** The codes and class names with which clients report a connection that broke or timed out. */
-const LOST =
+export const LOST =
   /^(ECONNRESET|ECONNABORTED|EPIPE|E\w*TIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$|(Timeout|Abort|Connection)Error$/;
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT/;
 /** With these statuses a gateway says that it got no answer either. */

@@ -1,4 +1,5 @@
 // Finds a call's tool and parses its input, before the call is claimed.
+import type { Tool } from '../../agents/tool.ts';
 import type { NewEvent } from '../../core/events.ts';
 import { asApproved } from '../../engine/approved.ts';
 import { checkInput } from '../../engine/toolset.ts';
@@ -12,7 +13,13 @@ import type { Job } from './execute.ts';
 /** If `changed` is set, the input is no longer what was approved, and the call must be approved again. */
 export type Prepared = Omit<Job, 'stopped'> & { changed?: NewEvent };
 
-export async function prepare(context: RunContext, batch: Batch, given: ActivityCall): Promise<Prepared> {
+/** `canRun` says whether the calling activity can run the tool. A deploy may have changed how the tool runs. */
+export async function prepare(
+  context: RunContext,
+  batch: Batch,
+  given: ActivityCall,
+  canRun = (tool: Tool): unknown => tool.run !== undefined,
+): Promise<Prepared> {
   const { blobs } = context.worker.store;
   const { scope } = context.run;
   const input = await blobs.load(scope, given.input);
@@ -21,7 +28,7 @@ export async function prepare(context: RunContext, batch: Batch, given: Activity
   const refuse = (problem: string) => ({ ...job, ready: { problem } });
 
   const tool = await toolFor(context, batch, given);
-  if (!tool?.run) return refuse(`The tool "${given.name}" is no longer available.`);
+  if (!tool || !canRun(tool)) return refuse(`The tool "${given.name}" is no longer available.`);
   const checked = await checkInput(tool, input);
   if (checked.problem !== undefined) return refuse(`Invalid arguments: ${checked.problem}`);
   // A run under the rules of format 1 has no way to ask again.

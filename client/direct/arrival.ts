@@ -4,7 +4,7 @@ import type { RunArgs } from '../../core/run.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { readArgs } from '../../engine/runs/checks.ts';
 import { ignoreNotFound } from '../../engine/temporal/listings.ts';
-import { firstValueIn } from '../../engine/temporal/workflow.ts';
+import { contextOf, firstValueIn } from '../../engine/temporal/workflow.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
 
 /** Enough to hold a first workflow task that was lost, and the one that follows it. */
@@ -33,7 +33,8 @@ export async function arrivalOf(engine: Engine, id: string): Promise<Arrival> {
   const events = (continuedExecutionRunId && (await firstEvents(execution).catch(ignoreNotFound))) || latest;
   const start = events[0]?.workflowExecutionStartedEventAttributes;
   const taken = events.some((event) => event.workflowTaskCompletedEventAttributes);
-  const given = start?.workflowType?.name === WORKFLOW_TYPE && (await firstValueIn(temporal, start.input));
+  const given =
+    start?.workflowType?.name === WORKFLOW_TYPE && (await firstValueIn(temporal, contextOf(temporal, id), start.input));
   try {
     return { execution, taken, args: readArgs(given) };
   } catch {

@@ -7,6 +7,8 @@ import { storedResult } from '../../engine/runs/outcome.ts';
 import { sealIfClosed } from '../../engine/runs/seal.ts';
 import { localPid, recentPollers, whoAnswers } from '../../engine/temporal/pollers.ts';
 import { describeWorkflow, failureIn, isNotFound } from '../../engine/temporal/workflow.ts';
+import { referencesIn } from '../../store/blobs.ts';
+import { ANSWER_TOO_LARGE } from '../../workflows/contract.ts';
 import { events } from './events.ts';
 import { findRun } from './find.ts';
 
@@ -26,8 +28,11 @@ export async function result(engine: Engine, id: string, signal?: AbortSignal): 
       const { code, message } = failureIn(error);
       await sealIfClosed(store, temporal, id).catch(() => {});
       // If Perdure itself terminated the run, the log has the real cause, and `storedResult` throws that.
-      const sealed = code === 'terminated' ? await store.runs.get(id).catch(() => undefined) : undefined;
-      if (sealed) storedResult(store, sealed);
+      // An answer that is too large for Temporal is in the store.
+      const storeKnows = ['terminated', ANSWER_TOO_LARGE].includes(code);
+      const ended = storeKnows ? await store.runs.get(id).catch(() => undefined) : undefined;
+      const stored = ended && storedResult(store, ended);
+      if (stored && code !== 'terminated') return stored;
       throw new PerdureError(code, message, id);
     }
     // Temporal has forgotten the run, or is down. In the second case, wait for the log to end.
@@ -40,6 +45,9 @@ export async function result(engine: Engine, id: string, signal?: AbortSignal): 
       id,
     );
   });
+  // An answer that Temporal carried whole may hold something that only looks like a reference, so the store's is used.
+  if (!referencesIn([found.output]).next().done)
+    found.output = storedResult(store, await findRun(engine, id))?.output ?? found.output;
   await store.blobs.resolve(scope, found, 'all');
   return found;
 }

@@ -30,7 +30,7 @@ async function findFirst({ temporal }: Engine, pending: Pending): Promise<First 
   const history = await temporal.workflow.getHandle(pending.run).fetchHistory().catch(ignoreMissingWorkflow);
   const lastTask = history?.events?.findLast((event) => event.workflowTaskCompletedEventAttributes);
   const takenUpTo = Number(lastTask?.workflowTaskCompletedEventAttributes?.startedEventId ?? 0);
-  for await (const { signal, at, eventId } of signalsIn(temporal, history)) {
+  for await (const { signal, at, eventId } of signalsIn(temporal, pending.run, history)) {
     if (!decides(signal, pending) || at >= (pending.deadline ?? Infinity)) continue;
     const { name: decision, payload } = signal;
     const { by, receipt, input: edit, reason } = payload as Signals['approve'] & Signals['reject'];

@@ -1,15 +1,33 @@
 // Temporal's payload codec: it encrypts everything that goes into a workflow's history.
-import { extname } from 'node:path';
+import { extname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
-import type { Keyring } from '../../store/encryption/keyring.ts';
+import { type Config, defineConfig } from '../../agents/config.ts';
+import { Keyring, keyringOf } from '../../store/encryption/keyring.ts';
+import { loadEnv } from '../dotenv.ts';
 
 const ENCODING = 'binary/encrypted';
 const KEY_ID = 'perdure-key';
 
-export function dataConverterOf(keyring: Keyring): DataConverter {
+/**
+ * The data converter that Perdure uses with this config: its codecs, and then its encryption. Give it to your own
+ * Temporal workers and clients. It is undefined if the config has neither.
+ */
+export function dataConverter(config: Config = {}): DataConverter | undefined {
+  loadEnv(resolve(defineConfig(config).root ?? '.'));
+  return dataConverterOf(config, keyringOf(config));
+}
+
+/** Perdure's encryption as a Temporal payload codec. The first key encrypts, and all decrypt. */
+export function encryptionCodec(key: string | string[]): PayloadCodec {
+  return payloadCodecOf(new Keyring(key));
+}
+
+export function dataConverterOf({ temporal }: Config, keyring?: Keyring): DataConverter | undefined {
+  const payloadCodecs = [...(temporal?.payloadCodecs ?? []), ...(keyring ? [payloadCodecOf(keyring)] : [])];
+  if (payloadCodecs.length === 0) return undefined;
   const failures = new URL(`./failures${extname(import.meta.url)}`, import.meta.url);
-  return { payloadCodecs: [payloadCodecOf(keyring)], failureConverterPath: fileURLToPath(failures) };
+  return { payloadCodecs, failureConverterPath: fileURLToPath(failures) };
 }
 
 export function payloadCodecOf(keyring: Keyring): PayloadCodec {

@@ -5,6 +5,7 @@ import type { Failure } from '../../core/events.ts';
 import { OPEN } from '../../core/run.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
+import { stopToolCalls } from '../temporal/tool-calls.ts';
 import { describeWorkflow, ignoreMissingWorkflow } from '../temporal/workflow.ts';
 import { seal, wakeNext } from './seal.ts';
 
@@ -21,6 +22,7 @@ export async function endAbandoned(store: Store, temporal: Client, id: string, f
   async function end(member: RunRow): Promise<void> {
     for (const child of tree.filter(({ parent }) => parent === member.id)) await end(child);
     if (!OPEN.includes(member.status)) return;
+    await stopToolCalls(temporal, store.runs.stateOf(member));
     // The log is ended first. Otherwise a reader could find the workflow terminated, and record that as the cause.
     await seal(store, member, (await describeWorkflow(temporal, member.id))?.runId ?? member.writer, failure);
     await temporal.workflow.getHandle(member.id).terminate(failure.code).catch(ignoreMissingWorkflow);

@@ -8,8 +8,10 @@ import { type Failure, type NewEvent, stamp } from '../../core/events.ts';
 import { evolve } from '../../core/evolve.ts';
 import { OPEN } from '../../core/run.ts';
 import type { OpenCall } from '../../core/state.ts';
+import { isExternal } from '../../core/status.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
+import { stopToolCalls } from '../temporal/tool-calls.ts';
 import { describeWorkflow, failureIn, ignoreMissingWorkflow } from '../temporal/workflow.ts';
 import { outcomeOf } from './outcome.ts';
 import { subagentEnd } from './subagents.ts';
@@ -31,6 +33,7 @@ export async function sealIfClosed(store: Store, temporal: Client, id: string, t
   for (const { child, flow } of store.runs.stateOf(run).calls) {
     if (child && flow) await temporal.workflow.getHandle(child).cancel().catch(ignoreMissingWorkflow);
   }
+  await stopToolCalls(temporal, store.runs.stateOf(run));
   await seal(store, run, described?.runId ?? run.writer, await causeOfEnd(temporal, described));
   await wakeNext(store, temporal, run);
   return !isOpen(await store.runs.get(id));
@@ -57,7 +60,7 @@ async function causeOfEnd(temporal: Client, described?: WorkflowExecutionDescrip
 export async function seal(store: Store, run: RunRow, execution: string, failure: Failure): Promise<void> {
   const close = async (call: OpenCall): Promise<NewEvent[]> => {
     if (!call.running || call.via === 'handoff' || call.via === 'sleep') return [notStarted(call)];
-    if (!call.via) return outcomeOf(store, run, call);
+    if (!call.via || isExternal(call)) return outcomeOf(store, run, call);
     const result = finish(call, 'unknown', 'The run ended before this call did.');
     return [call.child ? subagentResult(call, result, await subagentEnd(store, call.child)) : result];
   };

@@ -1,17 +1,17 @@
 // Finds and deletes what Temporal holds of runs and schedules.
 import type { Payload } from '@temporalio/common';
 import { isObject } from '../../util/json.ts';
-import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
+import { TOOL_CALL, WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { scrubEmbedded } from '../embedded/index.ts';
 import type { Engine } from '../engine.ts';
 import { idsWhere, ignoreNotFound, rawSchedules } from './listings.ts';
-import { describeWorkflow, firstValueIn, ignoreMissingWorkflow } from './workflow.ts';
+import { contextOf, describeWorkflow, firstValueIn, ignoreMissingWorkflow } from './workflow.ts';
 
 /** Ends a run's workflow and deletes its executions. Temporal's list of them lags, so `known` ones are added. */
 export async function deleteWorkflow(engine: Engine, id: string, known: string[] = []): Promise<void> {
   const executions = new Set(known);
   const latest = await describeWorkflow(engine.temporal, id);
-  if (latest?.type === WORKFLOW_TYPE) {
+  if (latest?.type === WORKFLOW_TYPE || latest?.type === TOOL_CALL) {
     if (!latest.closeTime)
       await engine.temporal.workflow.getHandle(id).terminate('deleted').catch(ignoreMissingWorkflow);
     executions.add(latest.runId);
@@ -41,8 +41,8 @@ type Owner = { user: string; tenant?: string };
 /** The schedules that run as the user, on any task queue of this store. */
 export async function schedulesFor(engine: Engine, owner: Owner): Promise<string[]> {
   const ids = [];
-  for (const { id, taskQueue, args } of await rawSchedules(engine)) {
-    if (await isFor(engine, owner, args, taskQueue)) ids.push(id);
+  for (const { id, taskQueue, workflowId, args } of await rawSchedules(engine)) {
+    if (await isFor(engine, owner, workflowId, args, taskQueue)) ids.push(id);
   }
   return ids;
 }
@@ -58,14 +58,21 @@ export async function unlistedRunsFor(engine: Engine, owner: Owner): Promise<str
     const request = { namespace, execution: { workflowId }, maximumPageSize: 1 };
     const page = await temporal.workflowService.getWorkflowExecutionHistory(request).catch(ignoreNotFound);
     const start = page?.history?.events?.[0]?.workflowExecutionStartedEventAttributes;
-    if (await isFor(engine, owner, start?.input?.payloads ?? [], start?.taskQueue?.name)) ids.push(workflowId);
+    if (await isFor(engine, owner, workflowId, start?.input?.payloads ?? [], start?.taskQueue?.name))
+      ids.push(workflowId);
   }
   return ids;
 }
 
 /** Whether a run's arguments name this user. Never for another project's run, which has another store. */
-async function isFor(engine: Engine, owner: Owner, payloads: Payload[], taskQueue?: string | null): Promise<boolean> {
-  const args = await firstValueIn(engine.temporal, { payloads }).catch(() => undefined);
+async function isFor(
+  engine: Engine,
+  owner: Owner,
+  id: string,
+  payloads: Payload[],
+  taskQueue?: string | null,
+): Promise<boolean> {
+  const args = await firstValueIn(engine.temporal, contextOf(engine.temporal, id), { payloads }).catch(() => undefined);
   if (!isObject(args) || args.user !== owner.user) return false;
   if (args.store ? args.store !== engine.store.id : taskQueue !== engine.taskQueue) return false;
   // A subagent's arguments have no tenant. It has its parent's.

@@ -30,7 +30,7 @@ export function terminatedIds(engine: Engine, since?: number): Promise<string[]>
   );
 }
 
-export type RawSchedule = { id: string; taskQueue: string; args: Payload[] };
+export type RawSchedule = { id: string; taskQueue: string; workflowId: string; args: Payload[] };
 
 /** Gives nothing unless the schedule starts an agent. */
 export async function rawSchedule({ temporal, namespace }: Engine, id: string): Promise<RawSchedule | undefined> {
@@ -39,7 +39,12 @@ export async function rawSchedule({ temporal, namespace }: Engine, id: string): 
     .catch(ignoreNotFound);
   const start = described?.schedule?.action?.startWorkflow;
   if (start?.workflowType?.name !== WORKFLOW_TYPE) return undefined;
-  return { id, taskQueue: start.taskQueue?.name ?? '', args: start.input?.payloads ?? [] };
+  return {
+    id,
+    taskQueue: start.taskQueue?.name ?? '',
+    workflowId: start.workflowId ?? '',
+    args: start.input?.payloads ?? [],
+  };
 }
 
 /** The schedules of agents in the whole namespace. */

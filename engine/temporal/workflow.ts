@@ -1,6 +1,6 @@
 // What Temporal says of a run's workflow.
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
-import type { Payload } from '@temporalio/common';
+import type { Payload, SerializationContext } from '@temporalio/common';
 import { decodeArrayFromPayloads } from '@temporalio/common/internal/internal-non-workflow';
 import { CANCELLED, type Failure } from '../../core/events.ts';
 import { readSignal } from '../../core/signals.ts';
@@ -23,18 +23,33 @@ export async function isInTask(temporal: Client, id: string): Promise<boolean> {
   return Boolean((await describeWorkflow(temporal, id))?.raw.pendingWorkflowTask?.startedTime);
 }
 
+/** What the SDK tells a codec about the payloads of a workflow. */
+export function contextOf(temporal: Client, workflowId: string) {
+  return { type: 'workflow', namespace: temporal.options.namespace, workflowId } as const;
+}
+
 /** Decodes the first of some payloads, such as a workflow's or a signal's arguments. */
-export async function firstValueIn<T>(temporal: Client, holder?: { payloads?: Payload[] | null } | null) {
-  return (await decodeArrayFromPayloads(temporal.options.loadedDataConverter, holder?.payloads))[0] as T | undefined;
+export async function firstValueIn<T>(
+  temporal: Client,
+  context: SerializationContext,
+  holder?: { payloads?: Payload[] | null } | null,
+) {
+  return (await decodeArrayFromPayloads(temporal.options.loadedDataConverter, holder?.payloads, context))[0] as
+    | T
+    | undefined;
 }
 
 type History = Awaited<ReturnType<WorkflowHandle['fetchHistory']>>;
 
 /** The valid signals in a history, each with the time at which Temporal took it. Subagents' reports are left out. */
-export async function* signalsIn(temporal: Client, history: History | undefined) {
+export async function* signalsIn(temporal: Client, id: string, history: History | undefined) {
+  const context = contextOf(temporal, id);
   for (const { eventId, eventTime, workflowExecutionSignaledEventAttributes: sent } of history?.events ?? []) {
     if (!sent?.signalName || sent.signalName === 'report') continue;
-    const signal = readSignal(sent.signalName, await firstValueIn(temporal, sent.input).catch(() => undefined));
+    const signal = readSignal(
+      sent.signalName,
+      await firstValueIn(temporal, context, sent.input).catch(() => undefined),
+    );
     const at = Number(eventTime?.seconds) * 1000 + Math.floor((eventTime?.nanos ?? 0) / 1e6);
     if (signal) yield { signal, at, eventId: Number(eventId) };
   }

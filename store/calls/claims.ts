@@ -68,6 +68,12 @@ export class Claims {
     });
   }
 
+  /** The ids that were claimed under a root run, and that end with `suffix`. */
+  async endingWith(root: string, suffix: string): Promise<string[]> {
+    const claims = this.#sql.db.selectFrom('claims').select('call').where('root', '=', root);
+    return (await claims.where('call', 'like', `%${suffix}`).execute()).map(({ call }) => call);
+  }
+
   /** What a tool returned after its call had been given up as unknown. */
   async late(call: string): Promise<NewEvent[] | undefined> {
     const row = await this.#sql.db.selectFrom('claims').select('late').where('call', '=', call).executeTakeFirst();

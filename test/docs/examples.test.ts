@@ -82,6 +82,10 @@ describe('the example', () => {
     assert.match(await outputOf('skills.ts', script), /^Refund an order.*\nexceptions.md\n$/s);
   });
 
+  it("of a user's own workflows passes its tests", async () => {
+    assert.match(await outputOf('temporal/test.ts', []), /pass 2/);
+  });
+
   it('of a test passes', async () => {
     assert.match(await outputOf('agent-test.ts', []), /pass 1/);
   });

@@ -7,6 +7,7 @@ import type { Config } from '../../agents/config.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import { readRecording, type Recording } from '../../client/direct/recording.ts';
 import { catalogOf } from '../../engine/catalog.ts';
+import { workflowModulesOf } from '../../engine/engine.ts';
 import { openStore } from '../../store/index.ts';
 import { replayHistories } from '../../workers/histories.ts';
 import { closeToolkits } from '../../workers/toolkits.ts';
@@ -48,7 +49,8 @@ export async function replayAll(config: Config, recordings: Recording[], { ignor
   const worker = createWorkerContext({ store, catalog, root: config.root });
   try {
     const results: Replayed[] = [];
-    for (const recording of recordings) results.push(await replayOne(worker, recording, ignore));
+    for (const recording of recordings)
+      results.push(await replayOne(worker, recording, ignore, workflowModulesOf(config)));
     return results;
   } finally {
     await Promise.all([closeToolkits(catalog), worker.resolver.close(), store.close()]);
@@ -56,11 +58,16 @@ export async function replayAll(config: Config, recordings: Recording[], { ignor
   }
 }
 
-async function replayOne(worker: WorkerContext, { runs }: Recording, ignore: Ignorable[]): Promise<Replayed> {
+async function replayOne(
+  worker: WorkerContext,
+  { runs }: Recording,
+  ignore: Ignorable[],
+  modules: string[],
+): Promise<Replayed> {
   const histories = runs.flatMap(({ id, histories }) => histories.map((history) => ({ workflowId: id, history })));
   const steps = runs.flatMap(({ events }) => events.filter(({ type }) => type === 'model_replied')).length;
 
-  const [broken] = histories.length > 0 ? await replayHistories(histories) : [];
+  const [broken] = histories.length > 0 ? await replayHistories(histories, modules) : [];
   const what = 'The workflow does not follow its history';
   let difference: Difference | undefined;
   if (broken)

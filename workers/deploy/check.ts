@@ -50,7 +50,7 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
         yield { workflowId: id, history };
     }
   }
-  const broken = await replayHistories(histories()).finally(() =>
+  const broken = await replayHistories(histories(), engine.workflowModules).finally(() =>
     Promise.all([closeToolkits(catalog), resolver.close()]),
   );
   obstacles.push(...broken.map(({ run, why }) => ({ run, why: `Its history does not replay. ${why}` })));

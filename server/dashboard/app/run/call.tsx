@@ -1,7 +1,9 @@
 // The card for one tool call, with its input, approval and result.
 import type { ComponentChildren } from 'preact';
-import type { Outcome, Pending } from '../../../../core/events.ts';
+import type { Call, Outcome, Pending } from '../../../../core/events.ts';
+import { isExternal } from '../../../../core/status.ts';
 import { asText, type Json } from '../../../../util/json.ts';
+import { toolCallId } from '../../../../workflows/contract.ts';
 import { duration, gistOf } from '../format.ts';
 import { link } from '../route.ts';
 import { Attachments } from '../ui/attachments.tsx';
@@ -33,6 +35,21 @@ function statusOf({ finished, waiting, started, child }: CallRecord, atEnd: bool
   if (!atEnd) return ['quiet', 'continues later'];
   if (waiting) return ['warn', NEEDS[waiting.kind]];
   return started || child ? ['busy', 'running'] : ['quiet', 'queued'];
+}
+
+/** Says where in Temporal the user's own workflow or activity is. An activity is shown on the page of its workflow. */
+function External({ call: { id, via } }: { call: Call }) {
+  const { url } = useRunView().summary;
+  return (
+    <p>
+      This is the Temporal {via} <code>{id}</code>.{' '}
+      {url && (
+        <a href={new URL(via === 'workflow' ? id : toolCallId(id), url).href} target="_blank" rel="noreferrer">
+          Open in Temporal
+        </a>
+      )}
+    </p>
+  );
 }
 
 /** `children` is the subagent's conversation, if the call started one. */
@@ -78,6 +95,7 @@ export function CallCard({ record, children }: { record: CallRecord; children: C
       {decision && <Decision event={decision} />}
       {children}
       {child && <a href={link('runs', child.run)}>Open this subagent's run</a>}
+      {started && call && isExternal(call) && <External call={call} />}
       {part('Progress', progress)}
       {!whyNotRun &&
         (!child || finished?.outcome !== 'ok') &&
