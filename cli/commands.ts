@@ -13,6 +13,7 @@ export const COMMANDS: Record<string, Entry> = {
   chat: ['Chat with an agent', () => import('./commands/chat.ts')],
   check: ['Find mistakes in the config and the prompt files, and try the models', () => import('./commands/check.ts')],
   runs: ['List runs', () => import('./commands/runs.ts')],
+  stats: ['Show runs, failures, cost and times, over time and by agent', () => import('./commands/stats.ts')],
   show: ['Show a run', () => import('./commands/show.ts')],
   approve: ['Let a waiting call run', () => import('./commands/approve.ts')],
   reject: ['Refuse a waiting call', () => import('./commands/reject.ts')],

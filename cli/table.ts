@@ -11,9 +11,10 @@ export const BEFORE = new Option('--before <cursor>', 'List those after this one
 /** After a full page, prints the command for the next page. It goes to stderr, so that a pipe gets only the list. */
 export function offerMore(name: string, flags: { limit: number }, page: { cursor: string }[]): void {
   if (page.length < flags.limit) return;
-  const words = Object.entries({ ...flags, before: page.at(-1)!.cursor }).map(([flag, value]) =>
-    typeof value === 'boolean' ? `--${flag}` : `--${flag}=${value}`,
-  );
+  const words = Object.entries({ ...flags, before: page.at(-1)!.cursor }).map(([key, value]) => {
+    const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    return typeof value === 'boolean' ? flag : `${flag}=${value}`;
+  });
   console.error(`More: ${commandLine(name, ...words)}`);
 }
 

@@ -7,6 +7,7 @@ import type { LimitOptions } from '../core/limits.ts';
 import type { Message } from '../core/messages.ts';
 import type { Ref } from '../core/ref.ts';
 import type { ChatOptions, RunResult, RunStatus, Signals } from '../core/run.ts';
+import type { Stats, StatsFilter } from '../core/stats.ts';
 import type { EvalFilter, SavedCase } from '../store/evals.ts';
 import type { Delta } from '../store/live.ts';
 import type { UserMemory } from '../store/memories.ts';
@@ -362,6 +363,8 @@ export interface Backend extends RunBackend {
   requests(filter: RequestFilter): Promise<RequestSummary[]>;
   /** See `Client.users`. */
   users(filter: UserFilter): Promise<string[]>;
+  /** See `Client.stats`. */
+  stats(filter: StatsFilter): Promise<Stats>;
   /** See `Client.quotas`. */
   quotas(filter: QuotaFilter): Promise<QuotaStatus[]>;
   /** See `Client.forget`. */

@@ -1,4 +1,5 @@
 import type { AgentDefinition } from '../agents/agent.ts';
+import type { Stats, StatsFilter } from '../core/stats.ts';
 import type { Json } from '../util/json.ts';
 import type {
   AgentSummary,
@@ -73,6 +74,11 @@ export class Client<B extends Backend = Backend> {
   /** What is used and left of a user's quotas and of their tenant's. */
   quotas(filter: QuotaFilter = {}): Promise<QuotaStatus[]> {
     return this.backend.quotas(filter);
+  }
+
+  /** Runs, failures, cost, times and tool errors: in all, over time, and by agent and tenant. Default: the last 7 days. */
+  stats(filter: StatsFilter = {}): Promise<Stats> {
+    return this.backend.stats(filter);
   }
 
   /** Describes the project's agents. */

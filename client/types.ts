@@ -6,6 +6,7 @@ export type { Feedback, FeedbackKind, FeedbackOptions } from '../core/feedback.t
 export type { LimitOptions, Limits } from '../core/limits.ts';
 export type { FileData, Message, ToolCall, ToolResult, ToolSchema } from '../core/messages.ts';
 export type { RunResult, RunState, Step } from '../core/run.ts';
+export type { Figures, Period, Stats, StatsFilter, Timing } from '../core/stats.ts';
 export type { Usage } from '../core/usage.ts';
 export type { Duration } from '../util/duration.ts';
 export type { Json, JsonObject } from '../util/json.ts';

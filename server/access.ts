@@ -228,6 +228,7 @@ function userView(backend: View, caller: User): View {
       return fullPage(filter, (paging) => backend.requests({ ...filter, ...paging }), shownRequest);
     },
     quotas: async (filter) => (await backend.quotas({ user: self(filter.user) })).filter(({ of }) => of !== 'tenant'),
+    stats: () => Promise.reject(forbidden('Only an admin may read the statistics.')),
     users: () => Promise.reject(forbidden('Only an admin may list users.')),
     async *events(id, options) {
       await open(id);

@@ -55,6 +55,7 @@ export function tenantView(backend: Backend, tenant: string): View {
     list: async (filter, wanted) => backend.list(within(filter), wanted),
     requests: async (filter) => backend.requests(within(filter)),
     quotas: async (filter) => backend.quotas(within(filter)),
+    stats: async (filter) => backend.stats(within(filter)),
     users: async (filter) => backend.users(within(filter)),
     forget: async (user, options) => backend.forget(user, within(options)),
     async *events(id, options) {

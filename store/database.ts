@@ -2,7 +2,7 @@
 // created in `migrations/`. Times are milliseconds since 1970.
 import type { Generated, InsertQueryBuilder, InsertResult, Kysely } from 'kysely';
 import type { NotificationType } from '../agents/notifications.ts';
-import type { Pending } from '../core/events.ts';
+import type { FailureCode, Pending } from '../core/events.ts';
 import type { RunState } from '../core/run.ts';
 import { upgradeState } from '../core/upgrade.ts';
 import type { Codec, Encoded } from './encryption/codec.ts';
@@ -92,6 +92,16 @@ export interface Tables {
     rated: 0 | 1;
     /** Whether it is queued, running or waiting, or how it ended. */
     status: RunState;
+    /** The status that it had when the next four columns were set. If `status` differs, `recount` has to set them. */
+    counted: RunState | '';
+    /** Its failure code, if it failed or was terminated. */
+    failure: FailureCode | null;
+    /** The US dollars that it and its subagents have spent. Null if a model has no price. */
+    cost: number | null;
+    /** The tokens that it and its subagents have used. */
+    tokens: number;
+    /** The milliseconds from `created_at` to its answer, if it completed. */
+    took: number | null;
     /** 1 while it has been told to stop and has not ended yet. */
     stopping: 0 | 1;
     /** How many approvals and answers it and its subagents wait for. */
@@ -176,6 +186,29 @@ export interface Tables {
     sent: Encoded | null;
     /** A `RequestData`. */
     data: Encoded;
+  };
+  /** The tool errors and the requests for approval in the log, for the statistics. */
+  incidents: {
+    /** The id of the root run. */
+    root: string;
+    /** What happened. */
+    kind: 'tool_error' | 'approval';
+    /** The id of the call, or of the request. */
+    id: string;
+    /** The root run's agent. */
+    agent: string;
+    /** The root run's tenant. */
+    tenant: string | null;
+    /** The root run's `eval`. */
+    eval: string | null;
+    /** The root run's `created_at`. */
+    started_at: number;
+    /** For a tool error, the tool's name. */
+    tool: string | null;
+    /** The time of the error or the request. */
+    at: number;
+    /** For an approval, the milliseconds until it was decided or expired. */
+    waited: number | null;
   };
   /** What people thought of runs. Each person has at most one row for a run. */
   feedback: {

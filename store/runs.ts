@@ -17,37 +17,41 @@ import { subscribed, type Subscription } from './notifications/subscription.ts';
 import { olderThan, type Paging } from './paging.ts';
 import type { Sessions } from './sessions.ts';
 import { sessionKey } from '../core/session-key.ts';
+import { NO_FIGURES } from './stats/count.ts';
+import { figureConditions, type FigureFilter } from './stats/filter.ts';
+import { recount } from './stats/recount.ts';
 import { inTenant, TENANT, tenantOfList } from './tenants.ts';
 
 /** Which runs `client.list()` returns. */
-export type RunFilter = Paging & {
-  /** Only the runs of the agent with this id. */
-  agent?: string;
-  /** Only runs in this state. */
-  state?: RunState;
-  /** Only the runs of this session. */
-  session?: string;
-  /** Only this user's runs. */
-  user?: string;
-  /** Only this tenant's runs, or with `''` those with no tenant. Default: all, or none with `user` or `session`. */
-  tenant?: string;
-  /** Only runs that wait for something, even if other work in them goes on. */
-  pending?: boolean;
-  /** Like `pending`. For a signed-in user, it also leaves out the approvals that they may not decide. */
-  decidable?: boolean;
-  /** Only the runs of the eval with this id. Without it or `session`, the runs of evals are left out. */
-  eval?: string;
-  /** Only runs that were saved as cases for evals. */
-  saved?: boolean;
-  /** Only runs with such feedback. */
-  feedback?: FeedbackKind;
-  /** Only runs with feedback from this person. With `feedback`, only their score counts. */
-  feedbackBy?: string;
-  /** Only runs that were started at this moment or later. */
-  since?: Moment;
-  /** Only runs that were started before this moment. */
-  until?: Moment;
-};
+export type RunFilter = Paging &
+  FigureFilter & {
+    /** Only the runs of the agent with this id. */
+    agent?: string;
+    /** Only runs in this state. */
+    state?: RunState;
+    /** Only the runs of this session. */
+    session?: string;
+    /** Only this user's runs. */
+    user?: string;
+    /** Only this tenant's runs, or with `''` those with no tenant. Default: all, or none with `user` or `session`. */
+    tenant?: string;
+    /** Only runs that wait for something, even if other work in them goes on. */
+    pending?: boolean;
+    /** Like `pending`. For a signed-in user, it also leaves out the approvals that they may not decide. */
+    decidable?: boolean;
+    /** Only the runs of the eval with this id. Without it or `session`, the runs of evals are left out. */
+    eval?: string;
+    /** Only runs that were saved as cases for evals. */
+    saved?: boolean;
+    /** Only runs with such feedback. */
+    feedback?: FeedbackKind;
+    /** Only runs with feedback from this person. With `feedback`, only their score counts. */
+    feedbackBy?: string;
+    /** Only runs that were started at this moment or later. */
+    since?: Moment;
+    /** Only runs that were started before this moment. */
+    until?: Moment;
+  };
 
 /** The run that a run is a fork or a retry of, who started it if that was not its user, and its chat message. */
 export type Source = {
@@ -161,7 +165,7 @@ export class Runs {
   }
 
   /** Root runs, newest first. */
-  list(filter: RunFilter): Promise<RunRow[]> {
+  async list(filter: RunFilter): Promise<RunRow[]> {
     let query = selectRuns(this.#sql.db).where('parent', 'is', null);
     // SQLite has no statistics to choose an index by. A `+` hides a column from its planner, so that it uses the index
     // of the first filter, which is the most selective.
@@ -184,7 +188,11 @@ export class Runs {
     if (filter.saved) query = query.where('saved_case', 'is not', null);
     if (isPending) query = query.where(sql<boolean>`pending > 0`);
     if (feedback) query = query.where(hasFeedback(feedback, filter.feedbackBy));
-    if (filter.since !== undefined) query = query.where('created_at', '>=', timeOf(filter.since, 'since'));
+    const since = filter.since === undefined ? undefined : timeOf(filter.since, 'since');
+    const figures = figureConditions(filter);
+    if (figures.length > 0) await recount(this.#sql, since ?? 0);
+    for (const condition of figures) query = query.where(condition);
+    if (since !== undefined) query = query.where('created_at', '>=', since);
     if (filter.until !== undefined) query = query.where('created_at', '<', timeOf(filter.until, 'until'));
     return olderThan(query, 'created_at', filter).execute();
   }
@@ -273,6 +281,7 @@ export class Runs {
       saved_case: null,
       cancelled: 0,
       rated: 0,
+      ...NO_FIGURES,
       status: 'queued',
       stopping: 0,
       pending: 0,

@@ -20,3 +20,13 @@ export function milliseconds(duration: unknown, name: string): number {
   const given = typeof duration === 'number' ? duration : JSON.stringify(duration);
   throw new TypeError(`${name} must be a duration such as '30s', '15m' or '2d', not ${given}`);
 }
+
+/** Milliseconds as text for people, such as `3 min 12 s`. */
+export function describeDuration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 60) return `${minutes} min ${Math.floor(ms / 1000) % 60} s`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}

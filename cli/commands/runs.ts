@@ -1,8 +1,11 @@
 import { Option } from 'commander';
+import { withCode } from '../../agents/errors.ts';
+import type { FailureCode } from '../../core/events.ts';
 import { FEEDBACK_KINDS } from '../../core/feedback.ts';
 import { preview } from '../../core/ref.ts';
 import { RUN_STATES } from '../../core/run.ts';
 import { describeAgent, describeCost } from '../../terminal/text.ts';
+import { milliseconds } from '../../util/duration.ts';
 import { client, command, print } from '../command.ts';
 import { UsageError } from '../process.ts';
 import { BEFORE, LIMIT, offerMore, table, when } from '../table.ts';
@@ -23,13 +26,22 @@ export default command()
   .option('--tenant <id>', 'Only this tenant')
   .option('--pending', 'Only runs that wait for someone')
   .addOption(new Option('--feedback <kind>', 'Only runs with such feedback').choices(FEEDBACK_KINDS))
+  .option('--failure <code>', "Only runs that failed with this code, or with '*' any", (code) => code as FailureCode)
+  .option('--tool-error <tool>', "Only runs in which this tool had an error, or with '*' any")
+  .option('--min-time <time>', 'Only runs that took this long to answer, such as 30s')
+  .option('--min-wait <time>', 'Only runs in which an approval waited this long')
+  .option('--min-cost <dollars>', 'Only runs that cost this much', Number)
   .option('--since <when>', 'Only runs started since this age or date, such as 7d or 2026-03-31')
   .option('--until <when>', 'Only runs started before this age or date')
   .addOption(LIMIT)
   .addOption(BEFORE)
   .action(async (flags) => {
-    const { config: _config, json: _json, ...filter } = flags;
-    const runs = await (await client()).list(filter);
+    const { config: _config, json: _json, minTime, minWait, ...filter } = flags;
+    const least = await withCode('invalid_input', 'Cannot list runs', () => ({
+      minTime: minTime === undefined ? undefined : milliseconds(minTime, '--min-time'),
+      minWait: minWait === undefined ? undefined : milliseconds(minWait, '--min-wait'),
+    }));
+    const runs = await (await client()).list({ ...filter, ...least });
     const hasTenants = runs.some(({ tenant }) => tenant);
     const rows = runs.map((run) => [
       run.id,

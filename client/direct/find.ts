@@ -42,10 +42,16 @@ export async function findRuns({ store }: Engine, filter: RunFilter, wanted?: Wa
   );
 }
 
-function checkFilter({ feedback, feedbackBy, since, until }: RunFilter): void {
+function checkFilter(filter: RunFilter): void {
+  const { feedback, since, until } = filter;
   if (feedback !== undefined && !FEEDBACK_KINDS.includes(feedback))
     throw new Error(`feedback must be one of: ${FEEDBACK_KINDS.join(', ')}.`);
-  if (feedbackBy !== undefined) checkName('feedbackBy', feedbackBy);
+  for (const name of ['feedbackBy', 'failure', 'toolError'] as const)
+    if (filter[name] !== undefined) checkName(name, filter[name]);
+  for (const name of ['minWait', 'minTime', 'minCost'] as const) {
+    const least = filter[name] ?? 0;
+    if (!Number.isFinite(least) || least < 0) throw new Error(`${name} must be a number, 0 or more.`);
+  }
   if (since !== undefined) timeOf(since, 'since');
   if (until !== undefined) timeOf(until, 'until');
 }

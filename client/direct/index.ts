@@ -73,6 +73,7 @@ export function directBackend(engine: Engine): DirectBackend {
       return Promise.all(matching.map((run) => summarise(engine, run)));
     },
     requests: (filter) => requests(engine, filter),
+    stats: async (filter) => (await import('./stats.ts')).stats(engine, filter),
     users: (filter) => tenantIn(filter, 'prefix limit after').then(() => listUsers(store.sql, filter)),
     events: (id, options) => events(engine, id, options),
     result: (id, abort) => result(engine, id, abort),

@@ -74,6 +74,7 @@ function remoteBackend(http: Transport): RemoteBackend {
       return found;
     },
     quotas: (filter) => get('/quotas', filter),
+    stats: (filter) => get('/stats', filter),
     users: (filter) => get('/users', filter),
     async feedback(id, options) {
       // JSON would turn NaN into null, which takes the feedback back.

@@ -10,6 +10,7 @@ import { quotaRoutes } from './quotas.ts';
 import { requestRoutes } from './requests.ts';
 import { runRoutes } from './runs.ts';
 import { sessionRoutes } from './sessions.ts';
+import { statsRoutes } from './stats.ts';
 import { userRoutes } from './users.ts';
 
 const restricted = z.boolean().optional().describe('Reached only through an agent that needs approval. For operators.');
@@ -28,6 +29,7 @@ export const ROUTES: Route[] = [
   ...userRoutes,
   ...quotaRoutes,
   ...evalRoutes,
+  ...statsRoutes,
   ...aiSdkRoutes,
   ...agUiRoutes,
   ...mcpRoutes,

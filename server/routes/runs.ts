@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { hasCode, PerdureError } from '../../agents/errors.ts';
-import type { Payloads, StartOptions } from '../../client/backend.ts';
+import type { Payloads, RunFilter, StartOptions } from '../../client/backend.ts';
 import { FEEDBACK_KINDS, MAX_COMMENT } from '../../core/feedback.ts';
 import type { Signals } from '../../core/run.ts';
 import { outcome } from '../outcome.ts';
@@ -13,6 +13,7 @@ const { count, flag, json, name } = shapes;
 /** The default is under the minute after which many proxies give up. */
 const wait = count.max(240).default(50).describe('Seconds to wait before answering 202.');
 const ending = { 200: shapes.result, 202: shapes.underWay };
+const least = z.coerce.number().min(0).optional();
 const headers = { 'Idempotency-Key': 'The same key with the same request gives the same run.' };
 const by = z.string().optional().describe('Who does this. For a user it is always their own name.');
 const kind = z
@@ -93,6 +94,11 @@ export const runRoutes = [
         decidable: flag.optional().describe('Like `pending`, without the approvals that the caller may not decide.'),
         feedback: z.enum(FEEDBACK_KINDS).optional().describe('`positive` is a score of 0.5 or more.'),
         feedbackBy: name.optional().describe("Only this person's feedback counts."),
+        failure: (name as z.ZodType<RunFilter['failure']>).optional().describe('A failure code, or `*` for any.'),
+        toolError: name.optional().describe('The name of a tool that had an error, or `*` for any.'),
+        minWait: least.describe('The milliseconds that an approval waited, at least.'),
+        minTime: least.describe('The milliseconds to the answer, at least.'),
+        minCost: least.describe('US dollars, at least.'),
         since: shapes.moment.optional(),
         until: shapes.moment.optional(),
         eval: name.optional().describe('Only the runs of this eval. Other lists leave them out.'),

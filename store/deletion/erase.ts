@@ -10,7 +10,7 @@ import { addTombstones, ownerOf } from './tombstones.ts';
 
 /** The tables to delete from, grouped by the column that names a row's owner. */
 const TABLES_BY = {
-  root: ['events', 'claims', 'requests', 'messages', 'notifications', 'eval_tries', 'feedback'],
+  root: ['events', 'claims', 'requests', 'messages', 'notifications', 'eval_tries', 'feedback', 'incidents'],
   run: ['memory_writes', 'quota_starts'],
   scope: ['blobs', 'snapshots', 'doubts', 'sessions'],
   source: ['eval_tries'],

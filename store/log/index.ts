@@ -16,6 +16,7 @@ import { dropUnchecked, hasDoneChecking } from '../unchecked.ts';
 import type { Notifications } from '../notifications/index.ts';
 import { subscribed } from '../notifications/subscription.ts';
 import { type Change, Requests } from '../requests.ts';
+import { changedFigures, noteIncident } from '../stats/count.ts';
 import { ancestry, type Bounds, eventIn, type EventRow, type Link, link } from './events.ts';
 import { rewind } from './rewind.ts';
 
@@ -94,6 +95,10 @@ export class Log {
     }
     await this.#doubts.note(tx, run, added);
     await this.#requests.note(tx, run, added, state);
+    for (const { event, before } of added) {
+      const noted = noteIncident(tx, root, event, before.calls);
+      if (noted) await noted;
+    }
     if (hasDoneChecking(state)) await dropUnchecked(tx, run);
     // A run that began before its project had handlers gets them now.
     const subscription = subscribed(run.subscription, writer.isSealing ? undefined : this.#notifications.own);
@@ -119,6 +124,7 @@ export class Log {
       ...((isStopping(state) || run.stopping) && {
         stopping: isStopping(state) && !state.ended ? (1 as const) : (0 as const),
       }),
+      ...changedFigures(run, state, status.state),
       ...(run === root && { seq }),
       subscription,
       head,

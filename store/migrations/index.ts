@@ -13,6 +13,7 @@ import { memories } from './memories.ts';
 import { notifications } from './notifications.ts';
 import { quotas } from './quotas.ts';
 import { requests } from './requests.ts';
+import { stats } from './stats.ts';
 import { tenants } from './tenants.ts';
 import { tombstones } from './tombstones.ts';
 
@@ -32,6 +33,7 @@ const MIGRATIONS: Migration[] = [
   quotas,
   evals,
   feedback,
+  stats,
 ];
 
 /** Brings the schema up to date, and returns the store's id. Safe when several processes start together. */

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { rekeyStore } from '../../store/encryption/keys.ts';
 import { Keyring } from '../../store/encryption/keyring.ts';
 import { feedbackOf } from '../../store/feedback.ts';
 import { openStore } from '../../store/index.ts';
+import { rawStore } from '../support/cli.ts';
 import { afterTest, newKey, pluck, project, worker } from '../support/engine.ts';
 import { apiOver, parrot, signedIn } from '../support/http.ts';
 import { STORES } from '../support/postgres.ts';
@@ -72,10 +71,9 @@ describe('feedback', () => {
   it('refuses bad input, and leaves no replaced comment in the files', async () => {
     const { config, client, finish } = await rated();
     const run = await finish();
-    const isInFiles = (text) =>
-      readdirSync(config.root).some((name) => readFileSync(join(config.root, name)).includes(text));
+    const isInFiles = async (text) => (await rawStore(config)).includes(text);
     await run.feedback({ score: 1, comment: 'my card is 4242' });
-    assert.ok(isInFiles('my card is 4242'));
+    assert.ok(await isInFiles('my card is 4242'));
 
     const bad = [{}, { score: 5 }, { score: NaN }, { score: '1' }, { score: 1, coment: '' }, { score: 1, by: ' ' }];
     bad.push({ score: 1, comment: 'x'.repeat(10_001) }, { score: null, comment: 'Why' });
@@ -87,7 +85,7 @@ describe('feedback', () => {
 
     await run.feedback({ score: 1 });
     assert.deepEqual(await said(run), [{ score: 1 }]);
-    assert.ok(!isInFiles('my card is 4242'));
+    assert.ok(!(await isInFiles('my card is 4242')));
   });
 
   it('has its comment encrypted, and rekeyed', async () => {

@@ -97,7 +97,7 @@ describe('every route', () => {
     const [{ id }] = await pendingOf(await client.get(params.run));
     const queries = { getResult: '?wait=0', streamEvents: '?follow=false', listRequests: `?ids=${id}` };
     for (const route of ROUTES.filter(
-      ({ method, name }) => method === 'GET' && !/^(resumeChat|listUsers|mcpStream|\w+Evals?)$/.test(name),
+      ({ method, name }) => method === 'GET' && !/^(resumeChat|listUsers|getStats|mcpStream|\w+Evals?)$/.test(name),
     )) {
       const { status, body } = await ask(route, user, { query: queries[route.name] });
       assert.ok(status < 300, route.name);

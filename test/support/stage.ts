@@ -1,7 +1,7 @@
 // An agent on a loopback model that polices its requests, served by the shared worker.
 import assert from 'node:assert/strict';
 import { tool } from 'perdure';
-import { afterTest, eventsOf, serve } from './engine.ts';
+import { afterTest, eventsOf, serve, unique } from './engine.ts';
 import { modelServer } from './models.ts';
 import { named } from './runs.ts';
 
@@ -54,6 +54,20 @@ export async function outcomesOf(run, options?) {
 }
 
 export const handleOf = (client, run) => client.backend.engine.temporal.workflow.getHandle(run.id ?? run);
+
+/** Resets to the workflow task that scheduled the `nth` activity of a type. */
+export async function reset(client, run, type, nth = 0) {
+  const { temporal, namespace } = client.backend.engine;
+  const { events } = await handleOf(client, run).fetchHistory();
+  const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
+  const { workflowTaskCompletedEventId } = scheduled.filter(({ activityType }) => activityType.name === type).at(nth);
+  await temporal.workflowService.resetWorkflowExecution({
+    namespace,
+    workflowExecution: { workflowId: run.id },
+    workflowTaskFinishEventId: workflowTaskCompletedEventId,
+    requestId: unique(),
+  });
+}
 
 /** The histories of all executions of a run, oldest first. */
 export async function historiesOf(client, run) {

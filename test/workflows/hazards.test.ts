@@ -5,21 +5,7 @@ import { scriptedModel } from 'perdure/testing';
 import { isEnding } from '../../core/events.ts';
 import { afterTest, eventsOf, pendingOf, project, unique, until, worker } from '../support/engine.ts';
 import { assertNumbered } from '../support/runs.ts';
-import { aborted, calling, eventsNamed, handleOf, latch, spy, stage } from '../support/stage.ts';
-
-/** Resets to the workflow task that scheduled the `nth` activity of a type. */
-async function reset(client, run, type, nth = 0) {
-  const { temporal, namespace } = client.backend.engine;
-  const { events } = await handleOf(client, run).fetchHistory();
-  const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
-  const { workflowTaskCompletedEventId } = scheduled.filter(({ activityType }) => activityType.name === type).at(nth);
-  await temporal.workflowService.resetWorkflowExecution({
-    namespace,
-    workflowExecution: { workflowId: run.id },
-    workflowTaskFinishEventId: workflowTaskCompletedEventId,
-    requestId: unique(),
-  });
-}
+import { aborted, calling, eventsNamed, handleOf, latch, reset, spy, stage } from '../support/stage.ts';
 
 /** Makes the next `count` writes fail, as they do while the database is down. */
 function failWrites(store, count) {

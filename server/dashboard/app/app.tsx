@@ -5,6 +5,7 @@ import { AgentPage } from './pages/agent.tsx';
 import { AgentsPage } from './pages/agents.tsx';
 import { InboxPage } from './pages/inbox.tsx';
 import { MemoriesPage } from './pages/memories.tsx';
+import { OverviewPage } from './pages/overview.tsx';
 import { RequestPage } from './pages/request.tsx';
 import { RunPage } from './pages/run.tsx';
 import { RunsPage } from './pages/runs.tsx';
@@ -28,7 +29,7 @@ export function App() {
 
 function Pages({ onSignOut, onOtherUser }: { onSignOut: () => void; onOtherUser: () => unknown }) {
   const { client, me } = useAccess();
-  const route = useRoute();
+  const route = useRoute(me.admin ? 'overview' : 'agents');
   useAnchor(location.hash);
   // The cookie may change to another user's while the page is open.
   useQuery(async () => (await client.backend.me()).user !== me.user && onOtherUser(), [], 10_000);
@@ -41,6 +42,8 @@ function Pages({ onSignOut, onOtherUser }: { onSignOut: () => void; onOtherUser:
 
 function Current({ section, id, query }: Route) {
   switch (section) {
+    case 'overview':
+      return <OverviewPage query={query} />;
     case 'agents':
       return id ? <AgentPage id={id} /> : <AgentsPage />;
     case 'runs':
@@ -57,7 +60,7 @@ function Current({ section, id, query }: Route) {
       return (
         <Page title="Not found">
           <Empty icon="alert" title="There is no such page">
-            <a href="#/">Go to the agents</a>
+            <a href="#/agents">Go to the agents</a>
           </Empty>
         </Page>
       );

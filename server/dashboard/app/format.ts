@@ -6,6 +6,7 @@ import { isObject, type Json } from '../../../util/json.ts';
 const whole = new Intl.NumberFormat('en');
 const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 const significant = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
+const cents = new Intl.NumberFormat('en', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
 export const count = (n: number) => whole.format(n);
 export const compact = (n: number) => short.format(n);
@@ -33,7 +34,7 @@ export function titleOf({ title }: { title: string }): string {
 /** An unknown cost is shown as "unknown", never as $0. */
 export function dollars(cost: number | null): string {
   if (cost === null) return 'unknown';
-  return `$${cost === 0 || cost >= 0.1 ? cost.toFixed(2) : significant.format(cost)}`;
+  return `$${cost === 0 || cost >= 0.1 ? cents.format(cost) : significant.format(cost)}`;
 }
 
 export function size(bytes: number): string {
@@ -48,14 +49,7 @@ export function withSizes(message: string): string {
   );
 }
 
-export function duration(ms: number): string {
-  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
-  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
-  const minutes = Math.floor(ms / 60_000);
-  if (minutes < 60) return `${minutes} min ${Math.floor(ms / 1000) % 60} s`;
-  const hours = Math.floor(minutes / 60);
-  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
-}
+export { describeDuration as duration } from '../../../util/duration.ts';
 
 const relative = new Intl.RelativeTimeFormat('en', { style: 'short' });
 const UNITS = [

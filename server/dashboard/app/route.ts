@@ -16,11 +16,11 @@ export function go(...to: Parameters<typeof link>): void {
   location.hash = link(...to);
 }
 
-function read(hash: string): Route {
+function read(hash: string, home = ''): Route {
   const [, section, id, search] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(hash) ?? [];
   const query = Object.fromEntries(new URLSearchParams(search));
   try {
-    return { section: section || 'agents', id: id ? decodeURIComponent(id) : undefined, query };
+    return { section: section || home, id: id ? decodeURIComponent(id) : undefined, query };
   } catch {
     return { section: 'unreadable', query };
   }
@@ -33,10 +33,11 @@ export const linkBackTo = (section: string) =>
 /** The current query, for components below the router. They render again whenever the address changes. */
 export const currentQuery = () => read(location.hash).query;
 
-export function useRoute(): Route {
+/** `home` is the section to show if the address names none. */
+export function useRoute(home: string): Route {
   const [hash, setHash] = useState(location.hash);
   useListener(window, 'hashchange', () => setHash(location.hash));
-  const route = read(hash);
+  const route = read(hash, home);
   useLayoutEffect(() => {
     if (!route.id) writeDraft(`list ${route.section}`, route.query);
   }, [hash]);

@@ -10,12 +10,15 @@ import { Notices } from './ui/notices.tsx';
 import { PAGE_SIZE } from './ui/page.tsx';
 
 const SECTIONS = [
+  ['overview', 'Overview'],
   ['agents', 'Agents'],
   ['runs', 'Runs'],
   ['inbox', 'Inbox'],
   ['sessions', 'Sessions'],
   ['memories', 'Memories'],
 ] as const;
+
+const FOR_ADMINS = ['overview'];
 
 type Props = { section: string; onSignOut: () => void; children: ComponentChildren };
 
@@ -31,7 +34,7 @@ export function Shell({ section, onSignOut, children }: Props) {
           Perdure
         </a>
         <nav aria-label="Sections">
-          {SECTIONS.map(([name, label]) => (
+          {SECTIONS.filter(([name]) => me.admin || !FOR_ADMINS.includes(name)).map(([name, label]) => (
             <a href={link(name)} aria-current={name === section ? 'page' : undefined}>
               <Icon name={name} />
               {label}

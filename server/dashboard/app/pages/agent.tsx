@@ -9,15 +9,15 @@ import { useKept } from '../stable-layout.ts';
 import { Icon } from '../ui/icon.tsx';
 import { Badge } from '../ui/labels.tsx';
 import { Await, Empty, Page } from '../ui/page.tsx';
-import { UserBox } from '../ui/users.tsx';
+import { TenantBox, UserBox } from '../ui/users.tsx';
 import { useAgents } from './agents.tsx';
 import { RunTable } from './runs.tsx';
 
 export function AgentPage({ id }: { id: string }) {
   const agents = useAgents();
   const agent = agents.data?.find((known) => known.id === id);
-  const { user } = useNamedUser();
-  const chat = () => go('sessions', `chat-${randomId()}`, { agent: id, user });
+  const { user, tenant } = useOwner();
+  const chat = () => go('sessions', `chat-${randomId()}`, { agent: id, user, tenant });
   const actions = agent && (
     <button onClick={chat}>
       <Icon name="sessions" />
@@ -44,25 +44,30 @@ export function AgentPage({ id }: { id: string }) {
   );
 }
 
-/** The user that an admin starts runs for. It stays from one run to the next. */
-function useNamedUser() {
-  const [typed, setTyped] = useDraft('run as', '');
-  return { typed, setTyped, user: typed.trim() || undefined };
+/** The user and the tenant that an admin starts runs for. They stay from one run to the next. */
+function useOwner() {
+  const [typedUser, setUser] = useDraft('run as', '');
+  const [typedTenant, setTenant] = useDraft('run in', '');
+  const [user, tenant] = [typedUser, typedTenant].map((typed) => typed.trim() || undefined);
+  return { typedUser, setUser, typedTenant, setTenant, user, tenant };
 }
 
 function AgentRuns({ agent }: { agent: AgentSummary }) {
   const { client, me } = useAccess();
-  const { typed, setTyped, user } = useNamedUser();
+  const { typedUser, setUser, typedTenant, setTenant, user, tenant } = useOwner();
   const start = async (options: StartOptions) => go('runs', (await client.start(agent.id, options)).id);
   return (
     <div class="stack loose">
       {agent.description && <p class="lead">{agent.description}</p>}
       <section class="stack tight">
-        <div class="spread">
+        <div class="spread new-run">
           <h2 class="caption">New run</h2>
-          {me.admin && <UserBox user={typed} onUser={setTyped} />}
+          <div class="owner">
+            {me.admin && <UserBox user={typedUser} tenant={tenant} onUser={setUser} />}
+            {me.user === undefined && <TenantBox tenant={typedTenant} onTenant={setTenant} />}
+          </div>
         </div>
-        <StartForm agent={agent} user={user} start={start} />
+        <StartForm agent={agent} user={user} tenant={tenant} start={start} />
       </section>
       <RecentRuns agent={agent.id} />
     </div>

@@ -12,6 +12,7 @@ import { DeleteButton } from '../run/delete.tsx';
 import { Details } from '../run/details.tsx';
 import { Note, Stopping } from '../run/event.tsx';
 import { FailureNotice } from '../run/failure.tsx';
+import { Rating } from '../run/feedback.tsx';
 import { ForkDialog } from '../run/fork.tsx';
 import { useLog } from '../run/log.ts';
 import { MessageBox, Undelivered } from '../run/message.tsx';
@@ -138,6 +139,7 @@ function Live({ run, summary, onNewEvents }: Props & { onNewEvents: () => void }
         </Conversation>
         <Requests runs={[summary]} />
         <Stopping {...summary} />
+        {log.slice && log.atEnd && <Rating run={run} summary={summary} />}
         <div class="dock">
           <MessageBox run={run} summary={summary} log={log} />
         </div>

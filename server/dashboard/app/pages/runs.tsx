@@ -1,10 +1,13 @@
 import type { RunSummary } from '../../../../client/backend.ts';
+import type { FeedbackKind } from '../../../../core/feedback.ts';
 import { RUN_STATES, type RunState } from '../../../../core/run.ts';
 import { totalTokens } from '../../../../core/usage.ts';
 import { useAccess } from '../access.ts';
 import { compact, count, dollars, titleOf } from '../format.ts';
 import { useQuery } from '../hooks.ts';
+import { DrillChips, drillFilter } from '../overview/drill.tsx';
 import { link, type Query, useScrollMemory } from '../route.ts';
+import { thumbOf } from '../run/feedback.tsx';
 import { Filter, TenantFilter, TextFilter, UserFilter } from '../ui/filter.tsx';
 import { StateBadge, Time } from '../ui/labels.tsx';
 import { Await, Empty, Page, PAGE_AND_ONE, PAGE_SIZE, Pager } from '../ui/page.tsx';
@@ -14,7 +17,17 @@ import { useAgents } from './agents.tsx';
 export function RunsPage({ query }: { query: Query }) {
   const { client, me } = useAccess();
   const { agent, state, session, user, tenant, before } = query;
-  const filter = { agent, state: state as RunState | undefined, session, user, tenant, before };
+  const feedback = query.feedback as FeedbackKind | undefined;
+  const filter = {
+    agent,
+    state: state as RunState | undefined,
+    feedback,
+    session,
+    user,
+    tenant,
+    before,
+    ...drillFilter(query),
+  };
   const runs = useQuery(() => client.list({ ...filter, limit: PAGE_AND_ONE }), Object.values(filter), 3000);
   useScrollMemory(runs.data !== undefined);
   const agents = useAgents().data?.map(({ id }) => id) ?? [];
@@ -26,10 +39,12 @@ export function RunsPage({ query }: { query: Query }) {
       <div class="filters">
         <Filter {...place} name="agent" choices={agents} />
         <Filter {...place} name="state" choices={RUN_STATES} />
+        <Filter {...place} name="feedback" choices={['positive', 'negative']} />
         <TextFilter {...place} name="session" suggest={sessionsLike} />
         <TenantFilter {...place} />
         {me.admin && <UserFilter {...place} />}
       </div>
+      <DrillChips query={query} />
       <Await query={runs}>
         {(found) => {
           if (found.length > 0)
@@ -77,6 +92,7 @@ function subjectOf(run: RunSummary) {
     tenant,
     failure?.code,
     retriedAs && 'retried',
+    ...new Set(run.feedback?.map(({ score }) => `rated ${thumbOf(score).tone}`)),
   ];
   return <Subject href={link('runs', id)} title={titleOf(run)} facts={facts} />;
 }

@@ -12,6 +12,7 @@ import { Conversation, useThread } from '../run/conversation.tsx';
 import { DeleteButton } from '../run/delete.tsx';
 import { Stopping } from '../run/event.tsx';
 import { FailureNotice } from '../run/failure.tsx';
+import { Rating } from '../run/feedback.tsx';
 import { useLog } from '../run/log.ts';
 import { FirstMessage } from '../run/message.tsx';
 import { follow, followSent, useScroll } from '../run/scroll.ts';
@@ -156,6 +157,7 @@ function Exchange({ summary, isNext, onNewEvents }: Props & { isNext: boolean })
       <Requests runs={[summary]} />
       <Stopping {...summary} />
       <FailureNotice run={run} summary={summary} onRetry={followSent} />
+      <Rating run={run} summary={summary} />
     </section>
   );
 }

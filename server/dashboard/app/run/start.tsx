@@ -13,11 +13,13 @@ type Props = {
   agent: AgentSummary;
   /** Whom the run is for, where an admin has said. */
   user?: string;
-  start: (options: Pick<StartOptions, 'input' | 'files' | 'id' | 'user' | 'context'>) => Promise<unknown>;
+  /** The tenant that the run is for, where the holder of the API key has said. */
+  tenant?: string;
+  start: (options: Pick<StartOptions, 'input' | 'files' | 'id' | 'user' | 'tenant' | 'context'>) => Promise<unknown>;
 };
 
 /** A form made from the agent's input schema, or a message box for an agent that takes text. */
-export function StartForm({ agent, user, start }: Props) {
+export function StartForm({ agent, user, tenant, start }: Props) {
   const [key] = useState(`start ${location.hash.split('?')[0]}`);
   const [typed, setTyped] = useDraft(`context ${agent.id}`, '');
   // A signed-in user's context comes from `authenticate`.
@@ -25,7 +27,7 @@ export function StartForm({ agent, user, start }: Props) {
   async function send({ input, files }: Content, idFor: IdFor) {
     const context = asksForContext && typed.trim() ? (parseJson(typed) ?? null) : undefined;
     if (context !== undefined && !isObject(context)) throw new Error('The context must be a JSON object.');
-    return start({ input, files, user, context, id: idFor(key, [user, input, context], files) });
+    return start({ input, files, user, tenant, context, id: idFor(key, [user, tenant, input, context], files) });
   }
   return (
     <>

@@ -1,7 +1,8 @@
 import { useId, useLayoutEffect, useState } from 'preact/hooks';
 import { useAccess } from '../access.ts';
 import { useQuery } from '../hooks.ts';
-import { go, type Query } from '../route.ts';
+import { go, link, type Query } from '../route.ts';
+import { tenantsLike } from './users.tsx';
 
 type Props = { section: string; query: Query; name: string };
 
@@ -26,6 +27,31 @@ export function Filter({ choices, ...filter }: Props & { choices: readonly strin
         <option>{choice}</option>
       ))}
     </select>
+  );
+}
+
+type Choice = { value: string; label: string };
+
+/** A filter with a few choices, all in view. `id` is that of the page, if it has one. */
+export function Segments({
+  section,
+  id,
+  query,
+  name,
+  value,
+  choices,
+}: Props & { id?: string; value: string; choices: Choice[] }) {
+  return (
+    <div class="segments" role="group" aria-label={labelOf(name)}>
+      {choices.map((choice) => (
+        <a
+          href={link(section, id, { ...query, [name]: choice.value })}
+          aria-current={choice.value === value || undefined}
+        >
+          {choice.label}
+        </a>
+      ))}
+    </div>
   );
 }
 
@@ -69,9 +95,6 @@ export function UserFilter(place: Omit<Props, 'name'>) {
 /** Only for the API key, since everyone else sees one tenant. It suggests the tenants of the latest runs. */
 export function TenantFilter(place: Omit<Props, 'name'>) {
   const { client, me } = useAccess();
-  async function suggest(typed: string) {
-    const tenants = new Set((await client.list()).flatMap(({ tenant }) => tenant ?? []));
-    return [...tenants].filter((tenant) => tenant.includes(typed));
-  }
+  const suggest = (typed: string) => tenantsLike(client, typed);
   return me.user === undefined ? <TextFilter {...place} name="tenant" suggest={suggest} /> : null;
 }

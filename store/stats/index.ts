@@ -1,0 +1,104 @@
+// Reads the statistics from what `count.ts` has recorded. No event is read.
+import { setImmediate } from 'node:timers/promises';
+import { type RawBuilder, sql as raw } from 'kysely';
+import type { Period, Stats, StatsFilter } from '../../core/stats.ts';
+import { totalTokens, type Usage } from '../../core/usage.ts';
+import { type RunRow, selectRuns, type Sql } from '../database.ts';
+import { hasFeedback } from '../feedback.ts';
+import { inTenant } from '../tenants.ts';
+import { recount } from './recount.ts';
+import { figuresIn, type Group } from './tally.ts';
+
+const MOST_TENANTS = 100;
+
+type Scope = Pick<StatsFilter, 'agent' | 'tenant'>;
+
+/** What a run that is working, and its subagents, have used so far. The figures in its row may be out of date. */
+type UsageNow = (run: RunRow) => Promise<Usage>;
+
+/** `periods` are in order, and there is at least one. */
+export async function readStats(
+  sql: Sql,
+  periods: Period[],
+  scope: Scope,
+  usageNow: UsageNow,
+): Promise<Omit<Stats, 'interval'>> {
+  const [since, until] = [periods[0]!.since, periods.at(-1)!.until];
+  await recount(sql, since);
+  const groups: Group[][] = [];
+  for (const period of periods) {
+    const [counted, working] = await Promise.all([
+      groupsIn(sql, period, scope),
+      workingIn(sql, period, scope, usageNow),
+    ]);
+    groups.push([...counted, ...working]);
+    // SQLite blocks the thread, which a worker may share, so other work gets a turn after each period.
+    await setImmediate();
+  }
+  const all = groups.flat();
+  const tenants = busiest(all, ({ tenant }) => tenant ?? '');
+  return {
+    since,
+    until,
+    total: figuresIn(all),
+    periods: periods.map((period, index) => ({ ...period, ...figuresIn(groups[index]!) })),
+    agents: busiest(all, ({ agent }) => agent).map(({ name, own }) => ({ agent: name, ...figuresIn(own) })),
+    tenants: tenants.slice(0, MOST_TENANTS).map(({ name, own }) => ({ tenant: name, ...figuresIn(own) })),
+    moreTenants: Math.max(0, tenants.length - MOST_TENANTS),
+  };
+}
+
+function busiest(groups: Group[], nameOf: (group: Group) => string) {
+  return [...Map.groupBy(groups, nameOf)]
+    .map(([name, own]) => ({ name, own, runs: own.reduce((sum, { runs = 0 }) => sum + runs, 0) }))
+    .sort((a, b) => b.runs - a.runs || a.name.localeCompare(b.name));
+}
+
+/** Times come as one text for each group, which is much quicker to read than a row for each time. */
+type Row = Omit<Group, 'took' | 'waited'> & { took?: string | null; waited?: string | null };
+
+const listOf = (column: string) => raw`string_agg(cast(${raw.ref(column)} as text), ',')`;
+const countOf = (condition: RawBuilder<unknown>) => raw`count(*) filter (where ${condition})`;
+const numbersIn = (list?: string | null) => (list ? (JSON.parse(`[${list}]`) as number[]) : undefined);
+
+/** The condition that a row is in the scope, and that its column `time` is in the period. Evals never count. */
+function isWithin(time: string, { since, until }: Period, { agent, tenant }: Scope) {
+  return raw<boolean>`${raw.ref(time)} >= ${since} and ${raw.ref(time)} < ${until} and eval is null
+    ${agent === undefined ? raw`` : raw`and agent = ${agent}`}
+    ${tenant === undefined ? raw`` : raw`and ${inTenant(tenant)}`}`;
+}
+
+async function workingIn({ db }: Sql, period: Period, scope: Scope, usageNow: UsageNow): Promise<Group[]> {
+  const roots = selectRuns(db).where('parent', 'is', null).where('status', '=', 'running');
+  const runs = await roots.where(isWithin('created_at', period, scope)).execute();
+  return Promise.all(
+    runs.map(async (run) => {
+      const usage = await usageNow(run);
+      const spent = { cost: usage.cost, unpriced: Number(usage.cost === null), tokens: totalTokens(usage) };
+      return { agent: run.agent, tenant: run.tenant, ...spent };
+    }),
+  );
+}
+
+/** Leaves what working runs have spent to `workingIn`. */
+async function groupsIn({ db }: Sql, period: Period, scope: Scope): Promise<Group[]> {
+  const within = (time: string) => isWithin(time, period, scope);
+  const queries = [
+    raw<Row>`
+      select agent, tenant, status, failure, count(*) as runs, sum(cost) as cost, count(*) - count(cost) as unpriced,
+        cast(sum(tokens) as bigint) as tokens, ${listOf('took')} as took
+      from runs where parent is null and ${within('created_at')} group by agent, tenant, status, failure`,
+    raw<Row>`
+      select agent, tenant, tool, count(tool) as errors, ${listOf('waited')} as waited
+      from incidents where ${within('started_at')} group by agent, tenant, tool`,
+    raw<Row>`
+      select agent, tenant, ${countOf(hasFeedback('positive'))} as positive,
+        ${countOf(hasFeedback('negative'))} as negative
+      from runs where rated = 1 and ${within('created_at')} group by agent, tenant`,
+  ];
+  const results = await Promise.all(queries.map((query) => query.execute(db)));
+  return results
+    .flatMap(({ rows }) => rows)
+    .map((row) => ({ ...row, took: numbersIn(row.took), waited: numbersIn(row.waited) }))
+    .map((group) => (group.status === 'running' ? { ...group, cost: 0, unpriced: 0, tokens: 0 } : group));
+}
