@@ -1,7 +1,7 @@
 // Works out a model's base URL, key and headers from its options and the environment, and checks them.
 import type { Model } from '../../agents/model.ts';
 import { credentialsIn, credentialsInUrl, longestFirst, SHORTEST_SECRET, spellingsOf } from '../../util/credentials.ts';
-import { recentSecrets } from './secrets.ts';
+import { secretsFrom } from '../../util/seen-secrets.ts';
 
 interface Connection {
   baseURL: string | undefined;
@@ -49,7 +49,7 @@ export function missingKey(model: Model): string | undefined {
 /** The values to redact from errors, events and logs. Longest first, because one secret may contain another. */
 export function modelSecrets(model: Model): string[] {
   const { apiKey = '', headers, baseURL = '' } = connectionOf(model);
-  const recent = [model.apiKey, model.headers, model.languageModel].flatMap(recentSecrets);
+  const recent = [model.apiKey, model.headers, model.languageModel].flatMap(secretsFrom);
   const secrets = [apiKey, ...credentialsIn(Object.entries(headers)), ...credentialsInUrl(baseURL), ...recent];
   return longestFirst(secrets.filter(({ length }) => length >= SHORTEST_SECRET).flatMap(spellingsOf));
 }

@@ -4,9 +4,9 @@ import { orAbort } from '../../util/abort.ts';
 import { credentialsIn, withoutLikelyKeys } from '../../util/credentials.ts';
 import { withCauses } from '../../util/errors.ts';
 import { isObject } from '../../util/json.ts';
+import { noteSecretsFrom } from '../../util/seen-secrets.ts';
 import { checkConnection, hasCredentialFunction } from './connection.ts';
 import { ModelError } from './errors.ts';
-import { noteSecrets } from './secrets.ts';
 
 type Asking = Parameters<Credential<unknown>>[0];
 
@@ -66,6 +66,6 @@ async function valueOf<Value extends string | Record<string, string>>(
 }
 
 function note(model: Model, { apiKey = '', headers = {} }: ResolvedModel): void {
-  if (typeof model.apiKey === 'function') noteSecrets(model.apiKey, [apiKey.trim()]);
-  if (typeof model.headers === 'function') noteSecrets(model.headers, credentialsIn(Object.entries(headers)));
+  if (typeof model.apiKey === 'function') noteSecretsFrom(model.apiKey, [apiKey.trim()]);
+  if (typeof model.headers === 'function') noteSecretsFrom(model.headers, credentialsIn(Object.entries(headers)));
 }

@@ -14,6 +14,7 @@ import {
 import { OutcomeUnknown, type ToolContext } from '../../agents/tool.ts';
 import { orAbort } from '../../util/abort.ts';
 import type { JsonObject } from '../../util/json.ts';
+import { secretsFrom } from '../../util/seen-secrets.ts';
 import { CredentialsError, McpCredentials } from './mcp-credentials.ts';
 import { currentCall, type HttpCall, HttpTransport } from './mcp-http.ts';
 import { valueOf } from './mcp-result.ts';
@@ -54,7 +55,7 @@ export class McpConnection {
 
   /** The latest credentials that were sent to the server. */
   secrets(): string[] {
-    return this.#credentials?.secrets ?? [];
+    return secretsFrom(this.#credentials);
   }
 
   /** The server's tools. If a renewal fails the old list stays, so an outage does not take tools away from an agent. */

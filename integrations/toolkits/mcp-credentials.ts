@@ -4,14 +4,13 @@ import { orAbort } from '../../util/abort.ts';
 import { credentialsIn, withoutLikelyKeys } from '../../util/credentials.ts';
 import { withCauses } from '../../util/errors.ts';
 import { isObject } from '../../util/json.ts';
-import type { HttpServer, OAuthClient } from './mcp-transport.ts';
 import { proxiedFetch } from '../../util/proxy.ts';
+import { noteSecretsFrom } from '../../util/seen-secrets.ts';
+import type { HttpServer, OAuthClient } from './mcp-transport.ts';
 
 const TIMEOUT_MS = 30_000;
 /** A token is replaced after this share of its lifetime, so that it does not expire on its way to the server. */
 const USABLE_LIFE = 0.9;
-/** Tokens expire and are replaced, so only the latest ones are kept for redaction. */
-const MOST_SECRETS = 64;
 
 type Token = { value: string; renewAt: number };
 
@@ -22,8 +21,6 @@ export class CredentialsError extends Error {}
 export class McpCredentials {
   /** Whether asking again may give other credentials. */
   readonly canRefresh: boolean;
-  /** The latest secrets that a function or an authorization server gave. */
-  secrets: string[] = [];
   readonly #server: HttpServer;
   #token: Token | undefined;
   #fetching: Promise<Token> | undefined;
@@ -52,9 +49,9 @@ export class McpCredentials {
     if (authorization === `Bearer ${this.#token?.value}`) this.#token = undefined;
   }
 
-  /** Puts the secrets in these headers first in `secrets`. */
+  /** Has the secrets in these headers redacted, as the latest of this connection. */
   keepSecret(headers: Record<string, string>): void {
-    this.secrets = [...new Set([...credentialsIn(Object.entries(headers)), ...this.secrets])].slice(0, MOST_SECRETS);
+    noteSecretsFrom(this, credentialsIn(Object.entries(headers)));
   }
 
   async #given(isRepeat: boolean): Promise<Record<string, string>> {

@@ -3,7 +3,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe } from 'node:diagnostics_channel';
 import { credentialsIn, credentialsInUrl, SHORTEST_SECRET } from '../../../util/credentials.ts';
-import { noteSecrets } from '../secrets.ts';
+import { noteSecretsFrom } from '../../../util/seen-secrets.ts';
 
 /** `headers` holds names and values in turn. */
 type Announced = { request: { origin: unknown; path: string; headers: unknown[] } };
@@ -25,6 +25,6 @@ subscribe('undici:request:create', (message) => {
 export function watchingCredentials<Result>(languageModel: object, sent: string[], work: () => Result): Result {
   return watcher.run((secrets) => {
     sent.push(...secrets);
-    noteSecrets(languageModel, secrets);
+    noteSecretsFrom(languageModel, secrets);
   }, work);
 }
