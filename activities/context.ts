@@ -13,12 +13,13 @@ import { Flows, type Point } from '../engine/flow/cache.ts';
 import { actingFor } from '../engine/handoffs.ts';
 import { infoOf } from '../engine/runs/info.ts';
 import { type AgentTool, toolsOf } from '../engine/toolset.ts';
+import { withoutContext } from '../engine/secrets.ts';
 import { Stash } from '../store/blobs.ts';
 import type { RunRow } from '../store/database.ts';
 import type { Appended, Writer } from '../store/log/index.ts';
 import { retryStore } from '../store/retry.ts';
 import { messageOf } from '../util/errors.ts';
-import { type Json, stringsIn } from '../util/json.ts';
+import { type Json } from '../util/json.ts';
 import type { ActivityResult, Batch } from '../workflows/contract.ts';
 import { WorkClock } from './clock.ts';
 import type { Middleware } from './middleware.ts';
@@ -172,15 +173,6 @@ export async function bind(
 ): Promise<Omit<RunContext, 'conversation'>> {
   const info = await infoOf(worker.store, run, agent);
   return { worker, run, agent: await worker.resolver.resolve(agent, info), info, stash: worker.store.blobs.stash() };
-}
-
-/** The run's user can read a hook's error, which may quote the context. A very short value may be there by chance. */
-export function withoutContext({ worker, run }: Pick<RunContext, 'worker' | 'run'>, message: string): string {
-  const values = [...stringsIn(worker.store.runs.contextOf(run) ?? null)];
-  const longestFirst = values.filter(({ length }) => length >= 3).sort((a, b) => b.length - a.length);
-  if (longestFirst.length === 0) return message;
-  const escaped = longestFirst.map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
-  return message.replace(new RegExp(`(?<!\\w)(?:${escaped.join('|')})(?!\\w)`, 'g'), '[context]');
 }
 
 export function callInfoOf({ worker, run, conversation }: RunContext, id: string): CallInfo {

@@ -1,9 +1,11 @@
 import { type AgentDefinition, declaredModelsOf } from '../agents/agent.ts';
 import { isToolkit } from '../agents/tool.ts';
 import { modelSecrets } from '../integrations/models/index.ts';
+import type { RunRow } from '../store/database.ts';
+import type { Store } from '../store/index.ts';
 import { credentialsInUrl, longestFirst, spellingsOf, withoutSecrets } from '../util/credentials.ts';
 import { withCauses } from '../util/errors.ts';
-import type { Json } from '../util/json.ts';
+import { type Json, stringsIn } from '../util/json.ts';
 import { seenSecretsIn } from '../util/seen-secrets.ts';
 import { truncate } from '../util/text.ts';
 
@@ -77,4 +79,13 @@ export function safeMessage(error: unknown, agent?: AgentDefinition): string {
     /(KEY|TOKEN|SECRET|PASSWORD)$/.test(name) ? value : credentialsInUrl(value),
   );
   return truncate(redact(withCauses(error), agent, secrets), 4000);
+}
+
+/** The run's user can read a hook's error, which may quote the context. A very short value may be there by chance. */
+export function withoutContext({ worker, run }: { worker: { store: Store }; run: RunRow }, message: string): string {
+  const context = worker.store.runs.contextOf(run) ?? null;
+  const values = longestFirst(stringsIn(context)).filter(({ length }) => length >= 3);
+  if (values.length === 0) return message;
+  const escaped = values.map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return message.replace(new RegExp(`(?<!\\w)(?:${escaped.join('|')})(?!\\w)`, 'g'), '[context]');
 }

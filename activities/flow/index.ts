@@ -2,11 +2,11 @@
 import { check } from '../../agents/schema.ts';
 import type { FlowEnd, NewEvent } from '../../core/events.ts';
 import { type Advance, Diverged, type Ending } from '../../engine/flow/instance.ts';
-import { redactJson, safeMessage } from '../../engine/secrets.ts';
+import { redactJson, safeMessage, withoutContext } from '../../engine/secrets.ts';
 import { INLINE } from '../../store/blobs.ts';
 import { toJson } from '../../util/json.ts';
 import type { ActivityResult, Batch } from '../../workflows/contract.ts';
-import { afterAppend, type RunContext, withoutContext, pointOf, type WorkerContext } from '../context.ts';
+import { afterAppend, type RunContext, pointOf, type WorkerContext } from '../context.ts';
 import { exactly } from '../tool/exact.ts';
 import { callsFor } from './calls.ts';
 

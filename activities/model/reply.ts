@@ -11,12 +11,12 @@ import { FIND_TOOLS, unwrap, USE_TOOL } from '../../core/conversation/tool-searc
 import type { Call, Failure, NewEvent, Of } from '../../core/events.ts';
 import { preview } from '../../core/ref.ts';
 import { parsedFrom } from '../../engine/approved.ts';
-import { redact, safeMessage } from '../../engine/secrets.ts';
+import { redact, safeMessage, withoutContext } from '../../engine/secrets.ts';
 import { type AgentTool, checkInput } from '../../engine/toolset.ts';
 import { INLINE } from '../../store/blobs.ts';
 import { isObject, type Json, type JsonObject, parseAnswer, parseJson, toJson } from '../../util/json.ts';
 import { ruleFor } from '../approval.ts';
-import { callInfoOf, type RunContext, withoutContext } from '../context.ts';
+import { callInfoOf, type RunContext } from '../context.ts';
 import type { Checker } from '../guards/checker.ts';
 import { type Arguments, checkAsked } from '../guards/reply.ts';
 import { howToTransfer, whyNoTransfer } from './transfer.ts';
