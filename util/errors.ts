@@ -25,3 +25,12 @@ export function withCauses(error: unknown): string {
   const messages = causesOf(error).slice(0, 6).map(messageOf);
   return messages.reduce((text, message) => (text.includes(message) ? text : `${text} (cause: ${message})`));
 }
+
+const BEFORE_SENDING = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CERT/;
+
+/** Whether a request failed before it had a connection, so that it cannot have had an effect. */
+export function wasNeverSent(error: unknown): boolean {
+  return causesOf(error)
+    .filter((cause): cause is Error & { code?: unknown; syscall?: unknown } => cause instanceof Error)
+    .some(({ code, syscall }) => syscall === 'connect' || BEFORE_SENDING.test(String(code)));
+}

@@ -2,21 +2,18 @@
 // effect.
 import { subscribe } from 'node:diagnostics_channel';
 import { asyncLocalStorage, Context } from '@temporalio/activity';
-import { causesOf } from '../../util/errors.ts';
+import { causesOf, wasNeverSent } from '../../util/errors.ts';
 
 /** The codes and class names with which clients report a connection that broke or timed out. */
 export const LOST =
   /^(ECONNRESET|ECONNABORTED|EPIPE|E\w*TIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$|(Timeout|Abort|Connection)Error$/;
-const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT/;
 /** With these statuses a gateway says that it got no answer either. */
 const GATEWAY = [502, 504];
 
-type Failure = { code?: unknown; syscall?: unknown; status?: unknown; statusCode?: unknown };
+type Failure = { code?: unknown; status?: unknown; statusCode?: unknown };
 
 const errorsIn = (error: unknown) =>
   causesOf(error).filter((cause): cause is Error & Failure => cause instanceof Error);
-const wasNeverSent = (error: unknown) =>
-  errorsIn(error).some(({ code, syscall }) => syscall === 'connect' || NEVER_SENT.test(String(code)));
 
 function saysLost(error: unknown): boolean {
   const isLost = (cause: Error & Failure) =>

@@ -1,7 +1,7 @@
 // HTTP helpers for the built-in toolkits. They tell a request that surely failed from one that may have had an effect.
 import { OutcomeUnknown } from '../../agents/tool.ts';
 import { preview } from '../../core/ref.ts';
-import { messageOf } from '../../util/errors.ts';
+import { messageOf, wasNeverSent } from '../../util/errors.ts';
 import { proxiedFetch } from '../../util/proxy.ts';
 
 /**
@@ -11,17 +11,11 @@ import { proxiedFetch } from '../../util/proxy.ts';
 export type CallOptions = { signal?: AbortSignal; idempotencyKey?: string };
 
 const TIMEOUT_MS = 60_000;
-const BEFORE_SENDING = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CERT/;
 
 const causeOf = (error: unknown) => (error instanceof Error && error.cause instanceof Error ? error.cause : error);
 
 /** `fetch` says only "fetch failed", and keeps the reason in the cause. */
 export const reasonOf = (error: unknown) => messageOf(causeOf(error));
-
-export function wasNeverSent(error: unknown): boolean {
-  const cause = causeOf(error);
-  return cause instanceof Error && 'code' in cause && BEFORE_SENDING.test(String(cause.code));
-}
 
 export function keyOf(given: string | undefined, variable: string): string {
   const key = (given ?? process.env[variable])?.trim();
