@@ -16,8 +16,9 @@ import { catalogOf } from '../engine/catalog.ts';
 import { safeMessage } from '../engine/secrets.ts';
 import { isRepairable } from '../integrations/models/errors.ts';
 import { callModel, contextWindow, ModelError } from '../integrations/models/index.ts';
-import { count, describeCost, describeUsage } from '../terminal/text.ts';
+import { describeCost, describeUsage } from '../terminal/text.ts';
 import { isObject, parseAnswer, parseJson } from '../util/json.ts';
+import { count } from '../util/text.ts';
 import { table } from './table.ts';
 
 /** What one model did. A feature that is missing here was not reached. */

@@ -3,7 +3,7 @@ import type { ModelRequest } from '../agents/adapter.ts';
 import type { StreamItem } from '../client/backend.ts';
 import type { DirectClient } from '../client/direct/client.ts';
 import type { FileData, Message } from '../core/messages.ts';
-import { count } from '../terminal/text.ts';
+import { count } from '../util/text.ts';
 
 const section = (title: string, ...lines: string[]) =>
   `[${title}]\n${lines.filter(Boolean).join('\n').replace(/^/gm, '  ')}`;

@@ -5,6 +5,7 @@ import { type Quotas, type QuotaSubject, readCaps, SIGNED_IN } from '../agents/q
 import type { RunArgs } from '../core/run.ts';
 import type { Account, Reading } from '../store/quotas.ts';
 import { present } from '../util/json.ts';
+import { count } from '../util/text.ts';
 import type { Engine } from './engine.ts';
 
 type Counting = Pick<Engine, 'store' | 'quotas' | 'signedIn'>;
@@ -59,17 +60,15 @@ export function refusal(usedUp: Reading[]): QuotaError {
   const longest = usedUp.reduce((a, b) => (waitFor(b) > waitFor(a) ? b : a));
   const { of, measure, limit, per } = longest;
   const [whose, wait] = [of === 'tenant' ? 'tenant' : 'user', waitFor(longest)];
-  const amount = measure === 'cost' ? `$${limit}` : plural(limit, measure === 'tokens' ? 'token' : 'run');
+  const amount = measure === 'cost' ? `$${limit}` : count(limit, measure === 'tokens' ? 'token' : 'run');
   const quota = `The ${whose}'s quota of ${amount} ${measure === 'open' ? 'at once' : `per ${per}`} is used up.`;
   const when = measure === 'open' ? 'when a run has ended' : `in ${inWords(wait)}`;
   return new QuotaError(limit === 0 ? quota : `${quota} Try again ${when}.`, wait);
 }
 
-const plural = (count: number, noun: string) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
-
 /** Rounds up, so that whoever waits that long is not refused again. */
 function inWords(milliseconds: number): string {
   const units = Object.entries({ day: 86_400_000, hour: 3_600_000, minute: 60_000 });
   const [unit, size] = units.find(([, length]) => milliseconds >= 2 * length) ?? ['second', 1000];
-  return plural(Math.ceil(milliseconds / size), unit);
+  return count(Math.ceil(milliseconds / size), unit);
 }

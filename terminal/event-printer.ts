@@ -17,9 +17,9 @@ import { preview } from '../core/ref.ts';
 import { isExternal } from '../core/status.ts';
 import { GUARD_DID } from '../core/unchecked.ts';
 import { asText, type Json } from '../util/json.ts';
-import { printable } from '../util/text.ts';
+import { count, printable } from '../util/text.ts';
 import type { Paint, Screen } from './screen.ts';
-import { count, describeUsage, visibleJson } from './text.ts';
+import { describeUsage, visibleJson } from './text.ts';
 
 type Style = Parameters<Paint>[0];
 /** How the lines of one run or subagent are shown. `isTyped` means that it answers in JSON, which is not Markdown. */

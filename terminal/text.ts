@@ -1,7 +1,7 @@
 // Text on its way to and from a terminal.
 import { totalTokens, type Usage } from '../core/usage.ts';
 import { type Json, parseJson } from '../util/json.ts';
-import { unicodeEscape, printable } from '../util/text.ts';
+import { count, unicodeEscape, printable } from '../util/text.ts';
 
 /** JSON that hides nothing: a character that a terminal would obey, or would not show, is written as its escape. */
 export function visibleJson(value: unknown, indent = 2): string {
@@ -22,10 +22,6 @@ export function shellLine(...words: string[]): string {
 }
 
 export const commandLine = (...words: string[]) => shellLine('npx', 'perdure', ...words);
-
-export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
-}
 
 export function describeCost({ cost }: Usage): string {
   if (cost === null) return 'cost unknown';

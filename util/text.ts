@@ -17,3 +17,8 @@ export function unicodeEscape(text: string): string {
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, '');
 }
+
+/** Such as `1 run` or `1,000 runs`. */
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+}

@@ -9,7 +9,7 @@ import { knownWorkarounds } from '../../integrations/models/servers.ts';
 import { alternating, MAX_TOOLS } from '../../integrations/models/workarounds.ts';
 
 /** The most repaired requests that one model is sent after a refusal. */
-export const MAX_REPAIRS = 6;
+const MAX_REPAIRS = 6;
 
 type Rule = {
   /** Words in an error that point to this repair. */

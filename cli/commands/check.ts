@@ -21,7 +21,7 @@ import { missingKey } from '../../integrations/models/index.ts';
 import { PromptFolder } from '../../integrations/prompts/folder.ts';
 import { describeMistake, lineAt, type Mistake, tidy } from '../../integrations/prompts/mistakes.ts';
 import { toolsOf } from '../../integrations/prompts/tools.ts';
-import { count } from '../../terminal/text.ts';
+import { count } from '../../util/text.ts';
 import { command, config as loadProject, print } from '../command.ts';
 import { CONFIG_FILE } from '../config.ts';
 import { checkLive, describeLive } from '../live-check.ts';

@@ -1,6 +1,6 @@
-import { count } from '../../terminal/text.ts';
 import { client, command, print } from '../command.ts';
 import { table, when } from '../table.ts';
+import { count } from '../../util/text.ts';
 
 const HEADER = ['HANDLER', 'UNDELIVERED', 'FAILING', 'GIVEN UP', 'OLDEST', 'RUN', 'ERROR'];
 

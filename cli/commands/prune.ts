@@ -1,6 +1,6 @@
 import { ageOf } from '../../agents/config.ts';
 import { withCode } from '../../agents/errors.ts';
-import { count } from '../../terminal/text.ts';
+import { count } from '../../util/text.ts';
 import { client, command, config, print } from '../command.ts';
 import { UsageError } from '../process.ts';
 

@@ -1,8 +1,8 @@
 import { withCode } from '../../agents/errors.ts';
 import { readLimits } from '../../agents/limits.ts';
 import type { RetryOptions } from '../../client/backend.ts';
-import { count } from '../../terminal/text.ts';
 import { milliseconds } from '../../util/duration.ts';
+import { count } from '../../util/text.ts';
 import { client, print } from '../command.ts';
 import { jsonFlag } from '../flags.ts';
 import { warnIfNoWorker } from '../follow.ts';

@@ -1,7 +1,7 @@
 import { OPEN } from '../../core/run.ts';
 import { render } from '../../terminal/print.ts';
-import { describeAgent, count, describeUsage, visibleJson } from '../../terminal/text.ts';
-import { printable } from '../../util/text.ts';
+import { describeAgent, describeUsage, visibleJson } from '../../terminal/text.ts';
+import { count, printable } from '../../util/text.ts';
 import { client, command, getRun, print } from '../command.ts';
 import { DEBUG, warnIfNoWorker } from '../follow.ts';
 import { promptPrinter } from '../messages.ts';

@@ -1,7 +1,8 @@
 import { type Figures, ranked, sumOf, type Timing } from '../../core/stats.ts';
 import { NO_USAGE } from '../../core/usage.ts';
-import { count, describeCost } from '../../terminal/text.ts';
+import { describeCost } from '../../terminal/text.ts';
 import { describeDuration } from '../../util/duration.ts';
+import { count } from '../../util/text.ts';
 import { client, command, print } from '../command.ts';
 import { table, when } from '../table.ts';
 

@@ -3,6 +3,7 @@
 import { rmSync, truncateSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../util/errors.ts';
 import { tryLock } from '../../util/file-lock.ts';
 import { keepScrubbed } from './erased.ts';
 import { ANY_PORTS, choosePorts, listen, USUAL_PORTS } from './ports.ts';
@@ -36,7 +37,7 @@ try {
   if (!closing) stopScrubbed = keepScrubbed(dir);
   await restartForever(ports);
 } catch (error) {
-  announce({ error: error instanceof Error ? error.message : String(error) });
+  announce({ error: messageOf(error) });
 }
 
 function addMember(member: Socket): void {

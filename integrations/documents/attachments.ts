@@ -4,6 +4,7 @@ import { PerdureError, withCode } from '../../agents/errors.ts';
 import type { Attachment } from '../../core/events.ts';
 import { TEXT_FILE } from '../../core/messages.ts';
 import type { Stash } from '../../store/blobs.ts';
+import { charsetIn } from './charset.ts';
 import { attach, kindOf, MAX_FILE_BYTES } from './files.ts';
 
 const MAX_FILES = 100;
@@ -44,5 +45,5 @@ async function textOf(file: Blob): Promise<string> {
   const { decode } = await import('./decode.ts');
   if (!/^(\xff\xfe|\xfe\xff)/.test(start) && bytes.includes(0))
     throw new Error('It is not text, DOCX, XLSX, PPTX, PDF, PNG, JPEG, GIF or WebP.');
-  return decode(bytes, { charset: /charset="?([\w-]+)/i.exec(file.type)?.[1] });
+  return decode(bytes, { charset: charsetIn(file.type) });
 }

@@ -3,6 +3,7 @@
 import { PerdureError } from '../../agents/errors.ts';
 import type { Attachment } from '../../core/events.ts';
 import type { Stash } from '../../store/blobs.ts';
+import { charsetIn } from './charset.ts';
 
 export const MAX_FILE_BYTES = 20_000_000;
 /**
@@ -54,8 +55,9 @@ export function contentOf(bytes: Uint8Array, { type = '', isPart = false } = {})
   return `[${what}, in base64: ${Buffer.from(bytes).toString('base64')}]`;
 }
 
+/** Unlike `decode`, which reads documents, this takes bytes that may be cut short or binary, and loads no detector. */
 function textOf(bytes: Uint8Array, type: string, isPart: boolean): string | undefined {
-  const charset = /charset="?([\w-]+)/i.exec(type)?.[1] ?? 'utf-8';
+  const charset = charsetIn(type) ?? 'utf-8';
   // Spreadsheets still write CSV in the old Western encoding, and do not say so.
   for (const encoding of type.startsWith('text/') ? [charset, 'windows-1252'] : [charset]) {
     try {

@@ -6,9 +6,10 @@ import type { AgentDefinition } from '../../agents/agent.ts';
 import type { Config } from '../../agents/config.ts';
 import { messageOf } from '../../util/errors.ts';
 import { isObject, type Json } from '../../util/json.ts';
+import { isSkipped } from '../../util/paths.ts';
 import { compile, type Compiled } from './compile.ts';
 import { type Mistake, tidy } from './mistakes.ts';
-import { EXTENSION, idIn, isSkipped, readInside, withoutExtension } from './paths.ts';
+import { EXTENSION, idIn, readInside, withoutExtension } from './paths.ts';
 
 /** `texts` holds each file that compiling tried to read, even a missing one, so that any change to them is noticed. */
 type Loaded = { compiled: Compiled; texts: Map<string, string | Error | undefined> };

@@ -1,13 +1,9 @@
 // A prompt file's id is its path in the prompts folder, with forward slashes and no extension.
 import { readFileSync, realpathSync } from 'node:fs';
 import { isAbsolute, join, posix, relative, sep } from 'node:path';
+import { isSkipped } from '../../util/paths.ts';
 
 export const EXTENSION = '.promptl';
-
-/** Hidden folders and installed packages are not the project's prompts. */
-export function isSkipped(name: string): boolean {
-  return name.startsWith('.') || name === 'node_modules';
-}
 
 function isId(id: string): boolean {
   return !/[\\\p{Cc}]/u.test(id) && id.split('/').every((name) => name !== '' && !isSkipped(name));

@@ -5,6 +5,7 @@ import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { Agent, buildConnector, fetch } from '../../util/undici/index.ts';
 import { bytesOf, encodingOf } from '../documents/bytes.ts';
+import { charsetIn } from '../documents/charset.ts';
 import { readHtml } from '../documents/html.ts';
 import type { Page } from './pages.ts';
 import { reasonOf } from './request.ts';
@@ -52,7 +53,7 @@ export async function fetchPage(url: string, { allow, maxBytes, signal }: Bounds
     const type = response.headers.get('content-type')?.toLowerCase() ?? 'text/html';
     if (!/^text\/|[/+](json|xml)\s*(;|$)/.test(type)) throw new Error(`it is ${type}, not text`);
     const [bytes, isHtml] = [await bytesOf(response.body, maxBytes), type.includes('html')];
-    const text = new TextDecoder(encodingOf(bytes, isHtml, /charset="?([\w-]+)/.exec(type)?.[1])).decode(bytes);
+    const text = new TextDecoder(encodingOf(bytes, isHtml, charsetIn(type))).decode(bytes);
     return { url: response.url, ...(isHtml ? readHtml(text) : { text }) };
   } catch (error) {
     throw new Error(`${url} cannot be read: ${reasonOf(error)}.`);

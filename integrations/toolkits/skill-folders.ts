@@ -4,6 +4,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 import { parse } from 'yaml';
 import { messageOf } from '../../util/errors.ts';
 import { isObject } from '../../util/json.ts';
+import { isSkipped } from '../../util/paths.ts';
 import { checkSize, encodingOf } from '../documents/bytes.ts';
 import { contentOf, MAX_FILE_BYTES } from '../documents/files.ts';
 
@@ -19,7 +20,6 @@ const MAX_LISTED_FILES = 200;
 const isSkillFile = (name: string) => name.toLowerCase() === 'skill.md';
 const isTrue = (value: unknown) => typeof value === 'string' && /^(true|yes|on)$/i.test(value);
 /** A hidden file may hold secrets, as `.env` does. */
-const isSkipped = (name: string) => name.startsWith('.') || name === 'node_modules';
 
 /** The skills under some folders. Each use sees the files as they are now, and parses only those that have changed. */
 export class SkillFolders {
