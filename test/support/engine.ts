@@ -90,8 +90,19 @@ export function pendingOf(run, count = 1) {
   });
 }
 
+/** Runs every cleanup, even after one has failed. One that was left would fail a test of another file. */
 export async function endTest() {
-  while (cleanups.length > 0) await cleanups.pop()();
+  const errors = [];
+  while (cleanups.length > 0) {
+    for (const cleanup of cleanups.splice(0).reverse()) {
+      try {
+        await cleanup();
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+  }
+  if (errors.length > 0) throw errors[0];
 }
 
 export async function endSuite() {
