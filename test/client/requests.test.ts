@@ -155,9 +155,8 @@ for (const [name, settings] of Object.entries(STORES)) {
       await assert.rejects(run.message('Other', { id: 'm1' }), { code: 'conflict' });
       await work();
       const [{ id }] = await pendingOf(run);
-      // Signals that mean nothing still make the history long.
-      for (let batch = 0; batch < 21; batch++)
-        await Promise.all(Array.from({ length: 100 }, () => handleOf(client, run).signal('noise')));
+      // Signals that mean nothing still make the history large. At 4 MB, the run continues as new.
+      for (let count = 0; count < 18; count++) await handleOf(client, run).signal('noise', 'x'.repeat(250_000));
       await handleOf(client, run).signal('provide', { key: 'k', value: 1 });
       await until(async () => (await historiesOf(client, run)).length > 1);
       assert.equal(await say(), 'repeated');
