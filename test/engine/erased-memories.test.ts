@@ -79,7 +79,7 @@ describe('a memory that was erased or corrected', () => {
 
   it('is not sent from a session or a summary that the first release stored', async () => {
     const config = await project();
-    const script = join(extractRelease(), 'write.mjs');
+    const script = join(extractRelease(), 'remember.mjs');
     writeFileSync(
       script,
       `import { agent, startWorker } from 'perdure';

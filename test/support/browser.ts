@@ -122,6 +122,8 @@ const SETUPS = {
  * `dashboard(route, { identity, viewport })` is `open` above. A worker that a test stops is back for the next.
  */
 export function describeDashboard(title, module, tests) {
+  // The setups share one browser, which takes seconds to start.
+  after(closeBrowser);
   for (const [name, setup] of Object.entries(SETUPS)) {
     describe(`${title}, ${name}`, () => {
       let config, site, running;
@@ -141,7 +143,7 @@ export function describeDashboard(title, module, tests) {
       after(async () => {
         // A tool that still runs would hold up the worker's stop.
         for (const { id } of await site.client.list({ state: 'running' })) await site.client.backend.cancel(id);
-        await closeBrowser();
+        await Promise.all(site.tabs.map((page) => page.context().close()));
         await Promise.all([site.server.close(), worker.stop()]);
         await site.client.close();
       });

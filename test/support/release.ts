@@ -10,9 +10,11 @@ const repository = join(import.meta.dirname, '../..');
 
 /**
  * A checkout of the release with today's packages, in a folder that is removed when this process exits.
- * In a file that is copied into it, `import 'perdure'` gives the release.
+ * In a file that is copied into it, `import 'perdure'` gives the release. Under `npm test` all tests share one
+ * checkout, so each has to give its files names of their own.
  */
 export function extractRelease(): string {
+  if (process.env.TEST_RELEASE_FOLDER) return process.env.TEST_RELEASE_FOLDER;
   const folder = mkdtempSync(join(tmpdir(), 'perdure-release-'));
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   const archive = execFileSync('git', ['archive', RELEASE], { cwd: repository, maxBuffer: Infinity });
