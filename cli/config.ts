@@ -20,12 +20,18 @@ export async function loadConfig(given?: string): Promise<Config> {
     if (given) throw new PerdureError('invalid_config', `There is no config file ${file}.`);
     return {};
   }
-  try {
-    const exports = await createJiti(file, { tsconfigPaths: true }).import<{ default: Config }>(file);
-    if (!Object.hasOwn(exports, 'default'))
-      throw new Error('It must end in: export default defineConfig({ agents: [...] });');
-    const config = defineConfig(exports.default);
+  return loadDefault(file, 'defineConfig({ agents: [...] })', (given: Config) => {
+    const config = defineConfig(given);
     return { ...config, root: resolve(folder, config.root ?? '.') };
+  });
+}
+
+/** Loads a file of the user's, and gives its default export to `check`. `usage` shows what that export should be. */
+export async function loadDefault<T>(file: string, usage: string, check: (given: T) => T): Promise<T> {
+  try {
+    const exports = await createJiti(file, { tsconfigPaths: true }).import<{ default: T }>(file);
+    if (!Object.hasOwn(exports, 'default')) throw new Error(`It must end in: export default ${usage};`);
+    return check(exports.default);
   } catch (error) {
     throw new PerdureError('invalid_config', locate(error, file));
   }

@@ -57,7 +57,7 @@ export function ownQueue({ taskQueue = TASK_QUEUE, root = '.' }: Config, purpose
 }
 
 /** What to tell the user if the agent, or one of its subagents, has no model that it could call. */
-function keyWarning(agent: AgentDefinition): string | undefined {
+export function keyWarning(agent: AgentDefinition): string | undefined {
   for (const member of familyOf([agent]).values()) {
     // An agent with turns and no model may name a model in every turn, and so never call the default model.
     const missing = member.turns && !member.model ? [] : modelsOf(member).map(missingKey);

@@ -55,7 +55,12 @@ async function howToAsk(context: RunContext, checker: Checker, named: Named, { r
   const described = (schema?: Schema) => schema && { schema: keep(jsonSchemaOf(schema)) };
   switch (request.kind) {
     case 'sleep':
-      return { via: 'sleep', until: request.wakeAt(Date.now()), readOnly: true };
+      // An eval does not wait for days to pass.
+      return {
+        via: 'sleep',
+        until: context.run.eval === null ? request.wakeAt(Date.now()) : Date.now(),
+        readOnly: true,
+      };
     case 'waitFor':
       return { via: 'provide', timeout: request.timeout, readOnly: true };
     case 'ask':

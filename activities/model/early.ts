@@ -137,7 +137,8 @@ export class EarlyCalls {
     const { state, worker, guards, signal, timeLeft, checker } = this.#step;
     const spent = addUsage(replyUsage, usageIn([...checker.verdicts, ...this.#checker.verdicts]));
     const isOver = overBudget({ ...state, usage: addUsage(state.usage, spent) }) ?? timeLeft() <= 0;
-    if (isOver || signal.aborted || this.#isDiscarded) return false;
+    // In an eval, a call's recorded result depends on the calls before it in the log.
+    if (isOver || signal.aborted || this.#isDiscarded || this.#step.run.eval !== null) return false;
 
     const room = Math.min((state.limits.toolCalls ?? Infinity) - state.toolCalls, MAX_SHARED_RESULTS);
     for (const { call, input, ready } of this.#reader.valid.slice(0, room)) {

@@ -191,7 +191,8 @@ export async function howToRun(
   if (tool.handoff) return howToTransfer(context, tool.handoff, input);
   const approval = await needsApproval(tool, input, withCall({ ...context.info }, callInfoOf(context, id)));
   const rule = await ruleFor(context, approval);
-  const isQuick = tool.quick && tool.idempotent && !tool.readOnly && place < MAX_SHARED_RESULTS;
+  const isQuick =
+    tool.quick && tool.idempotent && !tool.readOnly && place < MAX_SHARED_RESULTS && context.run.eval === null;
   const own = tool.agent ? 'agent' : !tool.run && !targetOf(tool) ? 'caller' : isQuick ? 'quick' : undefined;
   const via = own ?? (targetOf(tool) && (tool.workflow ? 'workflow' : 'activity'));
   return {

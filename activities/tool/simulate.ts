@@ -18,7 +18,7 @@ export async function simulate(context: RunContext, call: Asked, tool: Tool): Pr
   const { worker, run } = context;
   if (run.eval === null) return undefined;
   const instead = (simulated: Simulated, standIn: StandIn) => ({
-    tool: { name: tool.name, timeout: tool.timeout, quick: tool.quick, readOnly: true, run: standIn },
+    tool: { ...tool, readOnly: true, retries: 0, run: standIn },
     simulated,
   });
   const given = worker.catalog.standIns?.(run)?.get(call.name);
@@ -31,7 +31,10 @@ export async function simulate(context: RunContext, call: Asked, tool: Tool): Pr
   return instead('placeholder', () => `[placeholder] ${call.name} was not run. Go on as if it had succeeded.`);
 }
 
-/** The recorded call with the same name and arguments. Several such are used in order, and the last is then repeated. */
+/**
+ * The recorded call with the same name and arguments. Several such are used in order, and the last is then repeated. The
+ * order comes from the log, so an eval's calls are never run early or as quick calls, before the log has them.
+ */
 async function recordedFor({ worker: { store }, run }: RunContext, call: Asked): Promise<EvalCall | undefined> {
   const own = run.eval_try === null ? undefined : await store.evals.tryAt(run.eval!, run.eval_try);
   const isSame = ({ name, input }: EvalCall) => name === call.name && isDeepStrictEqual(input, call.input);

@@ -1,13 +1,12 @@
 import { PerdureError } from '../../agents/errors.ts';
 import type { Metadata, SearchMode } from '../../agents/knowledge.ts';
 import type { Progress } from '../../store/knowledge/load-tasks.ts';
+import { progressBar, redraw } from '../../terminal/progress.ts';
 import type { LoadReport } from '../../workflows/knowledge.ts';
 import { client, command, config, print, subcommand } from '../command.ts';
 import { repeated, wholeNumber } from '../flags.ts';
 import { UsageError } from '../process.ts';
 import { ownQueue, startOwnWorker } from '../project.ts';
-
-const BAR = 30;
 
 const program = command();
 export default program;
@@ -40,7 +39,7 @@ async function load(only: string | undefined, flags: { recreate?: boolean }): Pr
     if (names.length === 0) throw new PerdureError('not_found', 'No agent in the config has knowledge.');
     const reports: (LoadReport & { name: string })[] = [];
     for (const name of names) {
-      const onProgress = (progress: Progress) => redraw(`${name} ${barOf(progress)}`);
+      const onProgress = ({ done, total }: Progress) => redraw(`${name} ${progressBar(done, total)}`);
       const report = await knowledge.load(name, { recreate: flags.recreate, onProgress }).finally(() => redraw(''));
       reports.push({ name, ...report });
     }
@@ -66,12 +65,4 @@ function describe({ name, failures, skips, ...counts }: LoadReport & { name: str
   const failed = failures.map(({ source, problem }) => `  ${source}: ${problem}`);
   const skipped = skips.map(({ source, problem }) => `  ${source}: Skipped. ${problem}`);
   return [`${name}: ${totals.join(', ')}`, ...failed, ...skipped];
-}
-
-function barOf({ done, total }: Progress): string {
-  return `[${'#'.repeat(Math.round((BAR * done) / (total || 1))).padEnd(BAR, '.')}] ${done}/${total}`;
-}
-
-function redraw(line: string): void {
-  if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${line}`);
 }

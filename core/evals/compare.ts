@@ -4,13 +4,15 @@ import type { Baseline, CaseChange, Comparison, PairedDifference } from './types
 
 /** How often an unchanged agent may be called worse, over all its scorers together: one tail of a 95% interval. */
 const FALSE_ALARMS = 0.025;
-const SHUFFLES = 4000;
+/** The test shuffles so often that this many shuffles are expected beyond its limit, which keeps that limit sharp. */
+const SHUFFLES_BEYOND = 50;
 const ROUNDING = 1e-9;
 
 type Try = Baseline['results'][number];
 /** One case's values in each eval, one for each repeat. */
 type Pair = { id: string; baseline: number[]; current: number[] };
 
+/** The paired differences between two evals, over the cases that both have. */
 export function compare(baseline: Baseline, current: Baseline): Comparison {
   const [before, after] = [byCase(baseline), byCase(current)];
   const shared = [...after.keys()].filter((id) => before.has(id));
@@ -101,12 +103,13 @@ function verdictOn(pairs: Pair[], level: number): 'worse' | 'better' | 'unclear'
   const varying = pairs.filter(varies);
   const observed = varying.reduce((sum, pair) => sum + gainIn(pair), 0);
   const decks = varying.map(({ baseline, current }) => ({ scores: [...current, ...baseline], dealt: current.length }));
-  const random = seeded(1);
+  const random = seeded(2_463_534_242);
+  const shuffles = Math.round(SHUFFLES_BEYOND / level);
   let asLarge = 1;
-  for (let shuffle = 0; shuffle < SHUFFLES; shuffle++) {
+  for (let shuffle = 0; shuffle < shuffles; shuffle++) {
     const gain = decks.reduce((sum, { scores, dealt }) => sum + randomGain(scores, dealt, random), 0);
     if (gain * Math.sign(observed) >= Math.abs(observed) - ROUNDING) asLarge++;
-    if (asLarge > level * (SHUFFLES + 1)) return 'unclear';
+    if (asLarge > SHUFFLES_BEYOND) return 'unclear';
   }
   return observed < 0 ? 'worse' : 'better';
 }
@@ -122,7 +125,13 @@ function randomGain(scores: number[], dealt: number, random: () => number): numb
   return gain;
 }
 
-/** The Park-Miller generator. With a fixed seed, the same two evals always get the same verdict. */
+/** Marsaglia's xorshift generator. With a fixed seed, the same two evals always get the same verdict. */
 export function seeded(seed: number): () => number {
-  return () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
+  const state = Int32Array.of(seed);
+  return () => {
+    state[0]! ^= state[0]! << 13;
+    state[0]! ^= state[0]! >>> 17;
+    state[0]! ^= state[0]! << 5;
+    return (state[0]! >>> 0) / 2 ** 32;
+  };
 }

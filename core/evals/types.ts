@@ -8,7 +8,7 @@ export type EvalCall = {
   name: string;
   /** The model's arguments. */
   input: Json;
-  /** How the call ended. */
+  /** How the call ended. It is `not_started` for a call that was invalid or blocked. */
   outcome: Outcome;
   /** The result, or the error. */
   output: Json;
@@ -48,7 +48,7 @@ export type EvalCase<Input = Json, Expected = Json> = {
   context?: JsonObject;
   /** Decides all approvals, or those of each tool. Default: true, but false for a tool that is named as `real`. */
   approve?: boolean | Record<string, boolean>;
-  /** The answers to questions, by the tool's name, and the values of the memory keys that a tool waits for. */
+  /** The answers to questions, by the tool's name or the question's text, and the values of keys that are waited for. */
   answers?: JsonObject;
   /** Anything else that the scorers need. */
   metadata?: JsonObject;

@@ -10,17 +10,20 @@ import { storedResult } from '../runs/outcome.ts';
 /** The calls of a root run and its subagents, in the order that the models asked for them, up to the call `before`. */
 export async function callsOf(store: Store, run: RunRow, before?: string): Promise<EvalCall[]> {
   const calls = new Map<string, EvalCall>();
+  const invalid = new Set<string>();
   // A call's writes to memory come just before its result. A value that a person provided has a receipt.
   let written: [string, Json][] = [];
   for (let page = await store.log.read(run, 0); page.length > 0; page = await store.log.read(run, page.at(-1)!.seq)) {
     await store.blobs.resolve(run.scope, page, 'all');
     for (const event of page) {
-      for (const { id, name, input } of 'calls' in event ? event.calls : []) {
+      for (const { id, name, input, problem } of 'calls' in event ? event.calls : []) {
         if (id === before) return [...calls.values()];
+        if (problem !== undefined) invalid.add(id);
         calls.set(id, { name, input, outcome: 'not_started', output: null });
       }
       if (event.type === 'tool_finished') {
-        const { outcome, output, simulated, files } = event;
+        const { output, simulated, files } = event;
+        const outcome = invalid.has(event.call) ? 'not_started' : event.outcome;
         const memory = written.length > 0 ? Object.fromEntries(written) : undefined;
         Object.assign(calls.get(event.call) ?? {}, { outcome, output }, present({ simulated, files, memory }));
       }

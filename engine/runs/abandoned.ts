@@ -1,4 +1,4 @@
-// A script, or a command with --local or a prompt file, has a task queue of its own. Once its process is killed no
+// A script, an eval, or a command with --local or a prompt file, has a task queue of its own. Once its process is killed no
 // worker serves its runs, so whoever cancels one, or needs its session, has to end it.
 import type { Client } from '@temporalio/client';
 import type { Failure } from '../../core/events.ts';
@@ -9,9 +9,9 @@ import { stopToolCalls } from '../temporal/tool-calls.ts';
 import { describeWorkflow, ignoreMissingWorkflow } from '../temporal/workflow.ts';
 import { seal, wakeNext } from './seal.ts';
 
-/** As `workers/script-queues.ts` and `cli/project.ts` name them. */
+/** As `workers/script-queues.ts`, `cli/project.ts` and `testing/evals/evaluate.ts` name them. */
 export function isPrivateQueue(taskQueue: string): boolean {
-  return /-(script-[\da-f]{8}-\d+|(local|file)-[\da-f]{8})$/.test(taskQueue);
+  return /-(script-[\da-f]{8}-\d+|(local|file|eval)-[\da-f]{8})$/.test(taskQueue);
 }
 
 /** Ends a run and its subagents with no worker, and wakes the next run of its session. */

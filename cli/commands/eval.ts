@@ -1,0 +1,142 @@
+import { existsSync, globSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { InvalidArgumentError, Option } from 'commander';
+import type { Config } from '../../agents/config.ts';
+import { PerdureError } from '../../agents/errors.ts';
+import type { Baseline } from '../../core/evals/types.ts';
+import { progressBar, redraw } from '../../terminal/progress.ts';
+import { readBaselines, saveBaselines } from '../evals/baselines.ts';
+import {
+  evaluate,
+  type Evaluated,
+  type EvalProgress,
+  type EvaluateOptions,
+  newEvalId,
+} from '../../testing/evals/evaluate.ts';
+import { type Evaluation, evaluation } from '../../testing/evals/evaluation.ts';
+import { junitOf } from '../evals/junit.ts';
+import { dollars, reportText } from '../evals/report.ts';
+import { shortDigest } from '../../util/hash.ts';
+import { present } from '../../util/json.ts';
+import { client, command, config, print } from '../command.ts';
+import { loadDefault } from '../config.ts';
+import { wholeNumber } from '../flags.ts';
+import { EXIT, onStop, UsageError } from '../process.ts';
+import { keyWarning } from '../project.ts';
+
+type Named = Evaluation & { name: string };
+
+/** The eval of `--against` has the id of the main eval with this after it, so that `--resume` finds both. */
+const AGAINST = '-against';
+
+export default command()
+  .argument('[paths...]', 'Eval files, or folders with *.eval.ts files (default: the whole project)')
+  .option('--baseline <file|id|last>', 'Compare with a file from --save, a stored eval, or the last one of that name')
+  .addOption(
+    new Option('--against <model>', 'Also try the agent on this model, and compare with that').conflicts('baseline'),
+  )
+  .option('--model <model>', 'Try the agent on this model in place of its own')
+  .option('--repeat <n>', 'How often each case is tried', wholeNumber)
+  .option('--concurrency <n>', 'How many tries are under way at once', wholeNumber)
+  .option('--max-cost <dollars>', 'Start no more tries once an eval has cost this much', amount)
+  .option('--label <text>', 'Tells this version from others, such as a commit')
+  .option('--resume', 'Go on with the eval whose process was stopped')
+  .option('--save <file>', 'Save the scores as a baseline to commit')
+  .option('--junit <file>', 'Write the results as JUnit XML')
+  .action(async (paths, flags) => {
+    const { repeat, concurrency, maxCost, model, against, label, save, junit } = flags;
+    const project = await config();
+    const evaluations = await loadAll(
+      paths.length > 0 ? paths : [project.root ?? '.'],
+      present({ repeat, concurrency, maxCost }),
+    );
+    // Whatever can be wrong with the flags is found before anything is paid for.
+    const baselines = await Promise.all(evaluations.map(({ name }) => findBaseline(flags.baseline, name)));
+    if (save && existsSync(save)) await readBaselines(save);
+    for (const file of [save, junit]) if (file) mkdirSync(dirname(file), { recursive: true });
+    const ids = await idsFor(evaluations, flags.resume);
+
+    onStop((signal) => {
+      redraw('');
+      console.error('Stopped. To go on without paying again, add --resume to the command.');
+      process.exit(signal === 'SIGINT' ? EXIT.interrupted : EXIT.terminated);
+    });
+    const reports: Evaluated[] = [];
+    for (const [index, defined] of evaluations.entries()) {
+      const id = ids[index]!;
+      const baseline = against
+        ? await run(project, defined, { id: id + AGAINST, model: against, label })
+        : baselines[index];
+      reports.push(await run(project, defined, { id, model, label, baseline }));
+    }
+    print(reports, reports.map(reportText).join('\n\n\n'));
+    if (save) await saveBaselines(save, reports);
+    if (junit) writeFileSync(junit, junitOf(reports));
+    if (reports.some(({ state }) => state !== 'passed')) process.exitCode = EXIT.failed;
+  });
+
+function amount(text: string): number {
+  if (Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('It takes a number above 0.');
+}
+
+async function loadAll(paths: string[], overrides: Partial<Evaluation>): Promise<Named[]> {
+  const files = paths.flatMap((path) => {
+    if (!existsSync(path)) throw new UsageError(`There is no file or folder ${path}.`);
+    if (!statSync(path).isDirectory()) return path;
+    const found = globSync('**/*.eval.{ts,mts,js,mjs}', {
+      cwd: path,
+      exclude: (name) => basename(name) === 'node_modules',
+    });
+    return found.sort().map((file) => join(path, file));
+  });
+  if (files.length === 0) throw new PerdureError('not_found', `There is no *.eval.ts file in ${paths.join(' or ')}.`);
+  const loaded: Named[] = [];
+  for (const file of new Set(files.map((path) => resolve(path)))) {
+    const defined = await loadDefault(file, 'evaluation({ agent, cases })', (given: Evaluation) => evaluation(given));
+    const name = defined.name ?? basename(file).replace(/(\.eval)?\.\w+$/, '');
+    if (loaded.some((other) => other.name === name))
+      throw new PerdureError(
+        'invalid_config',
+        `Two evals have the name "${name}". Give the one in ${file} its own name.`,
+      );
+    loaded.push({ ...evaluation({ ...defined, ...overrides }), name });
+  }
+  return loaded;
+}
+
+async function findBaseline(given: string | undefined, name: string): Promise<Baseline | undefined> {
+  if (given === undefined) return undefined;
+  if (existsSync(given) || given.endsWith('.json')) {
+    const saved = (await readBaselines(given)).find((one) => one.name === name);
+    return (
+      saved ?? Promise.reject(new PerdureError('not_found', `${given} has no eval "${name}". Add it with --save.`))
+    );
+  }
+  const { evals } = await client();
+  if (given !== 'last') return evals.get(given);
+  const last = (await evals.list({ name })).find(
+    ({ id, state }) => /passed|failed/.test(state) && !id.endsWith(AGAINST),
+  );
+  if (!last) console.error(`No eval "${name}" has ended yet, so this one has no baseline.`);
+  return last && evals.get(last.id);
+}
+
+/** The evals of one command share the start of their ids. So `--resume` also finds those that had already ended. */
+async function idsFor(evaluations: Named[], resume = false): Promise<string[]> {
+  const { evals } = await client();
+  const latest = (await Promise.all(evaluations.map(({ name }) => evals.list({ name, limit: 1 })))).flat();
+  const [open] = latest.filter(({ state }) => state === 'running').sort((a, b) => b.createdAt - a.createdAt);
+  if (resume && !open) throw new PerdureError('not_found', 'There is no unfinished eval to resume.');
+  if (open && !resume) console.error(`Starting afresh. To go on with the unfinished ${open.id} instead, add --resume.`);
+  const stem = resume ? open!.id.replace(/\.[\da-f]{4}(-against)?$/, '') : newEvalId();
+  return evaluations.map(({ name }) => `${stem}.${shortDigest(name).slice(0, 4)}`);
+}
+
+async function run(project: Config, defined: Named, options: EvaluateOptions): Promise<Evaluated> {
+  const warning = typeof defined.agent !== 'string' && !options.model && keyWarning(defined.agent);
+  if (warning) throw new PerdureError('invalid_config', warning);
+  const onProgress = ({ finished, total, cost }: EvalProgress) =>
+    redraw(`${defined.name} ${progressBar(finished, total)} ${dollars(cost)}`);
+  return evaluate(project, defined, { ...options, onProgress }, { survive: 'all' }).finally(() => redraw(''));
+}

@@ -1,0 +1,100 @@
+import assert from 'node:assert/strict';
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { perdure, projectFolder, ROOT } from '../support/cli.ts';
+import { pluck, unique, until } from '../support/engine.ts';
+import { storeAt } from '../support/resources.ts';
+
+/** `EVAL_CASES=500` runs the crash test at full size. */
+const CASES = Number(process.env.EVAL_CASES ?? 16);
+
+const CRASHING = `
+import { appendFileSync } from 'node:fs';
+import { agent, tool } from 'perdure';
+import { evaluation, judge, scriptedModel } from 'perdure/testing';
+
+const note = (...words) => appendFileSync('ledger', words.join(' ') + '\\n');
+const refund = tool({ name: 'refund', approval: true, run: (_, { user }) => note(user, 'EFFECT') });
+const model = scriptedModel(({ messages, output }) => {
+  const user = /user-\\d+/.exec(messages[0].text)[0];
+  note(user, output ? 'judge' : 'model');
+  // The last case waits for the second process, so that the first cannot finish before it is killed.
+  if (user === 'user-${CASES}' && !process.argv.includes('--resume')) return new Promise(() => {});
+  if (output) return { output: { reason: 'Fine.', pass: true } };
+  return messages.length === 1 ? { calls: [{ name: 'refund' }] } : 'Refunded.';
+});
+export default evaluation({
+  agent: agent({ id: 'support', model, tools: [refund] }),
+  cases: Array.from({ length: ${CASES} }, (_, index) => ({ input: 'user-' + (index + 1), user: 'user-' + (index + 1) })),
+  scorers: { noted: ({ input }) => (note(input, 'scorer'), true), kind: judge('It is kind.') },
+  concurrency: 4,
+});`;
+
+describe('perdure eval', function () {
+  this.timeout(240_000);
+
+  it(`survives kill -9 with none of ${CASES} cases run again once finished, and no real effect`, async function () {
+    this.timeout(240_000 + CASES * 2000);
+    const project = await projectFolder({ 'crash.eval.ts': CRASHING });
+    const ledger = join(project.cwd, 'ledger');
+    const lines = () => (existsSync(ledger) ? readFileSync(ledger, 'utf8').trim().split('\n') : []);
+    const first = perdure(['eval'], project);
+    const isHalfWay = () => lines().filter((line) => line.endsWith('judge')).length >= CASES / 2;
+    await until(
+      () => isHalfWay() || assert.equal(first.child.exitCode, null, first.output.stderr),
+      120_000 + CASES * 1000,
+    );
+    first.child.kill('SIGKILL');
+    await first;
+
+    const { evals } = await storeAt(join(project.cwd, '.perdure/store.db'));
+    const [{ plan }] = await evals.list({}, true);
+    const finished = new Set(pluck((await evals.results(plan.id)).results, 'input'));
+    assert.ok(finished.size >= CASES / 2 - 4 && finished.size < CASES, `${finished.size}`);
+    const before = lines().length;
+
+    const { code, stdout, stderr } = await perdure(['eval', '--resume', '--json'], project);
+    assert.equal(code, 0, stdout + stderr);
+    const [{ id, scores, simulated }] = JSON.parse(stdout);
+    assert.deepEqual([id, scores.kind.passed, simulated], [plan.id, CASES, { refund: { placeholder: CASES } }]);
+    assert.deepEqual(
+      lines()
+        .slice(before)
+        .filter((line) => finished.has(line.split(' ')[0])),
+      [],
+    );
+    assert.deepEqual(
+      lines().filter((line) => line.endsWith('EFFECT')),
+      [],
+    );
+    // Only a model call that was open at the crash is made again.
+    assert.ok(lines().filter((line) => /model|judge/.test(line)).length <= CASES * 3 + 4);
+  });
+
+  it('passes the example, and fails it against its saved baseline once the agent is worse', async () => {
+    const project = await projectFolder();
+    const file = (name) => join(project.cwd, name);
+    cpSync(join(ROOT, 'examples/evals'), project.cwd, { recursive: true });
+    const edit = (from, to) =>
+      writeFileSync(file('temporal.config.ts'), readFileSync(file('temporal.config.ts'), 'utf8').replace(from, to));
+    edit('agents: [support]', `$&, taskQueue: '${unique()}'`);
+    assert.equal((await perdure(['run', 'support', 'Where is order 9'], project)).code, 0);
+
+    const good = await perdure(['eval', '.', 'backtest.ts', '--save', 'baseline.json'], project);
+    assert.equal(good.code, 0, good.stdout + good.stderr);
+    assert.match(good.stdout, /refund: 1 call got a placeholder[^]*kind +1.00 .*model-labelled[^]*got a stand-in/);
+    assert.match(good.stdout, /of 1 try, 0 made other calls/);
+    assert.doesNotMatch(good.stdout + readFileSync(file('baseline.json'), 'utf8'), /Paid for|Refund order|Sorry/);
+
+    edit("'delivered' : 'lost'", "'lost' : 'delivered'");
+    const bad = await perdure(
+      'eval orders.eval.ts --repeat 3 --baseline baseline.json --junit out/junit.xml'.split(' '),
+      project,
+    );
+    assert.equal(bad.code, 1, bad.stdout + bad.stderr);
+    assert.match(bad.stdout, /right +1.00 +0.00 +-1.00[^]*Cases that got worse[^]*Failed. "right" scored 0, under/);
+    const junit = readFileSync(file('out/junit.xml'), 'utf8');
+    assert.match(junit, /<testsuite name="orders" tests="7" failures="7">[^]*careful: 0. It called refund {&#34;order/);
+    assert.match((await perdure(['evals'], project)).stdout, /orders +failed[^]*refunds +passed/);
+  });
+});

@@ -1,0 +1,49 @@
+// An eval has no people, so the case decides its runs' approvals and answers their questions.
+import { isDeepStrictEqual } from 'node:util';
+import { PerdureError } from '../../agents/errors.ts';
+import type { StandIns } from '../../agents/stand-ins.ts';
+import { wireName } from '../../agents/tool.ts';
+import type { Run } from '../../client/run.ts';
+import type { EvalCase } from '../../core/evals/types.ts';
+import type { Pending } from '../../core/events.ts';
+import { isObject } from '../../util/json.ts';
+
+/** The name that the log gives for an eval's decisions. */
+const by = 'eval';
+
+function valueFor<Value>(values: Record<string, Value> = {}, name: string): Value | undefined {
+  return Object.entries(values).find(([key]) => key === name || wireName(key) === name)?.[1];
+}
+
+/** Safe to repeat. Throws if the case has no answer, since the run would wait for ever. */
+export async function answer(run: Run, pending: Pending, tried: EvalCase, standIns: StandIns): Promise<void> {
+  const { id, kind, tool, keys = [] } = pending;
+  const { approve, answers, recorded } = tried;
+  const input = await run.load(pending.input);
+  const ofTool = recorded?.calls.filter(({ name }) => name === tool) ?? [];
+  const same = ofTool.find((call) => isDeepStrictEqual(call.input, input));
+  const lacking = (name: string) =>
+    new PerdureError('invalid_input', `The run waits for "${name}". Give it in the case's answers.`);
+
+  if (kind === 'approval') {
+    const given = typeof approve === 'boolean' ? approve : valueFor(approve, tool);
+    const byDefault = standIns.get(tool) !== 'real' && same?.outcome !== 'rejected';
+    await ((given ?? byDefault) ? run.approve(id, { by }) : run.reject(id, { by }));
+  } else if (kind === 'response') {
+    // A model rarely words a question in the same way twice, so any recorded answer to the tool will do.
+    const earlier = same ?? ofTool.find(({ outcome }) => outcome === 'ok');
+    // All of a flow's questions have the name `ask`, so an answer may also be given under its question.
+    const question = isObject(input) && typeof input.question === 'string' ? input.question : tool;
+    const given = valueFor(answers, question) ?? valueFor(answers, tool);
+    if (given !== undefined) await run.respond(id, given, { by });
+    else if (earlier?.outcome === 'ok') await run.respond(id, earlier.output, { by });
+    else if (earlier) await run.reject(id, { by, kind });
+    else throw lacking(tool === 'ask' ? question : tool);
+  } else {
+    for (const key of keys) {
+      const given = valueFor(answers, key);
+      if (given === undefined) throw lacking(key);
+      await run.provide(key, given, { by });
+    }
+  }
+}

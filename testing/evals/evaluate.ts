@@ -1,0 +1,204 @@
+// Runs an eval as a flow, on a worker and a task queue of its own. The flow has one step for each try. Cases and results
+// are in the store's own tables and not in the flow's log, so that erasing a user can reach them.
+import { isDeepStrictEqual } from 'node:util';
+import { type AgentDefinition, modelsOf } from '../../agents/agent.ts';
+import { type Config, defineConfig } from '../../agents/config.ts';
+import { checkOptions, PerdureError } from '../../agents/errors.ts';
+import { defineFlow } from '../../agents/flow.ts';
+import { type ModelChoice, modelName } from '../../agents/model.ts';
+import type { StandIns } from '../../agents/stand-ins.ts';
+import { wireName } from '../../agents/tool.ts';
+import type { DirectClient } from '../../client/direct/client.ts';
+import { start } from '../../client/direct/start.ts';
+import { compare, regressionsIn } from '../../core/evals/compare.ts';
+import { totalsOf } from '../../core/evals/totals.ts';
+import type { Baseline, Comparison, EvalPlan, EvalReport, EvalResult } from '../../core/evals/types.ts';
+import { catalogOf, requireAgent } from '../../engine/catalog.ts';
+import { checkName } from '../../engine/runs/checks.ts';
+import type { RunRow } from '../../store/database.ts';
+import { tryId } from '../../store/evals.ts';
+import { shortDigest } from '../../util/hash.ts';
+import { present } from '../../util/json.ts';
+import { type Hosting, startWorker } from '../../workers/worker.ts';
+import { TASK_QUEUE } from '../../workflows/contract.ts';
+import { triesOf } from './cases.ts';
+import { type Evaluation, evaluation } from './evaluation.ts';
+import { Judges } from './judges.ts';
+import { catalogWith, checkToolNames, onModel } from './subject.ts';
+import { runTry, type Setup } from './try.ts';
+
+/** How far an eval has come. */
+export type EvalProgress = {
+  /** The eval's id. */
+  id: string;
+  /** How many tries have a result. */
+  finished: number;
+  /** How many tries there are. */
+  total: number;
+  /** What the finished tries have cost, in US dollars. */
+  cost: number;
+};
+
+/** The options of `evaluate()`. */
+export interface EvaluateOptions {
+  /** The eval's id. The same id resumes an eval whose process died, or gives the report of one that has ended. */
+  id?: string;
+  /** Tries the agent on this model in place of its own. Its subagents keep theirs. */
+  model?: ModelChoice;
+  /** Text that tells this version from others, such as a commit. */
+  label?: string;
+  /** An earlier report, or the id of a stored eval. The eval fails if it is worse by more than chance explains. */
+  baseline?: Baseline | string;
+  /** Called at the start, and after each try. */
+  onProgress?(this: void, progress: EvalProgress): void;
+}
+
+/** What `evaluate()` returns. */
+export type Evaluated = EvalReport & {
+  /** Set if there was a baseline. */
+  comparison?: Comparison;
+};
+
+const FLOW_ID = 'perdure-eval';
+/** A step only waits for its runs, which have limits of their own. It is tried again if the store or Temporal was down. */
+const STEP = { idempotent: true, timeout: '30d', retries: 20 };
+
+export const newEvalId = () => `eval-${crypto.randomUUID().slice(0, 8)}`;
+
+export async function evaluate(config: Config, defined: Evaluation, options: EvaluateOptions = {}, hosting?: Hosting) {
+  checkOptions('evaluate()', options, 'id model label baseline onProgress');
+  const { id = newEvalId(), model, label } = options;
+  checkName('id', id, 150);
+  if (label !== undefined) checkName('label', label);
+  const { agent: given, scorers: named, tools, real } = evaluation(defined);
+  const agent = typeof given === 'string' ? await requireAgent(catalogOf(defineConfig(config)), given) : given;
+  const tested = model ? await onModel(agent, model) : agent;
+  const scorers = Object.keys(named ?? {}).length > 0 ? named! : { completed: () => true };
+  const standIns: StandIns = new Map(
+    [...Object.entries(tools ?? {}), ...(real ?? []).map((name) => [name, 'real'] as const)].flatMap(
+      ([name, standIn]) =>
+        // A tool is called by its wire name, and a flow's step by its own.
+        [name, wireName(name)].map((key) => [key, standIn] as const),
+    ),
+  );
+
+  // After a crash the worker takes up the flow's steps at once, so they wait here until the eval is set up.
+  const ready = Promise.withResolvers<(position: number, signal: AbortSignal) => Promise<void>>();
+  const flow = defineFlow({
+    id: FLOW_ID,
+    async run(input, f) {
+      const { total, concurrency } = input as { total: number; concurrency: number };
+      const positions = Array.from({ length: total }, (_, index) => index + 1);
+      const step = (position: number) =>
+        f.step('try', async ({ signal }) => (await ready.promise)(position, signal), STEP);
+      await f.map(positions, step, { concurrency, name: 'tries' });
+      return 'Done.';
+    },
+  });
+  const judges = new Judges();
+  const ownSteps: StandIns = new Map([['try', 'real']]);
+  const catalog = {
+    ...catalogWith(config, [tested, judges.agent, flow]),
+    standIns: (run: RunRow) => (run.eval !== id ? undefined : run.id === id ? ownSteps : standIns),
+  };
+  const taskQueue = `${config.taskQueue ?? TASK_QUEUE}-eval-${shortDigest(id)}`;
+  // This worker must not deliver the project's notifications, prune its runs, or add to its metrics.
+  const own = { ...config, taskQueue, on: undefined, retention: undefined, telemetry: undefined };
+  const worker = await startWorker(own, { catalog }, hosting);
+  try {
+    const { client } = worker;
+    const setup = { id, backend: client.backend, agent, scorers, standIns, judges };
+    const baseline = typeof options.baseline === 'string' ? await client.evals.get(options.baseline) : options.baseline;
+    const plan = await prepare(setup, tested, defined, label, config.root);
+    ready.resolve(await stepsOf(setup, plan, defined, options));
+    const running = runFlow(client, plan, defined.concurrency ?? 8);
+    await Promise.race([running, worker.stopped.then(() => running)]);
+    return await conclude(client, plan, defined, baseline);
+  } finally {
+    ready.promise.catch(() => {});
+    ready.reject(new Error('The eval could not be set up.'));
+    await worker.stop();
+  }
+}
+
+/** Stores the plan and the cases, unless the eval is being resumed. */
+async function prepare(setup: Setup, tested: AgentDefinition, defined: Evaluation, label?: string, root?: string) {
+  const { id, backend, scorers } = setup;
+  const { engine } = backend;
+  const { name, threshold, repeat } = defined;
+  const least = (scorer: string) => (typeof threshold === 'number' ? threshold : (threshold?.[scorer] ?? 1));
+  const [model] = tested.flow ? [] : modelsOf(tested).map(modelName);
+  const wanted = {
+    id,
+    name: name ?? tested.id,
+    agent: tested.id,
+    ...present({ model }),
+    repeat: repeat ?? 1,
+    thresholds: Object.fromEntries(Object.keys(scorers).map((scorer) => [scorer, least(scorer)])),
+  };
+  await checkToolNames(engine, tested, defined);
+  const earlier = (await engine.store.evals.get(id))?.plan;
+  if (earlier && isDeepStrictEqual(earlier, { ...earlier, ...wanted })) return earlier;
+  if (earlier)
+    throw new PerdureError('conflict', `Eval ${id} was started with another agent, model, repeat or scorers.`);
+  if ((await engine.store.runs.get(id)) || (await engine.store.runs.wasDeleted(id)))
+    throw new PerdureError('conflict', `The id ${id} has been used. Give the eval another.`);
+
+  const tries = await triesOf(engine, tested, defined, root);
+  const plan: EvalPlan = { ...wanted, ...present({ label }), cases: tries.length / wanted.repeat };
+  await engine.store.evals.create(plan, tries);
+  return plan;
+}
+
+const spentOn = ({ cost, judgeCost }: EvalResult) => (cost ?? 0) + (judgeCost ?? 0);
+
+/** Returns what the flow's step does for one try. */
+async function stepsOf(setup: Setup, plan: EvalPlan, { maxCost }: Evaluation, { onProgress }: EvaluateOptions) {
+  const { id } = plan;
+  const { store } = setup.backend.engine;
+  const { results } = await store.evals.results(id);
+  const cost = results.reduce((sum, result) => sum + spentOn(result), 0);
+  const progress = { id, finished: results.length, total: plan.cases * plan.repeat, cost };
+  onProgress?.({ ...progress });
+
+  return async (position: number, signal: AbortSignal) => {
+    const stored = await store.evals.tryAt(id, position);
+    if (!stored || stored.isFinished) return;
+    const left = (maxCost ?? Infinity) - progress.cost;
+    if (left <= 0 && !(await store.runs.get(tryId(id, position)))) return;
+    const budget = maxCost && (left > 0 ? left : maxCost);
+    const result = await runTry({ ...setup, ...stored, position, budget: budget ?? undefined, signal });
+    if (!(await store.evals.finishTry(id, position, result))) return;
+    progress.finished++;
+    progress.cost += spentOn(result);
+    onProgress?.({ ...progress });
+  };
+}
+
+async function runFlow(client: DirectClient, { id, cases, repeat }: EvalPlan, concurrency: number): Promise<void> {
+  const { engine } = client.backend;
+  if ((await engine.store.evals.get(id))?.totals) return;
+  // An eval that is resumed keeps its concurrency.
+  if (!(await engine.store.runs.get(id)))
+    await start(engine, FLOW_ID, { id, input: { total: cases * repeat, concurrency }, eval: { id } });
+  await (await client.get(id)).result();
+}
+
+/** Stores the totals and the verdict, and returns the report. */
+async function conclude(
+  client: DirectClient,
+  plan: EvalPlan,
+  { maxCost }: Evaluation,
+  baseline?: Baseline,
+): Promise<Evaluated> {
+  const { evals } = client.backend.engine.store;
+  const { results, unfinished } = await evals.results(plan.id);
+  const totals = totalsOf(plan, results, unfinished);
+  if (unfinished > 0 && maxCost) totals.problems.unshift(`It reached its cost limit of $${maxCost}.`);
+  const comparison = baseline && compare(baseline, { ...plan, results });
+  if (comparison) totals.problems.push(...regressionsIn(comparison));
+  // If an eval that has ended is read again, its stored totals stand. Erasure may have taken some of its results since.
+  if (!(await evals.get(plan.id))?.totals) await evals.finish(plan.id, totals);
+  const state = totals.problems.length > 0 ? 'failed' : 'passed';
+  return { ...(await client.evals.get(plan.id)), ...totals, state, ...present({ comparison }) };
+}
