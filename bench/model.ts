@@ -2,11 +2,13 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { answerTo, MODEL, TOOL_NAMES } from './workload.ts';
+import { answerTo, MODEL, SLOW_TOOL, TOOL_NAMES } from './workload.ts';
 
 const now = () => performance.timeOrigin + performance.now();
 const textOf = (content) => (typeof content === 'string' ? content : content.map(({ text }) => text).join(''));
 let ids = 0;
+/** When the last reply with `reads` ended. */
+let readsEndedAt;
 
 function scriptIn(input) {
   for (const { role, content } of input.toReversed()) {
@@ -18,11 +20,16 @@ function scriptIn(input) {
 function nextItems({ input }) {
   const script = scriptIn(input);
   if (!script) return { text: 'The gist.' };
-  const { steps = 0, size = 0, width = 1, tool, query, compacted, say } = script;
+  const { steps = 0, size = 0, width = 1, tool, query, compacted, say, reads } = script;
   const since = input.findLastIndex(({ role }) => role === 'user');
   const results = input
     .slice(since)
     .flatMap(({ type, output }) => (type === 'function_call_output' ? textOf(output) : []));
+  if (reads && results.length > 0) return { text: `${now() - readsEndedAt}` };
+  if (reads) {
+    const read = (took, page) => ({ name: SLOW_TOOL, arguments: JSON.stringify({ page, size: took }) });
+    return { script, calls: reads.map(read) };
+  }
   // After a compaction only the latest pages are left, and they say how far the run has got.
   const read = compacted ? Number(/\d+/.exec(results.at(-1) ?? '0')[0]) : results.length / width;
   if (read < steps) {
@@ -40,7 +47,7 @@ function nextItems({ input }) {
 
 async function respond(request, response) {
   const body = await json(request);
-  const { text, calls, script: { tokens = 0, every = 0 } = {} } = nextItems(body);
+  const { text, calls, script: { tokens = 0, every = 0, reads } = {} } = nextItems(body);
   const message = (said) => ({
     type: 'message',
     id: `msg_${ids++}`,
@@ -72,10 +79,13 @@ async function respond(request, response) {
     output,
     usage,
   });
-  if (!body.stream)
+  if (!body.stream) {
+    // Each of the `reads` takes `every` milliseconds to write, whether it is streamed or not.
+    if (reads) readsEndedAt = await sleep(reads.length * every).then(now);
     return response
       .writeHead(200, { 'content-type': 'application/json' })
       .end(JSON.stringify(whole(calls?.map(call) ?? [message(text)])));
+  }
 
   response.writeHead(200, { 'content-type': 'text/event-stream' });
   const send = (type, fields) => response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
@@ -88,7 +98,10 @@ async function respond(request, response) {
   for (let count = 0; count < tokens && !response.destroyed; count++, await sleep(every)) say(`${now().toFixed(2)} `);
   if (text && !tokens) say(text);
   const output = calls?.map(call) ?? [message(said)];
-  output.forEach((item, output_index) => send('response.output_item.done', { output_index, item }));
+  for (const [output_index, item] of output.entries()) {
+    if (reads) readsEndedAt = await sleep(every).then(now);
+    send('response.output_item.done', { output_index, item });
+  }
   send('response.completed', { response: whole(output) });
   response.end();
 }

@@ -20,3 +20,8 @@ export function lookUp({ page, size, seed = Math.random() * 2 ** 31 }) {
 
 /** What the model answers once it has seen every page whole. */
 export const answerTo = ({ steps, size }) => `Read ${steps} pages of ${size} characters.`;
+
+/** The only tool of a task with `reads`. It takes `size` milliseconds. */
+export const SLOW_TOOL = 'slow_lookup';
+export const slowLookUp = (input) => new Promise((resolve) => setTimeout(resolve, input.size, lookUp(input)));
+export const toolNamesFor = (task) => (task.reads ? [SLOW_TOOL] : TOOL_NAMES);

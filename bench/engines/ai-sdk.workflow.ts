@@ -1,7 +1,7 @@
 import { temporalProvider } from '@temporalio/ai-sdk/workflow';
 import { proxyActivities } from '@temporalio/workflow';
 import { generateText, jsonSchema, stepCountIs, tool } from 'ai';
-import { DESCRIPTION, INSTRUCTIONS, MODEL, SCHEMA, TOOL_NAMES } from '../workload.ts';
+import { DESCRIPTION, INSTRUCTIONS, MODEL, SCHEMA, toolNamesFor } from '../workload.ts';
 
 const activities = proxyActivities({ startToCloseTimeout: '1m' });
 
@@ -12,7 +12,7 @@ export async function read(task) {
     model: temporalProvider.languageModel(MODEL),
     system: INSTRUCTIONS,
     prompt: JSON.stringify(task),
-    tools: Object.fromEntries(TOOL_NAMES.map((name) => [name, toolFor(name)])),
+    tools: Object.fromEntries(toolNamesFor(task).map((name) => [name, toolFor(name)])),
     stopWhen: stepCountIs(10_000),
   });
   return text;

@@ -1,3 +1,6 @@
 import { onTemporal } from './temporal.ts';
 
-export default (options) => onTemporal('floor', options);
+export default async function start({ perStep, ...options }) {
+  const engine = await onTemporal('floor', options);
+  return { run: (task) => engine.run({ ...task, perStep }) };
+}

@@ -3,8 +3,8 @@ import { answerTo } from '../workload.ts';
 
 const { nothing } = proxyActivities({ startToCloseTimeout: '1m' });
 
-/** As many empty activities as a run has model and tool calls. */
+/** `perStep` empty activities for each step, and one for the answer. */
 export async function read(task) {
-  for (let call = 0; call < task.steps * 2 + 1; call++) await nothing();
+  for (let call = 0; call < task.steps * task.perStep + 1; call++) await nothing();
   return answerTo(task);
 }

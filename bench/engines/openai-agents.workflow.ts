@@ -1,9 +1,9 @@
 import { Agent } from '@openai/agents-core';
 import { activityAsTool, TemporalOpenAIRunner } from '@temporalio/openai-agents/workflow';
-import { DESCRIPTION, INSTRUCTIONS, MODEL, SCHEMA, TOOL_NAMES } from '../workload.ts';
+import { DESCRIPTION, INSTRUCTIONS, MODEL, SCHEMA, toolNamesFor } from '../workload.ts';
 
 export async function read(task) {
-  const tools = TOOL_NAMES.map((name) =>
+  const tools = toolNamesFor(task).map((name) =>
     activityAsTool({ name, description: DESCRIPTION, parameters: SCHEMA }, { startToCloseTimeout: '1m' }),
   );
   const agent = new Agent({ name: 'reader', instructions: INSTRUCTIONS, model: MODEL, tools });

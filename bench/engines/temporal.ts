@@ -3,7 +3,7 @@ import { Client } from '@temporalio/client';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { lookUp, TOOL_NAMES } from '../workload.ts';
+import { lookUp, SLOW_TOOL, slowLookUp, TOOL_NAMES } from '../workload.ts';
 
 const logger = new DefaultLogger('ERROR');
 
@@ -19,6 +19,7 @@ export async function onTemporal(name, { config, bundleTo, bundle }, { plugin, c
   const connection = await NativeConnection.connect({ address: temporal.address, grpcCompression: { codec: 'none' } });
   const activities = {
     ...Object.fromEntries(TOOL_NAMES.map((tool) => [tool, async (input) => lookUp(input)])),
+    [SLOW_TOOL]: slowLookUp,
     nothing: async () => {},
   };
   void (

@@ -1,108 +1,69 @@
-// Steps a second, history, memory and CPU, side by side on one server.
-import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+// Perdure beside the other engines on one server, with each of its targets next to the figure.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { historySize, median, megabytes, ms, table } from '../rig.ts';
-import { answerTo } from '../workload.ts';
+import { postgresUrl } from '../../test/support/postgres.ts';
+import { COLUMNS, loadInTurn, report, startEngines } from '../load.ts';
+import { extendingRequests } from '../prefix.ts';
+import { median, ms, repeat, table } from '../rig.ts';
 
+/** Memory is read this long after the last load, when V8 has given back what it would. */
 const IDLE_MS = 30_000;
-const WORK = [
-  { steps: 10, size: 2000, count: 20 },
-  { steps: 40, size: 4000, count: 10 },
-  { steps: 100, size: 4000, count: 1 },
-];
-const COLUMNS = WORK.map(({ steps, count }) => `${steps} steps, ${count} at once`);
-const ENGINES = {
-  Perdure: ['perdure'],
-  'openai-agents': ['openai-agents'],
-  'ai-sdk': ['ai-sdk'],
-  'Perdure, quick tools': ['perdure', { quick: true }],
-  'openai-agents, useLocalActivity': ['openai-agents', { useLocalActivity: true }],
-  Floor: ['floor'],
-  LangGraph: ['langgraph'],
-};
-/** Each engine goes first once, so that none always finds the server fresh. */
-const ROUNDS = Number(process.env.ROUNDS ?? Object.keys(ENGINES).length);
-const HAS_PROC = process.platform === 'linux';
-
-/** Steps a second. A run with a wrong answer fails the benchmark. */
-export async function measure(engine, { count, ...task }) {
-  const { results, seconds } = await engine.call('load', task, count);
-  for (const { output } of results) assert.equal(output, answerTo(task));
-  return { rate: (task.steps * count) / seconds, id: results[0].id };
-}
-
-/** Milliseconds of CPU that all threads of a process have used. */
-function cpuOf(pid) {
-  if (!HAS_PROC) return NaN;
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ').slice(13);
-  return (Number(user) + Number(system)) * 10;
-}
-
-async function sample(rig, engine, work) {
-  const pids = [engine.pid, rig.server.pid];
-  const before = pids.map(cpuOf);
-  const measured = await measure(engine, work);
-  const [worker, server] = pids.map((pid, index) => (cpuOf(pid) - before[index]) / (work.steps * work.count));
-  return { ...measured, worker, server };
-}
+/** A reply of four reads that takes 2 s to write. The first read takes 1.5 s, and the others 0.1 s. */
+const READS = { reads: [1500, 100, 100, 100], every: 500 };
 
 export default async function peers(rig) {
-  const engines = [];
-  for (const [label, [name, options]] of Object.entries(ENGINES)) {
-    engines.push({ label, ...(await rig.engine(name, options)), samples: WORK.map(() => []) });
-    await measure(engines.at(-1), WORK[0]);
-  }
-  for (let round = 0; round < ROUNDS; round++) {
-    const order = [...engines.slice(round % engines.length), ...engines.slice(0, round % engines.length)];
-    for (const [index, work] of WORK.entries()) {
-      for (const engine of order) engine.samples[index].push(await sample(rig, engine, work));
-    }
-  }
+  const onPostgres = async () => ({ ...rig.place(), store: await postgresUrl() });
+  // Engines that are compared with each other are next to each other, so that they meet the machine in the same state.
+  const engines = await startEngines(rig, {
+    "Perdure, read-only tools, in the SDK's sandbox": ['perdure', { readOnly: true, sandbox: 'sdk' }],
+    'Perdure, read-only tools, on Postgres': ['perdure', { readOnly: true, config: await onPostgres() }],
+    'Perdure, read-only tools': ['perdure', { readOnly: true }],
+    'openai-agents, useLocalActivity': ['openai-agents', { useLocalActivity: true }],
+    'openai-agents': ['openai-agents'],
+    'Perdure, tools with effects': ['perdure'],
+    'Perdure, tools with effects, on Postgres': ['perdure', { config: await onPostgres() }],
+    'ai-sdk': ['ai-sdk'],
+  });
+  const [sandboxed, readingOnPostgres, reading, local, agents, acting, actingOnPostgres, aiSdk] = engines;
+  const others = [agents, aiSdk, local];
+  await loadInTurn(rig, engines);
+  const idle = sleep(IDLE_MS);
+  const { extending, requests } = await extendingRequests(rig);
+  await idle;
+  await report(rig, engines);
 
-  // So that every engine has been idle, and V8 has given back what it would.
-  await sleep(IDLE_MS);
-  await reportSpeed(engines, await rig.client());
-  reportRatios(engines);
-  if (HAS_PROC) reportCpu(engines);
+  const gaps = [];
+  for (const { call } of [reading, ...others])
+    gaps.push(median(await repeat(3, async () => Number((await call('run', READS)).output))));
+  const [gap, peersGap] = [gaps[0], Math.min(...gaps.slice(1))];
+  const memoryOf = (some) => some.map(({ memory }) => memory.now);
+  const memory = Math.max(...memoryOf([reading, acting])) / Math.min(...memoryOf(others));
+
+  table(
+    'Targets',
+    ['Measure', 'Figure', 'Target', 'Met'],
+    [
+      ...ratios("Read-only tools, against the peers' fastest setting", reading, others, [2.25, 2.5, 2.5]),
+      ...ratios("The same in the SDK's sandbox", sandboxed, others),
+      ...ratios("Tools with effects, against the peers' defaults", acting, [agents, aiSdk], [1.7, 2, 2.5]),
+      ...ratios('Tools with effects, Postgres as a share of SQLite', actingOnPostgres, [acting], [0.95, 0.95, 0.95]),
+      ...ratios('Read-only tools, Postgres as a share of SQLite', readingOnPostgres, [reading], [0.95, 0.95, 0.95]),
+      row('From the end of a reply of four reads to the next request', ms(gap), 'under 150 ms', gap < 150),
+      row(`The same, as a share of the peers' best, ${ms(peersGap)}`, gap / peersGap, 'at most 0.2', gap <= peersGap / 5),
+      row('Requests that only extend the one before', `${extending} of ${requests}`, 'all', extending === requests),
+      row('Worker memory after the load, against the leanest peer', memory, 'at most 0.6', memory <= 0.6),
+    ],
+  );
 }
 
-const medianOf = (samples, field) => median(samples.map((each) => each[field]));
-
-async function reportSpeed(engines, client) {
-  const rows = [];
-  for (const { label, samples, call } of engines) {
-    const { id } = samples[1].at(-1);
-    const history = id ? megabytes(await historySize(client, id)) : '';
-    const { now, peak } = await call('memory');
-    const rates = samples.map((each) => medianOf(each, 'rate').toFixed(0));
-    rows.push([label, ...rates, history, `${megabytes(now)}, ${megabytes(peak)}`]);
-  }
-  const header = ['Engine', ...COLUMNS, 'History of 40 steps', 'Memory afterwards, and its peak'];
-  table(`Steps a second, median of ${ROUNDS} rounds`, header, rows);
+function row(measure, figure, target, isMet) {
+  const shown = typeof figure === 'number' ? figure.toFixed(2) : figure;
+  return [measure, shown, target ?? '', target ? (isMet ? 'yes' : 'no') : ''];
 }
 
-function reportRatios(engines) {
-  const rateOf = (label, index) => medianOf(engines.find((engine) => engine.label === label).samples[index], 'rate');
-  const against = (own, others) => [
-    own,
-    others.join(', '),
-    ...WORK.map((_, index) => {
-      const best = Math.max(...others.map((other) => rateOf(other, index)));
-      return `${(rateOf(own, index) / best).toFixed(2)}x`;
-    }),
-  ];
-  const defaults = ['openai-agents', 'ai-sdk'];
-  const rows = [
-    against('Perdure', defaults),
-    against('Floor', defaults),
-    against('Perdure, quick tools', [...defaults, 'openai-agents, useLocalActivity']),
-  ];
-  table('Ratios of those medians', ['Engine', 'Against the fastest of', ...COLUMNS], rows);
-}
-
-function reportCpu(engines) {
-  const cell = (samples) => `${ms(medianOf(samples, 'worker'))}, ${ms(medianOf(samples, 'server'))}`;
-  const rows = engines.map(({ label, samples }) => [label, ...samples.map(cell)]);
-  table("CPU time a step: the worker's, and the server's", ['Engine', ...COLUMNS], rows);
+/** For each load, the engine's speed as a multiple of the fastest of `others`. */
+function ratios(measure, { rates }, others, targets = []) {
+  return COLUMNS.map((load, index) => {
+    const ratio = rates[index] / Math.max(...others.map((other) => other.rates[index]));
+    return row(`${measure}: ${load}`, ratio, targets[index], ratio >= targets[index]);
+  });
 }

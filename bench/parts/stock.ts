@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { median, ms, repeat, table, until } from '../rig.ts';
-import { measure } from './peers.ts';
+import { measure } from '../load.ts';
 
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
