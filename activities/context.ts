@@ -6,6 +6,7 @@ import { hasCode, PerdureError } from '../agents/errors.ts';
 import type { RunInfo } from '../agents/tool.ts';
 import type { Conversation } from '../core/conversation/fold.ts';
 import { type Call, FORMAT, type NewEvent, type Traits } from '../core/events.ts';
+import type { State } from '../core/state.ts';
 import { Conversations } from '../engine/conversation/cache.ts';
 import { recall } from '../engine/conversation/recall.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -93,8 +94,10 @@ export function writerFor({ store }: WorkerContext, needs = store.id): Writer {
   throw new PerdureError('unavailable', `Run ${workflowId} is in store ${wanted}, not in ${store.id}. ${advice}`);
 }
 
-export function append(worker: WorkerContext, batch: Batch): Promise<Appended> {
-  return worker.store.log.append(writerFor(worker, batch.store), batch);
+export async function append(worker: WorkerContext, batch: Batch): Promise<Appended> {
+  const appended = await worker.store.log.append(writerFor(worker, batch.store), batch);
+  worker.conversations.note(appended.run, appended.added);
+  return appended;
 }
 
 /**
@@ -104,18 +107,18 @@ export function append(worker: WorkerContext, batch: Batch): Promise<Appended> {
 export async function afterAppend(
   worker: WorkerContext,
   batch: Batch,
-  work: (context: RunContext, head: string | null) => Promise<NewEvent[]>,
+  work: (context: RunContext, head: string | null, state: State) => Promise<NewEvent[]>,
   ifUnresolved?: (run: RunRow, error: Unresolved) => NewEvent[],
 ): Promise<ActivityResult> {
-  const { stored, run } = await append(worker, batch);
+  const { stored, run, state } = await append(worker, batch);
   let context: RunContext;
   try {
-    context = await contextOf(worker, run, { after: stored.head, events: [] });
+    context = await contextOf(worker, run, { after: stored.head, events: [] }, state);
   } catch (error) {
     if (error instanceof Unresolved && ifUnresolved) return { ...stored, facts: ifUnresolved(run, error) };
     throw error;
   }
-  const events = await work(context, stored.head).catch((error: unknown) => {
+  const events = await work(context, stored.head, state).catch((error: unknown) => {
     throw hasCode(error, 'hook_error')
       ? new PerdureError('hook_error', withoutContext(context, messageOf(error)))
       : error;
@@ -137,13 +140,14 @@ async function contextOf(
   worker: WorkerContext,
   run: RunRow,
   { after, events }: Omit<Batch, 'store'>,
+  state = worker.store.runs.stateOf(run),
 ): Promise<RunContext> {
   worker.catalog.checkRun?.(run);
   let loading: Promise<Conversation> | undefined;
   const conversation = () => (loading ??= worker.conversations.at(run, after, events));
 
   // After a reset in Temporal, the row may have a holder that these events do not lead to. So the conversation decides.
-  const holders = worker.store.runs.stateOf(run).holders && (await conversation()).holders;
+  const holders = state.holders && (await conversation()).holders;
   const id = holders?.at(-1) ?? run.agent;
   let agent = await worker.catalog.find(id).catch(() => undefined);
   if (!agent || agent.source !== undefined) agent = await findAgent(worker, id, (await conversation()).base.source);

@@ -1,4 +1,4 @@
-// Usage: node scripts/setup.mjs [--for-tests] COMMAND...
+// Usage: node scripts/setup.mjs [--for-tests | --with-postgres] COMMAND...
 // Installs what the checkout lacks, then runs the command. Plain JavaScript, because it must start on an old Node.
 import { spawn, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
@@ -8,7 +8,8 @@ import { fileURLToPath } from 'node:url';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const isWindows = process.platform === 'win32';
 const forTests = process.argv[2] === '--for-tests';
-const [command, ...args] = process.argv.slice(forTests ? 3 : 2);
+const withPostgres = forTests || process.argv[2] === '--with-postgres';
+const [command, ...args] = process.argv.slice(withPostgres ? 3 : 2);
 
 const node = {
   packages: ['nodejs=24'],
@@ -39,8 +40,8 @@ const llama = {
 };
 
 provide([node, temporal], join(root, '.tools'));
+if (withPostgres) provide([postgres], postgresPrefix());
 if (forTests) {
-  provide([postgres], postgresPrefix());
   provide([llama], join(root, '.tools/llama'));
   provideChromium();
 }

@@ -1,10 +1,11 @@
 // Large values are stored here as blobs, and events and Temporal's history hold only a small reference (`Ref`) to each.
+import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import { isRef, preview, type Ref } from '../core/ref.ts';
 import { digest } from '../util/hash.ts';
 import { isTooDeep, type Json, MAX_DEPTH } from '../util/json.ts';
 import { chunks, type Db, type Sql } from './database.ts';
-import { hasTombstone, ownerOf } from './deletion/tombstones.ts';
+import { ownerOf, tombstonesOf } from './deletion/tombstones.ts';
 import { encryptText } from './encryption/keyring.ts';
 
 /**
@@ -67,15 +68,21 @@ export class Blobs {
 
   async save(scope: string, stash: Stash, tx?: Db): Promise<void> {
     if (stash.blobs.size === 0) return;
-    if (!tx) return this.#sql.write((own) => this.save(scope, stash, own));
+    if (!tx)
+      return this.#sql.write((own) => this.save(scope, stash, own), {
+        isQuiet: true,
+        isSingle: stash.blobs.size === 1,
+      });
     // A step that was under way when its run was deleted must leave nothing behind.
-    if (await hasTombstone(this.#sql, tx, ownerOf(scope))) return;
+    const tombstones = tombstonesOf(this.#sql, tx, ownerOf(scope));
     const created_at = Date.now();
     // Sorted, or two transactions that save the same values could deadlock.
     for (const id of [...stash.blobs.keys()].sort()) {
+      const data = encryptText(this.#sql.codec.keyring, stash.blobs.get(id)!);
       await tx
         .insertInto('blobs')
-        .values({ scope, id, created_at, data: encryptText(this.#sql.codec.keyring, stash.blobs.get(id)!) })
+        .columns(['scope', 'id', 'created_at', 'data'])
+        .expression(sql`select ${scope}, ${id}, ${created_at}, ${data} where not exists ${tombstones}`)
         // A blob left by an earlier, failed start is needed again, so renew its time to keep pruning away from it.
         .onConflict((same) =>
           same

@@ -376,6 +376,14 @@ export type RunRow = Omit<Tables['runs'], 'turn'> & {
 
 export const selectRuns = (db: Db) => db.selectFrom('runs').selectAll().select('turn as position');
 
+/** What a caller knows about its write. Each saves round trips to Postgres. */
+export type WriteHints = {
+  /** It adds no events, so no reader needs to be told of it. */
+  isQuiet?: boolean;
+  /** Only one of its statements changes a row, so it needs no transaction. */
+  isSingle?: boolean;
+};
+
 /** What differs between SQLite and Postgres. */
 export interface Database {
   kind: 'sqlite' | 'postgres';
@@ -384,7 +392,7 @@ export interface Database {
   /** For reading. Inside `write`, use its argument instead: SQLite has one connection. */
   db: Db;
   /** A transaction that is on disk when it resolves. */
-  write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  write<T>(work: (tx: Db) => Promise<T>, hints?: WriteHints): Promise<T>;
   /** For reading the tables that need not survive a crash. */
   live: Kysely<LiveTables>;
   /** Writes to `live`, not always as one transaction. Rows become visible in the order of their ids. */

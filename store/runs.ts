@@ -65,6 +65,8 @@ export class Runs {
   readonly #sql: Sql;
   readonly #sessions: Sessions;
   readonly #subscription: Subscription | undefined;
+  /** A worker and its own client add a run at the same moment, and share one write. */
+  readonly #enqueuing = new Map<string, Promise<RunRow>>();
 
   constructor(database: Sql, sessions: Sessions, subscription?: Subscription) {
     this.#sql = database;
@@ -237,7 +239,15 @@ export class Runs {
    */
   async enqueue(id: string, execution: string, args: RunArgs, isGuarded = false): Promise<RunRow> {
     const isHidden = args.input !== undefined && (isGuarded || isUnchecked(args.input));
-    return (await this.get(id)) ?? this.#sql.write((tx) => this.#insert(tx, id, execution, args, isHidden));
+    const add = async () =>
+      (await this.get(id)) ??
+      this.#sql.write((tx) => this.#insert(tx, id, execution, args, isHidden), { isQuiet: true });
+    if (!this.#enqueuing.has(id))
+      this.#enqueuing.set(
+        id,
+        add().finally(() => this.#enqueuing.delete(id)),
+      );
+    return this.#enqueuing.get(id)!;
   }
 
   /** Gives a run the title for its input as the guards left it. */

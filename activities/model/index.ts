@@ -54,18 +54,22 @@ export async function model(worker: WorkerContext, batch: Batch): Promise<Activi
   const result = await afterAppend(
     worker,
     batch,
-    (context, head) => takeStep(context, head, early),
+    (context, head, state) => takeStep(context, head, state, early),
     (run, error) => unresolved(worker.store.runs.stateOf(run), error),
   );
   return Object.keys(early).length > 0 ? { ...result, early } : result;
 }
 
-async function takeStep(context: RunContext, head: string | null, results: EarlyResults): Promise<NewEvent[]> {
+async function takeStep(
+  context: RunContext,
+  head: string | null,
+  state: State,
+  results: EarlyResults,
+): Promise<NewEvent[]> {
   const { worker, run, agent } = context;
   const conversation = await context.conversation();
   const listed = await withCode('model_error', 'No model', () => modelsFor(agent, conversation.definition));
   const models = conversation.mayForceCall ? listed : listed.map(withoutForcedCall);
-  const state = worker.store.runs.stateOf(run);
   const guards = await guardsOf(context);
 
   const events = await untilStopped(context, async (stopped) => {
@@ -163,8 +167,9 @@ async function reply(context: StepContext, question: StepQuestion): Promise<NewE
   const { request, step } = question.original;
   // Loaded before the request, since failing after it would mean paying for a second one.
   const toolset = withFrontEnd(await toolsOf(worker, agent, run), (await context.conversation()).base);
-  await worker.store.doubts.adopt(run);
-  const doubtAbout = request.tools.length > 0 ? await worker.store.doubts.in(run.scope) : () => undefined;
+  await worker.store.doubts.adopt(run, state);
+  const mayAct = request.tools.length > 0 && [...toolset.values()].some(({ readOnly }) => !readOnly);
+  const doubtAbout = mayAct ? await worker.store.doubts.in(run.scope) : () => undefined;
   const source = stepSource(run.id, step);
 
   const isHeld = checker.has('reply');

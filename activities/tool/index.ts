@@ -53,11 +53,12 @@ export async function withClaim(
   if (Array.isArray(prepared)) return { ...(await append(worker, batch)).stored, facts: prepared };
   // Read before the transaction, which is batched with others and may run in another activity's async context.
   const writer = writerFor(worker);
-  const { stored, run, claim } = await worker.store.sql.write(async (tx) => {
+  const { stored, run, added, claim } = await worker.store.sql.write(async (tx) => {
     const appended = await worker.store.log.append(writer, batch, tx);
     const question = await questionAbout(prepared, batch, call, tx);
     return { ...appended, claim: await claimFor(worker.store, appended.run, call, question, tx) };
   });
+  worker.conversations.note(run, added);
   return { ...stored, facts: await work({ ...prepared, run }, claim) };
 }
 

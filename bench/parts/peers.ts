@@ -48,7 +48,12 @@ export default async function peers(rig) {
       ...ratios('Tools with effects, Postgres as a share of SQLite', actingOnPostgres, [acting], [0.95, 0.95, 0.95]),
       ...ratios('Read-only tools, Postgres as a share of SQLite', readingOnPostgres, [reading], [0.95, 0.95, 0.95]),
       row('From the end of a reply of four reads to the next request', ms(gap), 'under 150 ms', gap < 150),
-      row(`The same, as a share of the peers' best, ${ms(peersGap)}`, gap / peersGap, 'at most 0.2', gap <= peersGap / 5),
+      row(
+        `The same, as a share of the peers' best, ${ms(peersGap)}`,
+        gap / peersGap,
+        'at most 0.2',
+        gap <= peersGap / 5,
+      ),
       row('Requests that only extend the one before', `${extending} of ${requests}`, 'all', extending === requests),
       row('Worker memory after the load, against the leanest peer', memory, 'at most 0.6', memory <= 0.6),
     ],

@@ -4,11 +4,15 @@ import { lengthOf } from '../../core/conversation/size.ts';
 import { type EventData, FORMAT, type StampedEvent } from '../../core/events.ts';
 import { upgradeEvent } from '../../core/upgrade.ts';
 import type { RunRow } from '../../store/database.ts';
+import type { Link } from '../../store/log/events.ts';
 import type { Store } from '../../store/index.ts';
 
 type Known = { head: string | null; conversation: Conversation };
 /** A snapshot of format 1 has no `v`. */
 type Snapshot = Known & { v?: number };
+
+/** A longer run of new events is read from the store. */
+const MAX_AHEAD = 100;
 
 /** Identifies a conversation. The runs of a session share it, unless they see different windows of its history. */
 export function conversationKey(run: RunRow): string {
@@ -18,7 +22,7 @@ export function conversationKey(run: RunRow): string {
 /** Folds conversations from the log, reading only the events that it has not seen. */
 export class Conversations {
   readonly #store: Store;
-  readonly #cache = new LRUCache<string, Known>({
+  readonly #cache = new LRUCache<string, Known & { ahead?: Link[] }>({
     max: 5000,
     maxSize: 128 * 1024 * 1024,
     sizeCalculation: ({ conversation }) => lengthOf(conversation),
@@ -40,6 +44,14 @@ export class Conversations {
     return extend(conversation, events as (EventData & { id: string })[]);
   }
 
+  /** Keeps events that this worker has just stored, so that the next fold need not read them back. */
+  note(run: RunRow, stored: Link[]): void {
+    const known = this.#cache.peek(conversationKey(run));
+    const ahead = known?.ahead ?? [];
+    if (!known || stored[0]?.parent !== (ahead.at(-1)?.id ?? known.head) || ahead.length > MAX_AHEAD) return;
+    known.ahead = [...ahead, ...stored.map(({ id, parent, event }) => ({ id, parent, event }))];
+  }
+
   forget(run: RunRow): void {
     this.#cache.delete(conversationKey(run));
   }
@@ -55,14 +67,23 @@ export class Conversations {
 
   async #load(run: RunRow, head: string): Promise<Conversation> {
     const key = conversationKey(run);
-    const known = this.#cache.get(key) ?? upgraded(await this.#store.snapshots.get<Snapshot>(key));
+    const cached = this.#cache.get(key);
+    const known = cached ?? upgraded(await this.#store.snapshots.get<Snapshot>(key));
     if (known?.head === head) return known.conversation;
+    const { log } = this.#store;
+    const pages =
+      cached?.ahead?.at(-1)?.id === head
+        ? log.pages(
+            run.scope,
+            cached.ahead.map(({ event, ...ids }) => ({ ...upgradeEvent(structuredClone(event)), ...ids })),
+          )
+        : log.chain(run.scope, head, { since: run.since, known: known?.head });
 
     let conversation: Conversation | undefined;
-    for await (const events of this.#store.log.chain(run.scope, head, { since: run.since, known: known?.head })) {
+    for await (const events of pages) {
       // After a reset or a `clear`, the events do not follow on from the cached fold, so it starts again.
       conversation ??= known && events[0]?.parent === known.head ? known.conversation : emptyConversation();
-      conversation = extend(conversation, events);
+      conversation = extend(conversation, events as (EventData & { id: string })[]);
     }
     conversation ??= emptyConversation();
     this.#cache.set(key, { head, conversation });

@@ -21,13 +21,14 @@ export function reportActivity(response: Response, stream: ProviderStream): Resp
   if (response.headers.get('content-type')?.startsWith('text/html')) {
     throw new ModelError('fail', 'the server answered with a web page. Check the baseURL.');
   }
-  const watcher = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
+  async function* chunks() {
+    for await (const chunk of response.body ?? []) {
       stream.onActivity();
-      controller.enqueue(chunk);
-    },
-  });
-  return new Response(response.body?.pipeThrough(watcher) ?? '', { headers: response.headers });
+      yield chunk;
+    }
+  }
+  // The SDKs read only these two fields, and take any async iterable. A web stream would cost far more CPU.
+  return { body: chunks(), headers: response.headers } as unknown as Response;
 }
 
 /** Collects a reply's text and reasoning while passing them on, so that the deltas always add up to the whole. */

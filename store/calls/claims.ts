@@ -57,7 +57,7 @@ export class Claims {
    * Records the call's outcome unless it has one, and returns the one that counts. A second outcome is kept in `late`.
    */
   close(run: RunRow, call: string, facts: NewEvent[], stash?: Stash): Promise<NewEvent[]> {
-    return this.#sql.write(async (tx) => {
+    const close = async (tx: Db) => {
       const data = this.#sql.codec.encode(facts);
       const claim = tx.updateTable('claims').where('call', '=', call);
       const won = await claim.set({ outcome: data }).where('outcome', 'is', null).executeTakeFirst();
@@ -65,7 +65,8 @@ export class Claims {
       // With no claim left, the run was deleted, and its results must not come back.
       if (stash && (won.numUpdatedRows || late?.numUpdatedRows)) await this.#blobs.save(run.scope, stash, tx);
       return won.numUpdatedRows ? facts : ((await this.find(call, tx))?.outcome ?? facts);
-    });
+    };
+    return this.#sql.write(close, { isQuiet: true, isSingle: !stash?.blobs.size });
   }
 
   /** The ids that were claimed under a root run, and that end with `suffix`. */

@@ -83,8 +83,7 @@ export class Doubts {
    * Event format 1 kept doubts in each run's state. If this run began in that format, copies its scope's doubts to the
    * table.
    */
-  async adopt(run: RunRow): Promise<void> {
-    const { rules, upgraded, version } = stateIn(this.#sql, run);
+  async adopt(run: RunRow, { rules, upgraded, version }: State = stateIn(this.#sql, run)): Promise<void> {
     if (version === 0 || (rules > 1 && !upgraded) || this.#adopted.has(run.id)) return;
     const runs = this.#sql.db.selectFrom('runs').select('state');
     const rows = await (

@@ -12,7 +12,13 @@ export async function addTombstones({ codec }: Sql, tx: Db, ids: string[]): Prom
 }
 
 /** Looks for the plain hash too, which a tombstone has if it was written before the store had a key. */
-export async function hasTombstone({ codec }: Sql, db: Db, id: string): Promise<boolean> {
-  const hashes = [codec.digest(id), digest(id)];
-  return (await db.selectFrom('tombstones').select('run').where('run', 'in', hashes).execute()).length > 0;
+export function tombstonesOf({ codec }: Sql, db: Db, id: string) {
+  return db
+    .selectFrom('tombstones')
+    .select('run')
+    .where('run', 'in', [codec.digest(id), digest(id)]);
+}
+
+export async function hasTombstone(sql: Sql, db: Db, id: string): Promise<boolean> {
+  return (await tombstonesOf(sql, db, id).execute()).length > 0;
 }

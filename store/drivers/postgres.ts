@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { Kysely, PostgresDialect, type PostgresPoolClient } from 'kysely';
+import { LRUCache } from 'lru-cache';
 import type { Client, ClientBase, ClientConfig, Pool } from 'pg';
 import { PerdureError } from '../../agents/errors.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -12,6 +13,12 @@ const CONNECT_MS = 10_000;
 const SILENCE_MS = 60_000;
 /** Readers look this often even if no notice comes, since a writer can die between its commit and its notice. */
 const POLL_MS = 1000;
+const PREPARED = { most: 200, afterUses: 5 };
+/** Writes, and reads by key. The best plan for a list or a search depends on its values, so those are planned each time. */
+const PREPARABLE =
+  /^(insert|update|with "\w+" as \(insert)|^select .* where "(id|scope|run|call|key)" (=|in) (?!.*order by)/;
+/** After a migration has added a column, a prepared `select *` fails with this code for as long as its connection lasts. */
+const COLUMNS_CHANGED = '0A000';
 
 /**
  * The timeout frees the locks of a worker that froze in a transaction. The last two settings override the server's
@@ -53,8 +60,9 @@ export async function openPostgres(url: string): Promise<Database> {
     throw new PerdureError('unavailable', `Cannot open the store at ${place}: ${causeOf(error)}. Check PERDURE_STORE.`);
   }
 
+  const nameOf = statementNames();
   const dialect = new PostgresDialect({
-    pool: { connect: () => borrow(pool, place), end: () => pool.end(), options: {} },
+    pool: { connect: () => borrow(pool, place, nameOf), end: () => pool.end(), options: {} },
   });
   const db = new Kysely<Tables>({ dialect });
   const live = new Kysely<LiveTables>({ dialect });
@@ -63,7 +71,10 @@ export async function openPostgres(url: string): Promise<Database> {
     kind: 'postgres',
     db,
     live,
-    write: (work) => notices.after(db.transaction().execute(work)),
+    write(work, { isQuiet, isSingle } = {}) {
+      const written = isSingle ? work(db) : db.transaction().execute(work);
+      return isQuiet ? written : notices.after(written);
+    },
     // No transaction, so that the lock that orders deltas is released without a round trip to this process.
     writeLive: (work) => notices.after(work(live)).then(ignore),
     subscribe: (changed) => notices.subscribe(changed),
@@ -91,14 +102,42 @@ async function prepare(client: ClientBase): Promise<void> {
   await client.query(SETTINGS);
 }
 
-async function borrow(pool: Pool, place: string): Promise<PostgresPoolClient> {
+/**
+ * Names the statements that are run often. A connection prepares a named statement once, and parsing and planning cost
+ * Postgres more than running most of these.
+ */
+function statementNames(): (text: string) => string | undefined {
+  const names = new Map<string, string>();
+  const uses = new LRUCache<string, number>({ max: 500 });
+  return (text) => {
+    if (names.has(text) || names.size >= PREPARED.most || !PREPARABLE.test(text)) return names.get(text);
+    const count = (uses.get(text) ?? 0) + 1;
+    uses.set(text, count);
+    if (count >= PREPARED.afterUses) names.set(text, `perdure_${names.size}`);
+    return names.get(text);
+  };
+}
+
+async function borrow(
+  pool: Pool,
+  place: string,
+  nameOf: (text: string) => string | undefined,
+): Promise<PostgresPoolClient> {
   const client = await pool.connect().catch((error: unknown) => {
     throw new Error(`The store at ${place} does not answer: ${causeOf(error)}.`);
   });
   // Postgres refuses NUL even in a comparison. Content never holds one, but a name that is looked up may.
   const clean = (value: unknown) => (typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : value);
-  const query = (text: string, values: unknown[]) => client.query(text, values.map(clean));
-  return { query, release: (discard?: boolean) => client.release(discard) } as unknown as PostgresPoolClient;
+  let isOutdated = false;
+  const query = (text: string, values: unknown[]) =>
+    client.query({ text, name: nameOf(text), values: values.map(clean) }).catch((error: { code?: string }) => {
+      isOutdated ||= error.code === COLUMNS_CHANGED;
+      throw error;
+    });
+  return {
+    query,
+    release: (discard?: boolean) => client.release(discard || isOutdated),
+  } as unknown as PostgresPoolClient;
 }
 
 function causeOf(error: unknown): string {

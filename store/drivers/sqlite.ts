@@ -106,11 +106,15 @@ type Job = { work(tx: Db): Promise<unknown>; resolve(value: never): void; reject
 function groupCommits(db: Db, committed: () => void): Database['write'] {
   const queue: Job[] = [];
 
+  async function perform(tx: Db, job: Job): Promise<() => void> {
+    const value = await job.work(tx);
+    return () => job.resolve(value as never);
+  }
+
   async function attempt(tx: Db, job: Job): Promise<() => void> {
     await sql`savepoint job`.execute(tx);
     try {
-      const value = await job.work(tx);
-      return () => job.resolve(value as never);
+      return await perform(tx, job);
     } catch (error) {
       job.reject(error);
       await sql`rollback to job`.execute(tx);
@@ -121,7 +125,7 @@ function groupCommits(db: Db, committed: () => void): Database['write'] {
   async function commit(jobs: Job[]): Promise<void> {
     const answers: (() => void)[] = [];
     await db.transaction().execute(async (tx) => {
-      for (const job of jobs) answers.push(await attempt(tx, job));
+      for (const job of jobs) answers.push(await (jobs.length > 1 ? attempt(tx, job) : perform(tx, job)));
     });
     answers.forEach((answer) => answer());
     committed();

@@ -27,7 +27,13 @@ import { rewind } from './rewind.ts';
 export type Writer = { run: string; execution: string; isSealing?: boolean };
 
 /** `added` are the events that were new, each with the run's state before it. `queued` are their notifications. */
-export type Appended = { stored: Stored; run: RunRow; added: Change[]; queued?: NotificationType[] };
+export type Appended = {
+  stored: Stored;
+  run: RunRow;
+  state: State;
+  added: (Change & Link)[];
+  queued?: NotificationType[];
+};
 
 /** `before` is the run's state up to the event. */
 export type Watcher = (event: StampedEvent, run: RunRow, before: State) => void;
@@ -70,7 +76,7 @@ export class Log {
     const { run, root } = await lockRun(this.#sql, tx, writer.run);
     const { head, fresh } = await this.#unseen(tx, run, batch);
     let state = stateIn(this.#sql, run);
-    if (!fresh[0]) return { stored: { head, undone: state.undone }, run, added: [] };
+    if (!fresh[0]) return { stored: { head, undone: state.undone }, run, state, added: [] };
 
     const rewound = run.head !== null && fresh[0].parent !== run.head;
     if (run.retired.includes(writer.execution) || (rewound && run.writer === writer.execution)) {
@@ -89,9 +95,9 @@ export class Log {
       );
     }
     const added: Appended['added'] = [];
-    for (const { event } of fresh) {
-      added.push({ event, before: state });
-      state = evolve(state, event);
+    for (const linked of fresh) {
+      added.push({ ...linked, before: state });
+      state = evolve(state, linked.event);
     }
     await this.#doubts.note(tx, run, added);
     await this.#requests.note(tx, run, added, state);
@@ -109,7 +115,10 @@ export class Log {
       const seq = root.seq + index + 1;
       return { root: run.root, seq, id, parent, run: run.id, data: this.#sql.codec.encode(event) };
     });
-    for (const some of chunks(rows)) await tx.insertInto('events').values(some).execute();
+    const inserts = [...chunks(rows)].map((some) => tx.insertInto('events').values(some));
+    // Postgres can make the last insert part of the update below, which saves a round trip.
+    const joined = this.#sql.kind === 'postgres' && inserts.pop();
+    for (const insert of inserts) await insert.execute();
 
     const seq = root.seq + links.length;
     if (run !== root) await tx.updateTable('runs').set({ seq }).where('id', '=', root.id).execute();
@@ -132,8 +141,9 @@ export class Log {
       writer: writer.execution,
       updated_at: Date.now(),
     };
-    await tx.updateTable('runs').set(changes).where('id', '=', run.id).execute();
-    return { stored: { head, undone: state.undone }, run: { ...run, ...changes }, added, queued };
+    const writing = joined ? tx.with('added', () => joined) : tx;
+    await writing.updateTable('runs').set(changes).where('id', '=', run.id).execute();
+    return { stored: { head, undone: state.undone }, run: { ...run, ...changes }, state, added, queued };
   }
 
   /**
@@ -169,17 +179,26 @@ export class Log {
 
   /** The events that lead to `head`, oldest first and with every value in them, a page at a time. */
   async *chain(scope: string, head: string, bounds: Bounds = {}): AsyncGenerator<RunEvent[]> {
-    let page: RunEvent[] = [];
-    let bytes = 0;
     const rows = await ancestry(this.#sql.db, head, bounds);
-    for (const row of rows) {
-      page.push(eventIn(this.#sql, row));
-      for (const { ref } of referencesIn(page.at(-1)!)) bytes += ref.bytes;
-      if (page.length < PAGE.events && bytes < PAGE.bytes && row !== rows.at(-1)) continue;
-      await this.#blobs.resolve(scope, page, 'all');
-      yield page;
+    yield* this.pages(
+      scope,
+      rows.map((row) => eventIn(this.#sql, row)),
+    );
+  }
+
+  /** Puts their large values into the events, a page at a time. */
+  async *pages<Event extends object>(scope: string, events: Iterable<Event>): AsyncGenerator<Event[]> {
+    let page: Event[] = [];
+    let bytes = 0;
+    const resolved = () => this.#blobs.resolve(scope, page, 'all').then(() => page);
+    for (const event of events) {
+      page.push(event);
+      for (const { ref } of referencesIn(event)) bytes += ref.bytes;
+      if (page.length < PAGE.events && bytes < PAGE.bytes) continue;
+      yield await resolved();
       [page, bytes] = [[], 0];
     }
+    if (page.length > 0) yield await resolved();
   }
 
   async #open(scope: string, rows: EventRow[], values: 'all' | 'for readers'): Promise<RunEvent[]> {

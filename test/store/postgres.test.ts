@@ -132,4 +132,14 @@ describe('Postgres', () => {
       await assert.rejects(openStore(url), (error) => message.test(error.message) && !error.stack.includes('hunter2'));
     }
   });
+
+  it('reads runs again after another process has added a column under its prepared statements', async () => {
+    const url = await postgresUrl();
+    const store = await storeAt(url);
+    await store.runs.enqueue('run', 'first', { agent: 'a' });
+    for (let reads = 0; reads < 10; reads++) await store.runs.get('run');
+    await query(url, 'alter table perdure.runs add column newer text');
+    await assert.rejects(store.runs.get('run'), { code: '0A000' });
+    assert.equal((await store.runs.get('run')).newer, null);
+  });
 });
