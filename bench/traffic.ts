@@ -36,6 +36,9 @@ export async function fillStore(store, { runs, days, tenants }) {
     if (rated) rows.feedback.push({ root: id, user: '', tenant, score: Number(random() < 0.85), created_at });
   }
   await store.sql.write((tx) => tx.deleteFrom('runs').where('id', '=', 'model').execute());
-  for (const [table, all] of Object.entries(rows))
-    for (const some of chunks(all)) await store.sql.write((tx) => tx.insertInto(table).values(some).execute());
+  for (const [table, all] of Object.entries(rows)) {
+    await store.sql.write(async (tx) => {
+      for (const some of chunks(all)) await tx.insertInto(table).values(some).execute();
+    });
+  }
 }

@@ -7,7 +7,7 @@ import { type RunRow, selectRuns, type Sql } from '../database.ts';
 import { hasFeedback } from '../feedback.ts';
 import { inTenant } from '../tenants.ts';
 import { recount } from './recount.ts';
-import { figuresIn, type Group } from './tally.ts';
+import { figuresIn, type Group, groupOf, type Row } from './tally.ts';
 
 const MOST_TENANTS = 100;
 
@@ -36,7 +36,7 @@ export async function readStats(
     await setImmediate();
   }
   const all = groups.flat();
-  const tenants = busiest(all, ({ tenant }) => tenant ?? '');
+  const tenants = busiest(all, ({ tenant }) => tenant);
   return {
     since,
     until,
@@ -50,16 +50,12 @@ export async function readStats(
 
 function busiest(groups: Group[], nameOf: (group: Group) => string) {
   return [...Map.groupBy(groups, nameOf)]
-    .map(([name, own]) => ({ name, own, runs: own.reduce((sum, { runs = 0 }) => sum + runs, 0) }))
+    .map(([name, own]) => ({ name, own, runs: own.reduce((sum, { runs }) => sum + runs, 0) }))
     .sort((a, b) => b.runs - a.runs || a.name.localeCompare(b.name));
 }
 
-/** Times come as one text for each group, which is much quicker to read than a row for each time. */
-type Row = Omit<Group, 'took' | 'waited'> & { took?: string | null; waited?: string | null };
-
 const listOf = (column: string) => raw`string_agg(cast(${raw.ref(column)} as text), ',')`;
 const countOf = (condition: RawBuilder<unknown>) => raw`count(*) filter (where ${condition})`;
-const numbersIn = (list?: string | null) => (list ? (JSON.parse(`[${list}]`) as number[]) : undefined);
 
 /** The condition that a row is in the scope, and that its column `time` is in the period. Evals never count. */
 function isWithin(time: string, { since, until }: Period, { agent, tenant }: Scope) {
@@ -75,7 +71,7 @@ async function workingIn({ db }: Sql, period: Period, scope: Scope, usageNow: Us
     runs.map(async (run) => {
       const usage = await usageNow(run);
       const spent = { cost: usage.cost, unpriced: Number(usage.cost === null), tokens: totalTokens(usage) };
-      return { agent: run.agent, tenant: run.tenant, ...spent };
+      return groupOf({ agent: run.agent, tenant: run.tenant, ...spent });
     }),
   );
 }
@@ -97,8 +93,7 @@ async function groupsIn({ db }: Sql, period: Period, scope: Scope): Promise<Grou
       from runs where rated = 1 and ${within('created_at')} group by agent, tenant`,
   ];
   const results = await Promise.all(queries.map((query) => query.execute(db)));
-  return results
-    .flatMap(({ rows }) => rows)
-    .map((row) => ({ ...row, took: numbersIn(row.took), waited: numbersIn(row.waited) }))
-    .map((group) => (group.status === 'running' ? { ...group, cost: 0, unpriced: 0, tokens: 0 } : group));
+  const groups = results.flatMap(({ rows }) => rows.map(groupOf));
+  for (const group of groups) if (group.status === 'running') group.cost = group.unpriced = group.tokens = 0;
+  return groups;
 }

@@ -3,6 +3,8 @@ import { useAuth } from './auth.ts';
 import { useQuery } from './hooks.ts';
 import { AgentPage } from './pages/agent.tsx';
 import { AgentsPage } from './pages/agents.tsx';
+import { EvalPage } from './pages/eval.tsx';
+import { EvalsPage } from './pages/evals.tsx';
 import { InboxPage } from './pages/inbox.tsx';
 import { MemoriesPage } from './pages/memories.tsx';
 import { OverviewPage } from './pages/overview.tsx';
@@ -54,6 +56,8 @@ function Current({ section, id, query }: Route) {
       return <InboxPage view={id} />;
     case 'requests':
       return id ? <RequestPage id={id} /> : <InboxPage />;
+    case 'evals':
+      return id ? <EvalPage id={id} query={query} /> : <EvalsPage query={query} />;
     case 'memories':
       return <MemoriesPage user={id ?? query.user} tenant={query.tenant} />;
     default:

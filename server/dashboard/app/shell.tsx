@@ -1,7 +1,7 @@
 // The frame around every page: the sidebar with navigation, theme switch and sign-out.
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { useAccess } from './access.ts';
+import { isOperator, useAccess } from './access.ts';
 import { useQuery } from './hooks.ts';
 import { savedKey } from './key.ts';
 import { link } from './route.ts';
@@ -16,9 +16,8 @@ const SECTIONS = [
   ['inbox', 'Inbox'],
   ['sessions', 'Sessions'],
   ['memories', 'Memories'],
+  ['evals', 'Evals'],
 ] as const;
-
-const FOR_ADMINS = ['overview'];
 
 type Props = { section: string; onSignOut: () => void; children: ComponentChildren };
 
@@ -26,6 +25,7 @@ export function Shell({ section, onSignOut, children }: Props) {
   const { client, me } = useAccess();
   const waiting = useQuery(() => client.list({ decidable: true, limit: PAGE_SIZE }), [], 5000).data ?? [];
   const total = waiting.flatMap((run) => run.pending).filter(({ sent }) => !sent).length;
+  const isOffered: Record<string, boolean> = { overview: me.admin, evals: isOperator(me) };
   return (
     <div class="shell">
       <div class="sidebar">
@@ -34,7 +34,7 @@ export function Shell({ section, onSignOut, children }: Props) {
           Perdure
         </a>
         <nav aria-label="Sections">
-          {SECTIONS.filter(([name]) => me.admin || !FOR_ADMINS.includes(name)).map(([name, label]) => (
+          {SECTIONS.filter(([name]) => isOffered[name] ?? true).map(([name, label]) => (
             <a href={link(name)} aria-current={name === section ? 'page' : undefined}>
               <Icon name={name} />
               {label}

@@ -1,4 +1,4 @@
-// The filters that a link from a chart puts on the list of runs. They have no field, so each shows as a chip.
+// The filters that a link from a chart or an eval puts on the list of runs. They have no field, so each shows as a chip.
 import type { RunFilter } from '../../../../client/backend.ts';
 import { ANY } from '../../../../core/stats.ts';
 import { dollars } from '../format.ts';
@@ -16,6 +16,8 @@ const LABELS = {
   minTime: (ms: string) => `Took ${briefly(Number(ms))} or more`,
   minWait: (ms: string) => (ms === '0' ? 'Had an approval' : `An approval waited ${briefly(Number(ms))} or more`),
   minCost: (cost: string) => `Cost ${dollars(Number(cost))} or more`,
+  eval: (id: string) => `Part of ${id}`,
+  saved: () => 'Saved as a case',
 } satisfies Partial<Record<keyof RunFilter, unknown>>;
 
 /** The values stay text, which is how they are sent. The server checks them. */

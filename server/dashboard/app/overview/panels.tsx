@@ -4,7 +4,7 @@ import type { RunState } from '../../../../core/run.ts';
 import { ANY, type Figures, type Period, ranked, type Stats, sumOf } from '../../../../core/stats.ts';
 import { compact, count, dollars, plural } from '../format.ts';
 import { link, type Query } from '../route.ts';
-import { Chart, type Key, Legend, roundUp, toneOf } from '../ui/chart.tsx';
+import { Chart, type Key, Legend, roundUp } from '../ui/chart.tsx';
 import { briefly, describeMoment, describePeriod, roundUpTime, tickOf } from './time.ts';
 
 /** `scope` holds the agent and the tenant that the page is limited to. */
@@ -206,7 +206,7 @@ export function Panels(props: Props) {
         title="Tool errors"
         figure={count(sumOf(toolErrors))}
         filter={{ toolError: ANY }}
-        parts={partsBy(stats, 'toolErrors', 'toolError', [4, 3, 2, 1, 0].map(toneOf))}
+        parts={partsBy(stats, 'toolErrors', 'toolError', ['hue-4', 'hue-2', 'hue-1', 'hue-3', 'hue-0'])}
         empty="No tool had an error"
       />
       <Panel

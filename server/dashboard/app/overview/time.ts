@@ -37,6 +37,12 @@ export function describePeriod({ since, until }: Period): string {
 
 export const tickOf = ({ since }: Period, interval: number) => (interval > HOUR ? DATE! : CLOCK!).format(since);
 
+/** Labels for an axis: the dates of these times, or their times of day if they are all on one date. */
+export function ticksOf(times: number[]): string[] {
+  const dates = times.map((time) => DATE!.format(time));
+  return new Set(dates).size > 1 ? dates : times.map((time) => CLOCK!.format(time));
+}
+
 const UNITS = [
   ['d', DAY],
   ['h', HOUR],

@@ -79,6 +79,7 @@ function Facts(summary: RunSummary) {
       <a href={link('runs', fork.run, { step: String(fork.step) })}>step {fork.step} of another run</a>
     ),
     'Retry of': retryOf && <a href={link('runs', retryOf)}>a run that failed</a>,
+    Eval: summary.eval && <a href={link('evals', summary.eval)}>{summary.eval}</a>,
     Session: session && <a href={link('sessions', session, { tenant })}>{session}</a>,
     User: user && <a href={link('runs', undefined, { user, tenant })}>{user}</a>,
     Tenant: tenant && <a href={link('runs', undefined, { tenant })}>{tenant}</a>,

@@ -1,10 +1,10 @@
 // The thumbs under a run that has ended, with a comment, and what other people said of the run.
-import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { RunSummary } from '../../../../client/backend.ts';
 import type { Run } from '../../../../client/run.ts';
 import { type Feedback, MAX_COMMENT, POSITIVE_FROM } from '../../../../core/feedback.ts';
 import { useAccess } from '../access.ts';
+import { SaveCase } from '../evals/save-case.tsx';
 import { isOpen } from '../format.ts';
 import { useAction, useDraft } from '../hooks.ts';
 import { Icon } from '../ui/icon.tsx';
@@ -20,10 +20,7 @@ export const thumbOf = (score: number) => THUMBS[score >= POSITIVE_FROM ? 0 : 1]
 
 type Said = Pick<Feedback, 'score' | 'comment'>;
 
-/** `children` go at the end of the row of buttons. */
-type Props = { run: Run; summary: RunSummary; children?: ComponentChildren };
-
-export function Rating({ run, summary, children }: Props) {
+export function Rating({ run, summary }: { run: Run; summary: RunSummary }) {
   const { sender } = useAccess();
   const { feedback = [] } = summary;
   const stored = feedback.find(({ by }) => by === sender.by);
@@ -75,7 +72,7 @@ export function Rating({ run, summary, children }: Props) {
             {own.comment ? 'Edit comment' : 'Add a comment'}
           </button>
         )}
-        {children}
+        <SaveCase summary={summary} />
       </div>
       {own && draft !== null && (
         <form class="stack tight" onSubmit={submit}>

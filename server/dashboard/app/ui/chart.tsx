@@ -136,4 +136,4 @@ export function Legend({ keys }: { keys: Key[] }) {
 }
 
 /** The class for the colour of the nth series, where the series have no colours of their own. */
-export const toneOf = (index: number) => `hue-${index % 5}`;
+export const toneOf = (index: number) => `hue-${['0', '2', '4', '1', '3', 'warn', 'rest', 'bad'][index % 8]}`;
