@@ -12,7 +12,7 @@ export interface Indexes {
   prepare(tx: KnowledgeDb, base: Base, vectors: boolean): Promise<void>;
   add(tx: KnowledgeDb, base: Base, entries: Entry[]): Promise<void>;
   remove(tx: KnowledgeDb, base: Base, ids: number[], vectors: boolean): Promise<void>;
-  /** Clears out what `remove` has only marked as removed. */
+  /** Runs at the end of a load. Clears out what `remove` has only marked as removed, and merges what `add` has left. */
   purge(base: Base): Promise<void>;
   /** Undoes `prepare`. */
   drop(tx: KnowledgeDb, base: Base): Promise<void>;

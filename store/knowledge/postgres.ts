@@ -55,8 +55,9 @@ export function postgresIndexes(db: KnowledgeDb): DatabaseIndexes {
       await sql`delete from knowledge_words where id = any(${ids})`.execute(tx);
       if (vectors) await sql`delete from knowledge_vectors where id = any(${ids})`.execute(tx);
     },
-    // Postgres's vacuum purges deleted rows. There is nothing to drop, since all bases share the tables.
-    async purge() {},
+    // Postgres's vacuum purges deleted rows.
+    purge: () => settle(db),
+    // There is nothing to drop, since all bases share the tables.
     async drop() {},
     async vectorsOf(ids) {
       const found = sql<{ id: number; vector: string }>`
@@ -77,6 +78,19 @@ export function postgresIndexes(db: KnowledgeDb): DatabaseIndexes {
       return (await found.execute(db)).rows;
     },
   };
+}
+
+/**
+ * Readies the tables for searches after a load, which autovacuum does only later, or never for a small change. New
+ * entries of the word index wait in a list, and while that is long, Postgres reads the whole table for each word of a
+ * query. Only the index's owner may merge the list.
+ */
+async function settle(db: KnowledgeDb): Promise<void> {
+  const merging = sql<{ pages: number }>`
+    select gin_clean_pending_list(oid) as pages from pg_class
+    where oid = to_regclass('knowledge_words_by_word') and pg_has_role(relowner, 'usage')`;
+  if (!(await merging.execute(db)).rows[0]?.pages) return;
+  await sql`analyze (skip_locked) knowledge_words (base), knowledge_documents, knowledge_labels`.execute(db);
 }
 
 async function exists(tx: KnowledgeDb, table: string): Promise<boolean> {

@@ -207,6 +207,19 @@ describe('the keyword index on SQLite', () => {
   });
 });
 
+describe('the keyword index on Postgres', () => {
+  it('has no unmerged entries after a load, which would make a search read the whole table', async () => {
+    const store = await postgresUrl();
+    const { client } = await worker(await project({ ...notes().config, store }));
+    await client.knowledge.load('docs');
+    const unmerged = await query(
+      store,
+      "select gin_clean_pending_list('perdure.knowledge_words_by_word')::int as pages",
+    );
+    assert.deepEqual(unmerged, [{ pages: 0 }]);
+  });
+});
+
 describe('pgvector', () => {
   const USE = 'create table embeddings (embedding vector(3))';
 
