@@ -5,7 +5,7 @@ import type { Embedder, KnowledgeSource } from '../agents/knowledge.ts';
 import { findKnowledge } from '../engine/catalog.ts';
 import { redact, safeMessage } from '../engine/secrets.ts';
 import type { Reader } from '../integrations/documents/reader-thread.ts';
-import { inTime, newReader } from '../integrations/documents/reader.ts';
+import { inTime, withReader } from '../integrations/documents/reader.ts';
 import type { Content } from '../integrations/documents/readers.ts';
 import { fingerprintOf, recipeOf } from '../integrations/knowledge/definition.ts';
 import { embed } from '../integrations/knowledge/embed.ts';
@@ -72,8 +72,11 @@ export async function planLoad(worker: WorkerContext, args: LoadArgs): Promise<s
 
 export async function loadBatch(worker: WorkerContext, args: LoadArgs): Promise<boolean> {
   const load = await openLoad(worker, args);
+  return withReader((reader) => loadNext(load, reader));
+}
+
+async function loadNext(load: Load, reader: Thread<Reader>): Promise<boolean> {
   const jobs = await load.tasks.next(BATCH);
-  const reader = newReader();
   const stop = () => reader.stop();
   load.signal.addEventListener('abort', stop);
   try {
@@ -93,7 +96,7 @@ export async function loadBatch(worker: WorkerContext, args: LoadArgs): Promise<
     if (!load.signal.aborted) await load.documents.purge();
     throw error;
   } finally {
-    stop();
+    load.signal.removeEventListener('abort', stop);
   }
   // Removals come last, so that a file that was moved can be found under one name or the other throughout.
   for (const job of jobs) {
