@@ -61,8 +61,8 @@ describe('the packed package', function () {
   });
   after(() => rmSync(cwd, { recursive: true, force: true, maxRetries: 5 }));
 
-  /** Bundles the program into a folder with no node_modules, and runs it there. */
-  async function runBundled(format, contents, env) {
+  /** Bundles the program into a folder with no node_modules, and returns a function that runs it there. */
+  async function bundle(format, contents) {
     const folder = folderOf({});
     const outfile = join(folder, format === 'esm' ? 'out.mjs' : 'out.cjs');
     // An ESM bundle needs this line for Temporal's client, which is CommonJS. The remote client must do without.
@@ -70,7 +70,7 @@ describe('the packed package', function () {
     const banner = format === 'esm' && !contents.includes('apiKey') ? { js } : {};
     const stdin = { contents, resolveDir: cwd };
     await build({ stdin, outfile, format, banner, bundle: true, platform: 'node', logLevel: 'error' });
-    return launch(process.execPath, [outfile], { cwd: folder, env });
+    return (env) => launch(process.execPath, [outfile], { cwd: folder, env });
   }
 
   for (const format of ['esm', 'cjs']) {
@@ -81,18 +81,17 @@ describe('the packed package', function () {
         `import { connect } from 'perdure/client';
         connect(${JSON.stringify(target)}).then(async (client) => { ${work}; await client.close(); });`;
       const start = `const run = await client.start('${agent.id}', { input: 'Hi' })`;
-      const remote = await runBundled(
-        format,
-        program({ url, apiKey: KEY }, `${start}; console.log((await run.result()).output)`),
-        {},
-      );
+      const answered = `${start}; console.log((await run.result()).output)`;
+      const runRemote = await bundle(format, program({ url, apiKey: KEY }, answered));
+      const remote = await runRemote({});
       assert.equal(remote.stdout, 'Heard Hi\n', remote.stderr);
 
       const env = { TEMPORAL_ADDRESS: (await temporalServer()).address };
       const queued = `${start}; console.log((await run.status()).state); await run.delete({ force: true })`;
-      const direct = await runBundled(format, program({ taskQueue: unique() }, queued), env);
+      const runDirect = await bundle(format, program({ taskQueue: unique() }, queued));
+      const direct = await runDirect(env);
       assert.equal(direct.stdout, 'queued\n', direct.stderr);
-      assert.match((await runBundled(format, program({}, ''), {})).stderr, /--external:perdure|TEMPORAL_ADDRESS/);
+      assert.match((await runDirect({})).stderr, /--external:perdure|TEMPORAL_ADDRESS/);
     });
   }
 
