@@ -4,7 +4,20 @@ import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 
-const PARTS = ['peers', 'floor', 'stock', 'long', 'latency', 'scale', 'flows', 'startup', 'features', 'overview'];
+const PARTS = [
+  'peers',
+  'floor',
+  'stock',
+  'long',
+  'latency',
+  'scale',
+  'flows',
+  'startup',
+  'features',
+  'additions',
+  'search',
+  'overview',
+];
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : PARTS;
 const unknown = wanted.find((part) => !PARTS.includes(part));
 if (unknown) throw new Error(`There is no part "${unknown}". There are: ${PARTS.join(', ')}`);
