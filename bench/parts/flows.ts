@@ -10,7 +10,7 @@ export default async function flows(rig) {
   const client = await rig.client(first.config);
   const start = (id, steps = STEPS) => client.start(id, { input: { steps } });
   // Warm, so that the first tenth is not the slow one.
-  await (await start('map', 1000)).result();
+  await (await start('map', STEPS / 10)).result();
 
   const map = await start('map');
   assert.equal((await map.result()).output, SUM);
