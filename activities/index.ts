@@ -13,7 +13,7 @@ import { runClosed, runStatus, wholeResult } from './callers.ts';
 import { append, type WorkerContext, writerFor } from './context.ts';
 import { decisionsInTime } from './decisions.ts';
 import { checkEdit } from './edit.ts';
-import { advanceFlow } from './flow/index.ts';
+import { advanceFlow, quickFlow } from './flow/index.ts';
 import { closedAmong, collectSubagent } from './flow/subagents.ts';
 import { checkResult } from './guards/result.ts';
 import { checkSignal } from './guards/signal.ts';
@@ -74,6 +74,7 @@ export function createActivities(worker: WorkerContext): Activities & KnowledgeA
     turn: timed(turn),
     model: timed(model),
     flow: timed(advanceFlow),
+    quickFlow: timed(quickFlow),
     observe: timed(observe),
     handOff: timed(handOff),
     tool: timed(tool),

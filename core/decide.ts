@@ -2,8 +2,8 @@
 import { overBudget } from './budget.ts';
 import { advance, finish, notStarted } from './calls.ts';
 import { checkTimeAt, isOutOfTime } from './clock.ts';
-import { type NewEvent, type Failure, isFinal, type Totals } from './events.ts';
-import { isAbandoned, isDue, isStopping, stopping } from './flow.ts';
+import { type Failure, isFinal, type NewEvent, type Totals } from './events.ts';
+import { isAbandoned, isDue, isStopping, mayAdvanceQuickly, stopping } from './flow.ts';
 import { loweredBy } from './handoff.ts';
 import type { FlowState, OpenCall, State } from './state.ts';
 import { isWorking, openCalls, unreadOf, usageOf } from './status.ts';
@@ -113,7 +113,8 @@ export function nextDeadline(state: State, now: number): { at: number; summary: 
 }
 
 export type Task =
-  | { kind: 'turn' | 'model' | 'observe' | 'handOff' | 'checkTime' | 'flow' }
+  | { kind: 'turn' | 'model' | 'observe' | 'handOff' | 'checkTime' }
+  | { kind: 'flow'; isQuick: boolean }
   | { kind: 'tool' | 'quick' | 'agent' | 'workflow' | 'activity'; call: OpenCall };
 
 /** The activities and subagents that should be running now. */
@@ -122,7 +123,7 @@ export function tasksOf(state: State, now: number): Task[] {
   if (isStopping(state) || state.ended || state.gate || now < retryAt(state)) return [];
   const check: Task[] = now >= checkTimeAt(state) ? [{ kind: 'checkTime' }] : [];
   if (phase === 'turn' || phase === 'model' || phase === 'observe') return [...check, { kind: phase }];
-  if (isDue(state)) check.push({ kind: 'flow' });
+  if (isDue(state)) check.push({ kind: 'flow', isQuick: mayAdvanceQuickly(state) });
   return check.concat(state.calls.flatMap((call) => (isAbandoned(state, call) ? [] : taskOf(call))));
 }
 

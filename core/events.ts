@@ -226,8 +226,6 @@ export type Report = {
   waiting: boolean;
   /** It has nothing pending, and does no work either. */
   idle?: boolean;
-  /** It has ended. Only a flow's subagents say so. */
-  done?: boolean;
   usage: Usage;
 };
 

@@ -86,6 +86,14 @@ export function isDue({ flow }: State): boolean {
   return flow !== undefined && !flow.end && (flow.seen < flow.results || flow.diverged !== undefined);
 }
 
+/**
+ * Whether the function may run in a local activity. That appends nothing, so the store must know already that the run has
+ * started, or that it is no longer stopping. It has no heartbeat either, which a slow guard needs.
+ */
+export function mayAdvanceQuickly({ flow, traits }: State): boolean {
+  return flow!.seen > 0 && !flow!.stop && !flow!.diverged && !traits.guards;
+}
+
 /** Once the function has ended, a step or a tool still runs to its end. Nobody would read what the others come to. */
 export function isAbandoned({ flow }: State, call: OpenCall): boolean {
   const needsPerson = (call.approval || call.doubt) && !call.granted;

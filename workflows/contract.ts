@@ -125,6 +125,8 @@ export interface Activities extends CallerActivities {
   observe(batch: Batch): Promise<ActivityResult>;
   /** Takes a flow's function as far as the results so far allow. */
   flow(batch: Batch): Promise<ActivityResult>;
+  /** Does the same as a local activity, and so appends nothing. */
+  quickFlow(batch: Batch): Promise<NewEvent[]>;
   /** Pins the agent that takes over the conversation. */
   handOff(batch: Batch): Promise<ActivityResult>;
   /** Finds out how long the activities and subagents that are under way have worked. */

@@ -41,6 +41,11 @@ export class Journal {
     return !this.drained && ![...this.#inFlight].some(({ version }) => version === this.state.version);
   }
 
+  /** The length of the outbox as JSON. */
+  get size(): number {
+    return this.#outbox.reduce((sum, { size }) => sum + size, 0);
+  }
+
   get fitsOneBatch(): boolean {
     return this.#batchLength() === this.#outbox.length;
   }

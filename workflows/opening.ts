@@ -4,7 +4,7 @@ import type { RunArgs } from '../core/run.ts';
 import { isTooDeep, MAX_DEPTH } from '../util/json.ts';
 import { fail, followsCurrentRules, localActivities } from './activities.ts';
 import type { Opening } from './contract.ts';
-import { signalRun } from './subagents.ts';
+import { signalRun } from './signal-run.ts';
 
 /**
  * Waits until the run may start. Resolves with it still queued if it is cancelled, or if `mustYield` says to continue

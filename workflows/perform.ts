@@ -7,28 +7,33 @@ import type { RunArgs } from '../core/run.ts';
 import type { OpenCall } from '../core/state.ts';
 import {
   activityCall,
-  shortActivities,
   failureOf,
-  longActivities,
   localActivities,
+  longActivities,
   rethrowBugs,
+  shortActivities,
 } from './activities.ts';
+import { Detached } from './detached.ts';
 import { summaryOf } from './display.ts';
-import type { ExternalCalls } from './external.ts';
+import { runExternal } from './external.ts';
 import type { Journal } from './journal.ts';
-import { runSubagent } from './subagents.ts';
+import { runDetachedSubagent, runSubagent } from './subagents.ts';
 
-export function perform(task: Task, journal: Journal, args: RunArgs, external: ExternalCalls): Promise<NewEvent[]> {
+export function perform(task: Task, journal: Journal, args: RunArgs, detached: Detached): Promise<NewEvent[]> {
   switch (task.kind) {
     case 'workflow':
     case 'activity':
-      return external.run(task.call, journal);
+      return runExternal(task.call, journal, detached);
     case 'tool':
       return runTool(task.call, journal);
     case 'quick':
       return runQuickTool(task.call, journal);
     case 'agent':
-      return runSubagent(task.call, journal, args);
+      return task.call.flow
+        ? runDetachedSubagent(task.call, journal, args, detached)
+        : runSubagent(task.call, journal, args);
+    case 'flow':
+      return task.isQuick ? advanceQuickly(journal) : runPhase('flow', journal);
     default:
       return runPhase(task.kind, journal);
   }
@@ -51,6 +56,16 @@ async function runPhase(kind: Exclude<Task, { call: OpenCall }>['kind'], journal
     return facts.filter(({ type }) => !journal.state.stop || type !== 'run_stopping');
   } catch (error) {
     return journal.state.stop || isCancellation(error) ? [] : [{ type: 'run_stopping', ...failureOf(error) }];
+  }
+}
+
+/** The worker may lack the flow, or its code may differ. Any worker can then try, in a regular activity. */
+async function advanceQuickly(journal: Journal): Promise<NewEvent[]> {
+  try {
+    return await localActivities('next calls', 1).quickFlow(journal.batch());
+  } catch (error) {
+    rethrowBugs(error);
+    return isCancellation(error) ? [] : runPhase('flow', journal);
   }
 }
 

@@ -8,8 +8,8 @@ import { resultOf, statusOf, withUnread } from '../core/status.ts';
 import type { Json } from '../util/json.ts';
 import { fail, failureOf, followsCurrentRules, localActivities, shortActivities } from './activities.ts';
 import { Alarm } from './alarm.ts';
+import { Detached } from './detached.ts';
 import { display } from './display.ts';
-import { ExternalCalls } from './external.ts';
 import { listen, messagesIn, SignalReader } from './inbox.ts';
 import { Journal, type Position } from './journal.ts';
 import { isScheduled, open } from './opening.ts';
@@ -23,7 +23,7 @@ import { Tasks } from './tasks.ts';
 const HISTORY_LENGTH = 2000;
 
 /** What one execution hands to the next. */
-type Carried = { inbox: Signal[]; position?: Position; children?: string[]; external?: string[] };
+type Carried = { inbox: Signal[]; position?: Position; detached?: string[] };
 
 /** The workflow behind every run. */
 export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunResult> {
@@ -31,7 +31,7 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
   const unopened = initialState(temporal.workflowInfo().workflowId);
   let journal = carried?.position && new Journal(carried.position);
   // Before `listen`, which drops the signals that have no handler yet.
-  const external = new ExternalCalls(carried?.external);
+  const detached = new Detached(carried?.detached);
   listen(inbox);
   temporal.setHandler(temporal.defineQuery<RunStatus>('status'), () => statusOf(journal?.state ?? unopened));
 
@@ -46,11 +46,10 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
       journal = new Journal({ ...opening, state: unopened });
       journal.emit(opening.facts, followsCurrentRules() ? FORMAT : 1);
     }
-    const tasks = new Tasks(journal, args, external, carried?.children);
-    await loop(args, journal, tasks, inbox).catch(giveUp);
+    await loop(args, journal, new Tasks(journal, args, detached), inbox).catch(giveUp);
 
     const { state, position } = journal;
-    const next = { inbox, position, children: state.flow && tasks.children, external: [...external.started] };
+    const next = { inbox, position, detached: [...detached.started] };
     if (!state.ended) return temporal.continueAsNew<typeof agentRun>({ ...args, input: null }, next);
     // Done in the workflow's last task, so that it costs the server no extra write.
     display(state);

@@ -1,5 +1,11 @@
 // A subagent is a child workflow. It reports its waits up to its parent, and the parent passes decisions down.
-import { CancellationScope, executeChild, getExternalWorkflowHandle, isCancellation } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  executeChild,
+  getExternalWorkflowHandle,
+  isCancellation,
+  startChild,
+} from '@temporalio/workflow';
 import { finish, subagentResult } from '../core/calls.ts';
 import { CANCELLED, type Failure, type NewEvent, type Pending } from '../core/events.ts';
 import { preview } from '../core/ref.ts';
@@ -8,11 +14,13 @@ import { awaitsBelow, type Signal } from '../core/signals.ts';
 import type { OpenCall, State } from '../core/state.ts';
 import { isResting, isWaiting, pendingOf, reportOf } from '../core/status.ts';
 import type { Json } from '../util/json.ts';
-import { failureOf, followsCurrentRules, localActivities } from './activities.ts';
+import { failureOf, followsCurrentRules, localActivities, longActivities } from './activities.ts';
 import { type Finished, WORKFLOW_TYPE } from './contract.ts';
+import { announceEnd, Detached } from './detached.ts';
 import { summaryOf } from './display.ts';
 import { checkResult } from './guards.ts';
 import type { Journal } from './journal.ts';
+import { signalRun } from './signal-run.ts';
 
 export async function runSubagent(call: OpenCall, journal: Journal, args: RunArgs): Promise<NewEvent[]> {
   let result: Finished;
@@ -29,7 +37,40 @@ export async function runSubagent(call: OpenCall, journal: Journal, args: RunArg
   return endOfCall(call, result, await CancellationScope.nonCancellable(settle), journal);
 }
 
-export function childOptions(call: OpenCall, journal: Journal, { user, session }: RunArgs) {
+/** A `map` may never have a moment without a subagent, so a flow's are left running when it continues as new. */
+export async function runDetachedSubagent(
+  call: OpenCall,
+  journal: Journal,
+  args: RunArgs,
+  detached: Detached,
+): Promise<NewEvent[]> {
+  const child = call.child!;
+  const { cancelRequested } = CancellationScope.current();
+  return CancellationScope.nonCancellable(async () => {
+    if (!detached.started.has(child)) {
+      const options = { ...childOptions(call, journal, args), parentClosePolicy: 'ABANDON' } as const;
+      const handle = await startChild(WORKFLOW_TYPE, options).catch(ifAlreadyStarted);
+      const wake = () => detached.wake(child);
+      handle?.result().then(wake, wake);
+    }
+    cancelRequested
+      .catch(() => CancellationScope.nonCancellable(() => getExternalWorkflowHandle(child).cancel()))
+      .catch(() => {});
+    await detached.wait(child);
+
+    const activities = longActivities(`result of ${call.name}`, journal.state.limits.time);
+    const { result, failure, end } = await journal.send((batch) => activities.collectSubagent(batch, child));
+    detached.forget(child);
+    return endOfCall(call, resultOfChild(call, result ?? failure!), end, journal);
+  });
+}
+
+/** After a reset in Temporal, the subagent may still be running. */
+function ifAlreadyStarted(error: Error): undefined {
+  if (error.name !== 'WorkflowExecutionAlreadyStartedError') throw error;
+}
+
+function childOptions(call: OpenCall, journal: Journal, { user, session }: RunArgs) {
   const { state, store } = journal.position;
   const parent: RunArgs['parent'] = {
     run: state.run,
@@ -42,29 +83,22 @@ export function childOptions(call: OpenCall, journal: Journal, { user, session }
   return { workflowId: call.child, args, staticSummary: summaryOf(state, call) };
 }
 
-export function resultOfChild(call: OpenCall, end: RunResult | Failure): Finished {
+function resultOfChild(call: OpenCall, end: RunResult | Failure): Finished {
   if ('output' in end) return { ...finish(call, 'ok', end.output), usage: end.usage, sources: end.sources };
   const why = end.code === 'cancelled' ? 'was cancelled' : `failed with ${end.code}: ${end.message}`;
   return finish(call, 'error', `The subagent ${why}`);
 }
 
 /** The events that end a subagent's call: its result, after any guards, with what it did and spent. */
-export async function endOfCall(call: OpenCall, result: Finished, end: SubagentEnd | undefined, journal: Journal) {
+async function endOfCall(call: OpenCall, result: Finished, end: SubagentEnd | undefined, journal: Journal) {
   if (!journal.state.traits.guards?.result) return [subagentResult(call, result, end)];
   const checked = await checkResult(result, journal);
   return checked.map((event) => (event.type === 'tool_finished' ? subagentResult(call, event, end) : event));
 }
 
-/** Signals another run. It never rejects: a run that has ended no longer needs the signal. */
-export async function signalRun(run: string, name: string, payload?: unknown): Promise<void> {
-  try {
-    await getExternalWorkflowHandle(run).signal(name, payload);
-  } catch {}
-}
-
 /**
  * Makes a function to call with each new state. It reports to the parent when the run's waits change, and when it
- * fails. A flow is also told when the run completes.
+ * fails. A flow is told of any end.
  */
 export function reporter({ parent }: RunArgs, from: State): (state: State) => Promise<void> {
   const toFlow = parent?.flow === 'is';
@@ -81,8 +115,9 @@ export function reporter({ parent }: RunArgs, from: State): (state: State) => Pr
   return (state) => {
     if (!parent || gist(state) === last) return told;
     last = gist(state);
+    if (toFlow && state.ended) return (told = announceEnd(parent.run));
     const report = reportOf(state, parent.call);
-    if (toFlow) Object.assign(report, { pending: brief(report.pending), done: state.ended && true });
+    if (toFlow) report.pending = brief(report.pending);
     const before = known;
     known = report.pending;
     if (state.rules === 1) return (told = signalRun(parent.run, 'report', report));

@@ -3,8 +3,8 @@ import type { Task } from '../core/decide.ts';
 import type { NewEvent } from '../core/events.ts';
 import type { RunArgs } from '../core/run.ts';
 import { shortActivities } from './activities.ts';
-import { Children } from './children.ts';
-import type { ExternalCalls } from './external.ts';
+import { toolCallId } from './contract.ts';
+import { Detached } from './detached.ts';
 import type { Journal } from './journal.ts';
 import { wake } from './opening.ts';
 import { perform } from './perform.ts';
@@ -12,6 +12,10 @@ import { perform } from './perform.ts';
 /** Well under Temporal's limit of 2,000 pending activities for a workflow. */
 const MAX_IN_FLIGHT = 200;
 
+/** Each step of a flow carries its own copy of the outbox. Past this length of all copies, a `record` activity is cheaper. */
+const MAX_CARRIED = 100_000;
+
+const isLocal = (task: Task) => task.kind === 'quick' || (task.kind === 'flow' && task.isQuick);
 const keyOf = (task: Task) => ('call' in task ? task.call.id : task.kind);
 
 /** Starts and cancels tasks to match `tasksOf`, and gets the outbox to the store with as few activities as it can. */
@@ -19,8 +23,7 @@ export class Tasks {
   readonly #journal: Journal;
   readonly #args: RunArgs;
   readonly #running = new Map<string, { task: Task; scope: CancellationScope }>();
-  readonly #children: Children;
-  readonly #external: ExternalCalls;
+  readonly #detached: Detached;
   /** For each task that is wanted and has not started, the state's version when it was first wanted. */
   #wantedAt = new Map<string, number>();
   #recording = false;
@@ -29,23 +32,15 @@ export class Tasks {
    */
   #ended: (() => NewEvent[])[] = [];
 
-  /** `children` are a flow's subagents that the last execution left running. */
-  constructor(journal: Journal, args: RunArgs, external: ExternalCalls, children: string[] = []) {
+  constructor(journal: Journal, args: RunArgs, detached: Detached) {
     this.#journal = journal;
     this.#args = args;
-    this.#external = external;
-    this.#children = new Children(journal, args, children);
-    for (const call of journal.state.calls) if (children.includes(call.child!)) this.#start({ kind: 'agent', call });
-    for (const call of journal.state.calls) if (external.started.has(call.id)) this.#start({ kind: 'workflow', call });
-  }
-
-  /** How many of the running tasks only wait, and can be left to the next execution. */
-  get #waiting(): number {
-    return this.#children.waiting + this.#external.waiting;
-  }
-
-  get children(): string[] {
-    return [...this.#children.started];
+    this.#detached = detached;
+    // What the last execution left running is taken up at once, so that even a cancel that is waiting finds it.
+    for (const call of journal.state.calls) {
+      if (detached.started.has(call.child ?? toolCallId(call.id)))
+        this.#start({ kind: call.child ? 'agent' : 'workflow', call });
+    }
   }
 
   get idle(): boolean {
@@ -54,7 +49,7 @@ export class Tasks {
 
   /** Nothing is running that a continue-as-new would cut off. */
   get canLeave(): boolean {
-    return this.#running.size === this.#waiting;
+    return this.#running.size === this.#detached.waiting;
   }
 
   /** As `canLeave`, and the store has every event. */
@@ -75,36 +70,37 @@ export class Tasks {
     const journal = this.#journal;
     const keys = new Set(wanted.map(keyOf));
     for (const [key, { scope }] of this.#running) if (!keys.has(key)) scope.cancel();
-    this.#children.wakeReported();
 
-    const room = mayStart ? Math.max(MAX_IN_FLIGHT - this.#running.size + this.#waiting, 0) : 0;
+    const room = mayStart ? Math.max(MAX_IN_FLIGHT - this.#running.size + this.#detached.waiting, 0) : 0;
     const unstarted = wanted.filter((task) => !this.#running.has(keyOf(task)));
     const fresh = unstarted.slice(0, room);
-    const regular = fresh.filter((task) => task.kind !== 'quick');
-    // A task may start only once the events that led to it are in the log. A single activity can carry them itself,
-    // since it appends before it works. Several tasks wait for a `record` activity.
-    const canCarry = regular.length === 1 && regular[0]?.kind !== 'agent' && journal.fitsOneBatch;
+    // A task may start only once the events that led to it are in the log. An activity can carry them itself, since it
+    // appends before it works. Otherwise the tasks wait for a `record` activity.
+    const canCarry = this.#canCarry(fresh.filter((task) => !isLocal(task)));
     // A flow's results may come so fast that its outbox is never empty, so there a task waits only for its own events.
     const { version, flow } = journal.state;
     this.#wantedAt = new Map(unstarted.map(keyOf).map((key) => [key, (flow && this.#wantedAt.get(key)) ?? version]));
     for (const task of fresh) {
-      const carries = task.kind === 'quick' || task.kind === 'flow' ? journal.fitsOneBatch : canCarry;
-      if (carries || (task.kind !== 'flow' && journal.confirmed >= this.#wantedAt.get(keyOf(task))!)) this.#start(task);
+      const isLogged = task.kind !== 'flow' && journal.confirmed >= this.#wantedAt.get(keyOf(task))!;
+      if (isLogged || (isLocal(task) || task.kind === 'flow' ? journal.fitsOneBatch : canCarry)) this.#start(task);
     }
 
-    const nextWillCarry = [...this.#running.values()].some(({ task }) => task.kind === 'quick');
+    const nextWillCarry = [...this.#running.values()].some(({ task }) => isLocal(task));
     if (journal.unsent && !this.#recording && !nextWillCarry) this.#record();
+  }
+
+  #canCarry(tasks: Task[]): boolean {
+    const journal = this.#journal;
+    if (tasks.some(({ kind }) => kind === 'agent')) return false;
+    return journal.state.flow ? tasks.length * journal.size <= MAX_CARRIED : tasks.length === 1 && journal.fitsOneBatch;
   }
 
   #start(task: Task): void {
     const scope = new CancellationScope();
-    const outlives = task.kind === 'agent' && task.call.flow && task.call;
     this.#running.set(keyOf(task), { task, scope });
     this.#wantedAt.delete(keyOf(task));
     this.#watch(
-      scope.run(() =>
-        outlives ? this.#children.run(outlives) : perform(task, this.#journal, this.#args, this.#external),
-      ),
+      scope.run(() => perform(task, this.#journal, this.#args, this.#detached)),
       () => this.#running.delete(keyOf(task)),
     );
   }

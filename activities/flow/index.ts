@@ -6,19 +6,30 @@ import { redactJson, safeMessage, withoutContext } from '../../engine/secrets.ts
 import { INLINE } from '../../store/blobs.ts';
 import { toJson } from '../../util/json.ts';
 import type { ActivityResult, Batch } from '../../workflows/contract.ts';
-import { afterAppend, type RunContext, pointOf, type WorkerContext } from '../context.ts';
+import { afterAppend, loadRun, pointOf, type RunContext, type WorkerContext } from '../context.ts';
 import { exactly } from '../tool/exact.ts';
 import { callsFor } from './calls.ts';
 
 export function advanceFlow(worker: WorkerContext, batch: Batch): Promise<ActivityResult> {
   return afterAppend(worker, batch, async (context) => {
-    const { run, agent } = context;
     try {
-      return await eventsFor(context, await worker.flows.use(run, agent, pointOf(worker, batch), (own) => own.advance));
+      return await nextOf(context, batch);
     } catch (error) {
-      return divergence(context, error, worker.store.runs.stateOf(run).flow?.diverged !== undefined);
+      return divergence(context, error, worker.store.runs.stateOf(context.run).flow?.diverged !== undefined);
     }
   });
+}
+
+export async function quickFlow(worker: WorkerContext, batch: Batch): Promise<NewEvent[]> {
+  const context = await loadRun(worker, batch);
+  const events = await nextOf(context, batch);
+  await worker.store.blobs.save(context.run.scope, context.stash);
+  return events;
+}
+
+async function nextOf(context: RunContext, batch: Batch): Promise<NewEvent[]> {
+  const { worker, run, agent } = context;
+  return eventsFor(context, await worker.flows.use(run, agent, pointOf(worker, batch), (own) => own.advance));
 }
 
 /**

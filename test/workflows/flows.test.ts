@@ -76,6 +76,13 @@ describe('a flow', () => {
     assert.deepEqual([activitiesIn(await historiesOf(staging.client, run)), staging.starts], [expected, 1]);
   });
 
+  it('takes one activity for each step of a map', async () => {
+    const { start, client } = await staged((f, step) => f.map(Array(30).keys(), () => step('s'), { concurrency: 3 }));
+    const run = await start();
+    await run.result();
+    assert.deepEqual(activitiesIn(await historiesOf(client, run)), ['flow', ...Array(30).fill('tool'), 'record']);
+  });
+
   it('runs calls together that are awaited together, whatever their order or an earlier failure', async () => {
     const { opened, open } = latch();
     const { output } = await staged(
