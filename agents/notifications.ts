@@ -26,6 +26,8 @@ export interface NotificationData {
   response_closed: { request: Pending } & Closing<'answered'>;
   /** A tool call started, and nobody can tell whether it took effect. `message` is what the model was told. */
   outcome_unknown: { call: string; tool: string; input: Json; message: Json };
+  /** A flow waits because its code no longer agrees with its log. `message` says which call differs. */
+  flow_diverged: { message: string };
   /** A run or a subagent has ended. */
   run_ended: { steps: number; usage: Usage } & (
     | { state: 'completed'; output: Json }
@@ -39,6 +41,7 @@ export const NOTIFICATION_TYPES = [
   'response_requested',
   'response_closed',
   'outcome_unknown',
+  'flow_diverged',
   'run_ended',
 ] as const satisfies (keyof NotificationData)[];
 

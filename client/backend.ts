@@ -117,6 +117,8 @@ export type RunSummary = Omit<RunStatus, 'pending'> & {
   id: string;
   /** The agent's id. */
   agent: string;
+  /** Set if `agent` is a flow. */
+  flow?: boolean;
   /** The id of the agent that has the run now, if a hand-off has made that another than `agent`. */
   holder?: string;
   /** The id of the run's session. */
@@ -215,6 +217,8 @@ export type AgentSummary = {
   name?: string;
   /** What the agent does. */
   description?: string;
+  /** Set for a flow, which has no models and no tools of its own. */
+  flow?: boolean;
   /** The names of the agent's models, in fallback order. Empty if a function chooses them for each run. */
   models: string[];
   /** Set if the agent has a schema for its `context`. */

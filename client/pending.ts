@@ -11,7 +11,7 @@ export function isFork(input: Json): input is { forkOf: Json; message: Json } {
 
 /** The pending item with its large values loaded, since nobody should decide from a shortened preview. */
 export async function inFull(run: Run<unknown>, pending: Pending): Promise<Pending> {
-  const { input, parsed, files, messages } = pending;
+  const { input, parsed, files, messages, schema } = pending;
   const withData = async (file: Attachment) => ({ ...file, data: (await run.load(file.data)) as string });
   const whole = async (sent: Json) =>
     isObject(sent) && 'provide' in sent ? { ...sent, value: await run.load(sent.value!) } : run.load(sent);
@@ -21,6 +21,7 @@ export async function inFull(run: Run<unknown>, pending: Pending): Promise<Pendi
       ? { forkOf: await run.load(input.forkOf), message: await run.load(input.message) }
       : await run.load(input),
     ...(parsed !== undefined && { parsed: await run.load(parsed) }),
+    ...(schema !== undefined && { schema: await run.load(schema) }),
     ...(files && { files: await Promise.all(files.map(withData)) }),
     ...(messages && { messages: await Promise.all(messages.map(whole)) }),
   };

@@ -5,3 +5,8 @@ export function partOfSession(run: string, session: string): PerdureError {
   const fix = `Delete the session, with sessions.delete(${JSON.stringify(session)}) or perdure sessions delete.`;
   return new PerdureError('invalid_input', `Run ${run} is part of a session's conversation. ${fix}`);
 }
+
+export function noChatWith(flow: string): PerdureError {
+  const advice = "Start a run of it, or put it in an agent's agents and chat with that agent.";
+  return new PerdureError('invalid_input', `"${flow}" is a flow, and has no conversation. ${advice}`);
+}

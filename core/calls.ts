@@ -120,9 +120,11 @@ function askForApproval(state: State, call: OpenCall, now: number, reason?: stri
 }
 
 function waitFor(kind: Pending['kind'], { run, path, limits }: State, call: OpenCall, now: number): Pending {
-  const { id, name: tool, input, parsed, schema, flow } = call;
+  const { id, name: tool, input, parsed, flow } = call;
+  // A tool with no `run` may need approval and then an answer. Its schema is for an edit of the input.
+  const schema = kind === 'response' && call.approval ? undefined : call.schema;
   const longest = longestWait(limits, call);
-  const more = present({ deadline: longest && now + longest, schema, reason: flow?.reason });
+  const more = present({ deadline: longest && now + longest, flow: flow && true, schema, reason: flow?.reason });
   return { id, kind, tool, input, ...(parsed !== undefined && { parsed }), run, path, ...more };
 }
 

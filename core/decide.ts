@@ -106,7 +106,12 @@ export function nextDeadline(state: State, now: number): { at: number; summary: 
     { at: retryAt(state), summary: 'ask the model again' },
     { at: state.flow?.cleanUpBy ?? 0, summary: 'end of the clean-up' },
     ...openCalls(state).map(({ name, waiting, flow }) =>
-      flow?.until ? { at: flow.until, summary: name } : { at: waiting?.deadline ?? 0, summary: `deadline for ${name}` },
+      flow?.until
+        ? { at: flow.until, summary: name }
+        : {
+            at: waiting?.deadline ?? 0,
+            summary: `deadline for ${flow && state.traits.discreet ? `call ${flow.place}` : name}`,
+          },
     ),
   ].filter(({ at }) => at > now && at < Infinity);
   return deadlines.length > 0 ? deadlines.reduce((a, b) => (b.at < a.at ? b : a)) : undefined;

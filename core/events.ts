@@ -151,6 +151,8 @@ export type Call = {
 export type FlowCall = {
   /** Its number among the function's requests. `3.7.1` is the first of the seventh item of the map that came third. */
   place: string;
+  /** It is an `f.step`, whose name the function may have made from the run's data. */
+  step?: boolean;
   /** A hash of what was asked for, which a rerun has to match. */
   hash: string;
   /** The idempotency key of the earlier call that this one makes again. */
@@ -197,6 +199,8 @@ export type Pending = Omit<Rule, 'reason'> & {
   path: string[];
   /** For `memory`, the keys that are missing. */
   keys?: string[];
+  /** Set if a flow waits. A `response` is then an `f.ask`, and `memory` is an `f.waitFor`. */
+  flow?: boolean;
   /** In a flow, the JSON Schema of the answer, or of an edited input. */
   schema?: Json;
   /** Why a person is asked: the approval rule's reason, a doubt, or a change to the input. */
@@ -226,6 +230,8 @@ export type Report = {
   waiting: boolean;
   /** It has nothing pending, and does no work either. */
   idle?: boolean;
+  /** It, or a subagent of it, is a flow whose code differs from its log. This says how. */
+  diverged?: string;
   usage: Usage;
 };
 
@@ -461,6 +467,11 @@ export function isEnding<Event extends { type: string }>(
   event: Event,
 ): event is Of<Event, 'run_completed' | 'run_failed'> {
   return /^run_(completed|failed|cancelled|terminated)$/.test(event.type);
+}
+
+/** The calls that a model or a flow's function asks for with this event. */
+export function callsIn(event: NewEvent): Call[] {
+  return event.type === 'model_replied' || event.type === 'flow_advanced' ? event.calls : [];
 }
 
 /** What the run starts to wait for with this event, if anything. */

@@ -106,7 +106,7 @@ export type RunStatus = {
   pending: Pending[];
   /** For a flow, how far each `map` that is under way has come. */
   progress?: Progress[];
-  /** Set while a flow waits because its code no longer agrees with its log. It says which call differs. */
+  /** Set while the run, or a subagent, is a flow whose code no longer agrees with its log. It says which call differs. */
   diverged?: string;
 };
 

@@ -31,12 +31,16 @@ export function isIdle(call: OpenCall): boolean {
 
 const onlyWaits = (state: State) => state.calls.every(isIdle) && !isDue(state);
 
-const divergenceOf = (state: State) => (isStopping(state) ? undefined : state.flow?.diverged);
+/** How the code of this flow, or of a flow below this run, differs from its log. */
+export function divergenceOf(state: State): string | undefined {
+  if (isStopping(state)) return undefined;
+  return state.flow?.diverged ?? state.calls.find(({ report }) => report?.diverged)?.report?.diverged;
+}
 
 /** Whether the run and all its subagents can do nothing until someone outside acts. */
 export function isWaiting(state: State): boolean {
-  if (divergenceOf(state)) return true;
-  return pendingOf(state).length > 0 && onlyWaits(state);
+  if (state.flow?.diverged && !isStopping(state)) return true;
+  return (pendingOf(state).length > 0 || divergenceOf(state) !== undefined) && onlyWaits(state);
 }
 
 /** Whether the run has nothing pending, and yet does no work, because each call under way only waits. */
@@ -60,14 +64,20 @@ export function usageOf(state: State): Usage {
 
 export function statusOf(state: State): RunStatus {
   const open = state.phase === 'queued' ? 'queued' : isWaiting(state) ? 'waiting' : 'running';
-  const flow = state.flow && present({ progress: state.flow.progress, diverged: divergenceOf(state) });
+  const flow = present({ progress: state.flow?.progress, diverged: divergenceOf(state) });
   return { state: state.ended ?? open, steps: state.steps, usage: usageOf(state), pending: pendingOf(state), ...flow };
 }
 
 /** A subagent's report to its parent. `call` is the parent's call that started it. */
 export function reportOf(state: State, call: string): Report {
   const waits = { pending: pendingOf(state), waiting: isWaiting(state), ...(isResting(state) && { idle: true }) };
-  return { call, version: state.version, ...waits, usage: usageOf(state) };
+  return {
+    call,
+    version: state.version,
+    ...waits,
+    ...present({ diverged: divergenceOf(state) }),
+    usage: usageOf(state),
+  };
 }
 
 /**

@@ -12,6 +12,7 @@ import { fullPage } from '../store/paging.ts';
 import type { Identified } from './auth.ts';
 import { decide } from './decisions.ts';
 import { hasTenantTag, runIdFor, tagOf } from './ids.ts';
+import { checkProvide, isWaitFor } from './provide.ts';
 import { checkTenant, forbidden, ignorePerdureError, noRun, tenantView, type View } from './tenant.ts';
 
 type User = Caller & { user: string };
@@ -94,7 +95,7 @@ export function viewOf(backend: Backend, { caller: given, context }: Identified,
     async list({ decidable, ...filter }) {
       if (!decidable) return view.list(filter);
       const toDecide = ({ pending }: Pick<RunSummary, 'pending'>) =>
-        pending.filter((one) => one.kind !== 'approval' || mayDecide(one, caller));
+        pending.filter((one) => (one.kind === 'approval' ? mayDecide(one, caller) : caller.admin || !isWaitFor(one)));
       const read = (paging: Paging) =>
         view.list({ ...filter, ...paging, pending: true }, (run) => toDecide(run).length > 0);
       return fullPage(filter, read, (run) =>
@@ -158,7 +159,7 @@ function userView(backend: View, caller: User): View {
       return { ...rest, ...named, ...(feedback.length > 0 && { feedback }) };
     }
     const pending = run.pending.filter(isToDecide);
-    const { input: _input, unread: _unread, ...outline } = rest;
+    const { input: _input, unread: _unread, progress: _progress, diverged: _diverged, ...outline } = rest;
     return pending.length > 0 ? { ...outline, pending } : undefined;
   }
 
@@ -250,7 +251,11 @@ function userView(backend: View, caller: User): View {
       if (![...referencesIn(pending)].some((place) => place.ref.$blob === ref.$blob)) await open(id);
       return backend.load(id, ref);
     },
-    signal: (id, name, payload) => open(id).then(() => backend.signal(id, name, payload)),
+    async signal(id, name, payload) {
+      const run = await open(id);
+      if (name === 'provide') await checkProvide(backend, run, (payload as Signals['provide']).key);
+      return backend.signal(id, name, payload);
+    },
     sessions: ownSessions(backend, names, self),
     evals: {
       ...backend.evals,

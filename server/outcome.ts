@@ -9,7 +9,8 @@ import type { View } from './tenant.ts';
 export function waitWatch(backend: View, run: RunSummary) {
   return async (item: StreamItem): Promise<RunSummary | undefined> => {
     if (!('seq' in item)) return undefined;
-    if (item.seq > run.seq && (run.pending.length > 0 || pendingIn(item))) run = await backend.describe(run.id);
+    const mayWait = run.pending.length > 0 || run.diverged || pendingIn(item) || item.type === 'flow_diverged';
+    if (item.seq > run.seq && mayWait) run = await backend.describe(run.id);
     return run.state === 'waiting' && run.seq === item.seq ? run : undefined;
   };
 }
@@ -31,7 +32,8 @@ export async function outcome(
     run = await backend.describe(id);
   }
   if (OPEN.includes(run.state) || signal.aborted) {
-    return Response.json({ id, state: run.state, pending: run.pending }, { status: 202 });
+    const { state, pending, progress, diverged } = run;
+    return Response.json({ id, state, pending, progress, diverged }, { status: 202 });
   }
   return { id, ...(await backend.result(id, signal)) };
 }

@@ -90,6 +90,8 @@ const pending = z
     run: z.string(),
     path: z.array(z.string()),
     keys: z.array(z.string()).optional(),
+    flow: z.boolean().optional().describe('A flow waits: for an `f.ask`, an `f.waitFor` or an approval.'),
+    schema: json.optional().describe('In a flow, the JSON Schema of the answer, or of an edited input.'),
     roles: z.array(z.string()).optional().describe('A user needs one of these roles to decide.'),
     notRequester: z.boolean().optional().describe('Those in `requesters` may not decide.'),
     requesters: z.array(z.string()).optional(),
@@ -127,9 +129,17 @@ export const request = pending
   })
   .meta({ id: 'Request' }) satisfies z.ZodType<RequestSummary>;
 
+const ofFlows = {
+  progress: z
+    .array(z.object({ place: z.string(), name: z.string(), done: z.int(), total: z.int() }).meta({ id: 'Progress' }))
+    .optional()
+    .describe("How far each of a flow's maps has come."),
+  diverged: z.string().optional().describe("Which call differs, while a flow's code does not agree with its log."),
+};
+
 export const started = z.object({ id: z.string() }).meta({ id: 'Started' });
 export const underWay = z
-  .object({ id: z.string(), state, pending: z.array(pending) })
+  .object({ id: z.string(), state, pending: z.array(pending), ...ofFlows })
   .meta({ id: 'UnderWay', description: 'The run has not ended yet.' });
 
 export const result = z
@@ -156,6 +166,8 @@ export const run = z
     steps: z.int(),
     usage,
     pending: z.array(pending),
+    flow: z.boolean().optional().describe('`agent` is a flow.'),
+    ...ofFlows,
     session: z.string().optional(),
     user: z.string().optional(),
     tenant: z.string().optional(),
@@ -193,6 +205,7 @@ export const agent = z
     id: z.string(),
     name: z.string().optional(),
     description: z.string().optional(),
+    flow: z.boolean().optional().describe('It is a flow, with no models or tools of its own.'),
     models: z.array(z.string()),
     hasContext: z.boolean().optional(),
     input: object.optional(),

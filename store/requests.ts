@@ -1,6 +1,7 @@
 // The approvals and questions that runs have put to people, and how each ended. The rows are derived from the log, and
 // written in the same transaction as the events.
 import type { Pending, StampedEvent } from '../core/events.ts';
+import { isStopping } from '../core/flow.ts';
 import type { State } from '../core/state.ts';
 import { openCalls } from '../core/status.ts';
 import { digest } from '../util/hash.ts';
@@ -127,7 +128,7 @@ async function upsert(tx: Db, row: RequestRow, change: Partial<RequestRow>): Pro
 
 /** `evolve` keeps the same object for a request while it waits, so requests can be compared by identity. */
 export function waitsIn(state: State): Set<Pending> {
-  return new Set(state.stop ? [] : openCalls(state).flatMap(({ waiting }) => waiting ?? []));
+  return new Set(isStopping(state) ? [] : openCalls(state).flatMap(({ waiting }) => waiting ?? []));
 }
 
 type End = Omit<RequestData, 'tool' | 'input' | 'parsed'>;

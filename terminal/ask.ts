@@ -8,7 +8,9 @@ import type { Receipt } from '../client/backend.ts';
 import type { Run } from '../client/run.ts';
 import { whyNotBy } from '../core/approval.ts';
 import type { Pending } from '../core/events.ts';
+import { isObject } from '../util/json.ts';
 import { printable } from '../util/text.ts';
+import { fillIn } from './form.ts';
 import type { Output, Screen } from './screen.ts';
 import { jsonOrText, visibleJson } from './text.ts';
 
@@ -93,9 +95,25 @@ export async function decide(
     screen.line(refusal, '  ');
     return undefined;
   }
+  const showMistake = (error: unknown) => {
+    if (!(error instanceof SyntaxError || hasCode(error, 'invalid_input'))) throw error;
+    screen.line(screen.paint('red', printable(error.message)), '  ');
+  };
+
   await dropTypeAhead(source.input);
+  if (pending.kind === 'memory') {
+    const value = await ask('Value (or Enter to leave it to others):');
+    return value ? run.provide(pending.tool, jsonOrText(value), { by }) : undefined;
+  }
+  while (pending.kind === 'response' && isObject(pending.schema)) {
+    const answer = await fillIn(pending.schema, ask);
+    if (answer === undefined) return undefined;
+    const receipt = await run.respond(pending.id, answer, { by }).catch(showMistake);
+    if (receipt) return receipt;
+  }
+  const choices = pending.flow && visibleJson(pending.input) === '{}' ? '[y]es, [n]o' : '[y]es, [n]o, [e]dit';
   for (;;) {
-    const answer = await ask(pending.kind === 'response' ? 'Answer:' : 'Approve? [y]es, [n]o, [e]dit:');
+    const answer = await ask(pending.kind === 'response' ? 'Answer:' : `Approve? ${choices}:`);
     if (answer === undefined) return undefined;
     if (pending.kind === 'response') {
       if (answer) return run.respond(pending.id, jsonOrText(answer), { by });
@@ -109,9 +127,7 @@ export async function decide(
       try {
         if (edited) return await run.approve(pending.id, { by, input: JSON.parse(edited) ?? {} });
       } catch (error) {
-        const isMistake = error instanceof SyntaxError || hasCode(error, 'invalid_input');
-        if (!isMistake) throw error;
-        screen.line(screen.paint('red', printable(error.message)), '  ');
+        showMistake(error);
       }
     }
   }

@@ -12,18 +12,27 @@ import {
   type RunEvent,
   type Source,
 } from '../core/events.ts';
+import { describeCall, describeProgress, itemOf, questionOf } from '../core/flow-text.ts';
 import type { FileData } from '../core/messages.ts';
 import { preview } from '../core/ref.ts';
 import { isExternal } from '../core/status.ts';
 import { GUARD_DID } from '../core/unchecked.ts';
 import { asText, type Json } from '../util/json.ts';
 import { count, printable } from '../util/text.ts';
+import { Maps } from './maps.ts';
 import type { Paint, Screen } from './screen.ts';
 import { describeUsage, visibleJson } from './text.ts';
 
 type Style = Parameters<Paint>[0];
-/** How the lines of one run or subagent are shown. `isTyped` means that it answers in JSON, which is not Markdown. */
-type Speaker = { gutter: string; depth: number; isTyped?: boolean };
+/**
+ * How the lines of one run or subagent are shown. `isTyped` means that it answers in JSON, which is not Markdown. Only a
+ * flow has `maps`. A subagent or a call that `isHidden` is part of a large map, and shows only what needs attention.
+ */
+type Speaker = { gutter: string; depth: number; isTyped?: boolean; maps?: Maps; isHidden?: boolean };
+type ShownCall = Pick<Call, 'name' | 'input' | 'via' | 'flow'> & { isHidden?: boolean };
+
+/** The events that are shown even for a hidden subagent. The first four only keep track of its calls. */
+const ALWAYS = /^(model_replied|flow_advanced|tool_started|tool_finished|flow_diverged|approval_(granted|rejected))$/;
 
 const OUTCOMES: Record<Exclude<Outcome, 'ok' | 'rejected'>, string> = {
   error: 'failed',
@@ -34,13 +43,18 @@ const OUTCOMES: Record<Exclude<Outcome, 'ok' | 'rejected'>, string> = {
 const brief = (value: Json) => preview(value, 200);
 const by = (event: { by?: string }) => (event.by ? ` by ${event.by}` : '');
 
+function inItem(call?: ShownCall): string {
+  const { item } = (call && itemOf(call)) ?? {};
+  return item ? ` (item ${item})` : '';
+}
+
 /** Prints the events of a run and of its subagents to a screen. */
 export class EventPrinter {
   readonly #screen: Screen;
   readonly #root: string;
   readonly #options: { reasoning: boolean; echo: boolean };
   readonly #speakers = new Map<string, Speaker>();
-  readonly #calls = new Map<string, Pick<Call, 'name' | 'input' | 'via'>>();
+  readonly #calls = new Map<string, ShownCall>();
   readonly #subagentCounts = new Map<string, number>();
   /** Notes on a repair, which would otherwise cut into the reply that is being streamed. By run. */
   readonly #afterReply = new Map<string, [Style, string, string][]>();
@@ -60,12 +74,16 @@ export class EventPrinter {
     const note = (style: Style, mark: string, text: string) => this.#note(item.run, style, mark, text);
     const nameOf = (call: string) => this.#calls.get(call)?.name ?? 'the call';
     if (isEnding(item)) return isRoot ? this.#end(item) : undefined;
+    if (speaker.isHidden && !ALWAYS.test(item.type)) return;
 
     switch (item.type) {
       case 'run_started':
         speaker.isTyped = item.definition.output !== undefined;
+        if (item.traits.flow) speaker.maps = new Maps();
         if (item.retry) return note('dim', '↺', `goes on from where ${item.retry.run} failed`);
         if (item.fork) return note('dim', '⑂', `forked from step ${item.fork.step} of ${item.fork.run}`);
+        if (speaker.maps && isRoot && this.#options.echo && brief(item.input) !== '{}')
+          return note('bold', '›', preview(item.input, 500));
         if (item.holders && item.holders.length > 1) return note('dim', '→', `${item.agent} has the conversation`);
         return;
       case 'turn_started':
@@ -87,9 +105,17 @@ export class EventPrinter {
       case 'attempt_withdrawn':
         return isRoot ? note('yellow', '↺', 'That attempt is withdrawn. The step starts again.') : undefined;
       case 'model_replied':
+        if (speaker.isHidden)
+          return item.calls.forEach((call) => this.#calls.set(call.id, { ...call, isHidden: true }));
         this.#reply(item);
         for (const held of this.#afterReply.get(item.run) ?? []) note(...held);
         return void this.#afterReply.delete(item.run);
+      case 'flow_advanced':
+        return this.#advance(item);
+      case 'flow_diverged':
+        return note('yellow', '!', `${item.message} The run waits for a worker whose code agrees.`);
+      case 'flow_interrupted':
+        return note('yellow', '!', 'The flow has been stopped, and may now clean up.');
       case 'model_failed':
         note('yellow', '↺', `${brief(item.error)} Asking again in ${Math.ceil(item.delay / 1000)} s.`);
         return screen.busy('Waiting for the model…');
@@ -112,25 +138,24 @@ export class EventPrinter {
         const held = this.#afterReply.get(item.run);
         return held ? void held.push(['dim', '≡', text]) : note('dim', '≡', text);
       }
-      case 'tool_started':
-        if (item.child) this.#addSubagent(item.child, item.name, speaker.depth + 1);
-        note('cyan', '●', `${item.name} ${brief(this.#calls.get(item.call)?.input ?? {})}`);
+      case 'tool_started': {
+        const call: ShownCall = this.#calls.get(item.call) ?? { name: item.name, input: {} };
+        if (item.child) this.#addSubagent(item.child, call, speaker.depth + 1);
+        if (call.isHidden) return;
+        note('cyan', '●', describeCall(call, 200) + inItem(call));
+        if (isExternal(call)) return screen.busy(`Waiting for ${item.call} in Temporal…`);
         return screen.busy(
-          isExternal(this.#calls.get(item.call) ?? {}) ? `Waiting for ${item.call} in Temporal…` : 'Working…',
+          call.via === 'sleep' ? `Sleeping until ${new Date(call.flow!.until!).toLocaleString()}…` : 'Working…',
         );
+      }
       case 'tool_progress':
+        if (this.#calls.get(item.call)?.isHidden) return;
         return screen.progress(
           screen.paint('dim', printable(`… ${nameOf(item.call)}: ${brief(item.update)}`)),
           `${speaker.gutter}  `,
         );
       case 'tool_finished':
-        for (const source of item.sources ?? []) this.#sources.set(source.source, source);
-        if (item.outcome === 'ok' && this.#calls.get(item.call)?.via === 'handoff') return;
-        if (item.outcome === 'ok') note('green', '  ✓', `${item.name} → ${brief(item.output)}`);
-        else if (item.outcome !== 'rejected') {
-          note('red', '  ✗', `${item.name} ${OUTCOMES[item.outcome]}: ${brief(item.output)}`);
-        }
-        return void this.#calls.delete(item.call);
+        return this.#finish(item);
       case 'approval_granted': {
         const edit = item.input === undefined ? '' : `, changed to ${brief(item.parsed ?? item.input)}`;
         if (item.input !== undefined) {
@@ -147,9 +172,11 @@ export class EventPrinter {
         return note('red', '  ✗', `${nameOf(item.call)} ${verdict}${item.reason ? `: ${item.reason}` : ''}`);
       }
       case 'memory_set':
+        if (item.queued) return note('magenta', '  ◆', `${item.key} = ${brief(item.value)}, provided${by(item)}`);
         return note('magenta', '  ◆', `memory: ${item.key} = ${brief(item.value)}${by(item)}`);
       case 'memory_removed':
         return note('magenta', '  ◆', `memory: ${item.key} removed`);
+      case 'flow_stopping':
       case 'run_stopping':
         return screen.busy('Stopping…');
       case 'run_rewound':
@@ -166,10 +193,15 @@ export class EventPrinter {
       memory: `waits for ${keys.join(', ')}`,
     };
     const until = deadline ? ` until ${new Date(deadline).toLocaleString()}` : '';
-    this.#calls.set(callIdOf(pending), { ...this.#calls.get(callIdOf(pending)), name: tool, input: parsed ?? input });
-    this.#note(run, 'yellow', '?', `${tool} ${need[kind]}${until}${reason ? `. ${reason}` : ''}`);
-    if (kind === 'memory') return;
+    const call = { ...this.#calls.get(callIdOf(pending)), name: tool, input: parsed ?? input, isHidden: false };
+    this.#calls.set(callIdOf(pending), call);
+    const question = questionOf(pending);
+    const subject = pending.flow && kind !== 'approval' ? 'The flow' : tool;
+    this.#note(run, 'yellow', '?', `${subject} ${need[kind]}${inItem(call)}${until}${reason ? `. ${reason}` : ''}`);
+    if (kind === 'memory' || (pending.flow && parsed === undefined && brief(input) === '{}')) return;
     const show = (text: string) => this.#screen.line(text, `${this.#speaker(run).gutter}  `);
+    // The bar keeps a question of several lines from faking a line such as an approval.
+    if (question !== undefined) return show(printable(question).replace(/^/gm, '│ '));
     show(visibleJson(input));
     if (parsed !== undefined) show(`It runs as ${visibleJson(parsed)}`);
     for (const file of files) {
@@ -178,6 +210,30 @@ export class EventPrinter {
       show(`With the file ${visibleJson(file.name ?? file.mediaType)}${text}`);
     }
     for (const message of messages) show(`With the message ${visibleJson(message)}`);
+  }
+
+  #advance({ run, calls, progress = [] }: Of<RunEvent, 'flow_advanced'>): void {
+    const speaker = this.#speaker(run);
+    const maps = (speaker.maps ??= new Maps());
+    const changed = maps.update(progress);
+    for (const call of calls) this.#calls.set(call.id, { ...call, isHidden: speaker.isHidden || maps.hides(call) });
+    if (speaker.isHidden) return;
+    for (const map of changed) this.#note(run, 'cyan', '≡', describeProgress(map));
+    const open = progress.filter(({ done, total }) => done < total);
+    if (open.length > 0) this.#screen.busy(printable(open.map(describeProgress).join(' · ')));
+  }
+
+  #finish({ run, call: id, name, outcome, output, empty, sources = [] }: Of<RunEvent, 'tool_finished'>): void {
+    const call = this.#calls.get(id);
+    this.#calls.delete(id);
+    for (const source of sources) this.#sources.set(source.source, source);
+    if (outcome === 'rejected' || (call?.isHidden && outcome === 'not_started')) return;
+    const named = name + inItem(call);
+    const isWait = call?.flow && /^(sleep|provide|caller)$/.test(call.via ?? '');
+    if (isWait && outcome === 'not_started') return this.#note(run, 'dim', '  ✗', `${named} ended: ${brief(output)}`);
+    if (outcome !== 'ok') return this.#note(run, 'red', '  ✗', `${named} ${OUTCOMES[outcome]}: ${brief(output)}`);
+    if (call?.isHidden || call?.via === 'handoff' || call?.via === 'sleep') return;
+    this.#note(run, 'green', '  ✓', empty || call?.via === 'provide' ? named : `${named} → ${brief(output)}`);
   }
 
   #reply(reply: Of<RunEvent, 'model_replied'>): void {
@@ -208,7 +264,12 @@ export class EventPrinter {
 
   #end(ending: Of<RunEvent, 'run_completed' | 'run_failed'>): void {
     const screen = this.#screen;
+    const isFlow = this.#speaker(ending.run).maps !== undefined;
     screen.gap();
+    if (isFlow && ending.type === 'run_completed' && ending.output !== null) {
+      screen.line(typeof ending.output === 'string' ? printable(ending.output) : visibleJson(ending.output));
+      screen.gap();
+    }
     if (this.#sources.size > 0) screen.line(screen.paint('bold', 'Sources'));
     for (const { source, title } of this.#sources.values()) {
       this.#note(ending.run, 'dim', '•', title ? `${title} (${source})` : source);
@@ -217,7 +278,7 @@ export class EventPrinter {
     for (const text of ending.unread ?? []) this.#note(ending.run, 'yellow', '!', `Came too late: ${asText(text)}`);
 
     const state = ending.type === 'run_failed' ? `failed with ${ending.code}` : ending.type.slice('run_'.length);
-    const totals = `${state} · ${count(ending.steps, 'step')} · ${describeUsage(ending.usage)}`;
+    const totals = [state, ...(isFlow ? [] : [count(ending.steps, 'step')]), describeUsage(ending.usage)].join(' · ');
     screen.line(
       ending.type === 'run_completed' ? screen.paint('dim', `✓ ${totals}`) : screen.paint('red', `✗ ${totals}`),
     );
@@ -233,11 +294,12 @@ export class EventPrinter {
     this.#screen.item(`${paint(style, mark)} ${isQuiet ? paint('dim', line) : line}`, this.#speaker(run).gutter);
   }
 
-  #addSubagent(run: string, name: string, depth: number): void {
+  #addSubagent(run: string, call: ShownCall, depth: number): void {
+    const { name, isHidden } = call;
     const nth = (this.#subagentCounts.get(name) ?? 0) + 1;
     this.#subagentCounts.set(name, nth);
-    const label = printable(nth > 1 ? `${name} ${nth}` : name);
-    this.#speakers.set(run, { depth, gutter: this.#screen.paint('dim', `${'  '.repeat(depth)}${label} │ `) });
+    const label = printable(name + (inItem(call) || (nth > 1 ? ` ${nth}` : '')));
+    this.#speakers.set(run, { depth, isHidden, gutter: this.#screen.paint('dim', `${'  '.repeat(depth)}${label} │ `) });
   }
 
   #speaker(run: string): Speaker {

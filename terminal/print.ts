@@ -51,9 +51,12 @@ export async function render(run: Run<unknown>, options: PrintOptions & { follow
 
   /** Asks the person to decide a request, or else prints the commands that decide it. */
   async function resolveWait({ pending, ended: { signal: ended } }: Wait): Promise<void> {
-    if (ended.aborted || !(await run.status()).pending.some(({ id }) => id === pending.id)) return;
+    const open = ended.aborted ? [] : (await run.status()).pending;
+    if (!open.some(({ id }) => id === pending.id)) return;
+    // A value that is provided to this run goes to every subagent that waits for that key.
+    const isShared = open.some((other) => other.run !== pending.run && other.keys?.includes(pending.tool));
     const asking = { screen, input, by, signal: AbortSignal.any([signal, ended]) };
-    const asks = ask && pending.kind !== 'memory';
+    const asks = ask && (pending.kind !== 'memory' || (pending.flow && !isShared));
     const giveBack = asks ? borrowKeys(input) : undefined;
     const receipt = asks ? await decide(run, pending, asking).finally(giveBack) : undefined;
     if (receipt === 'accepted' || signal.aborted || ended.reason === 'stopped') return;
@@ -97,12 +100,16 @@ class Waits {
 
   /** Ends the waits that `item` ends, and returns the one that it begins. */
   track(item: StreamItem): Wait | undefined {
-    const stops = item.type === 'run_stopping' || isEnding(item);
+    const stops = item.type === 'run_stopping' || item.type === 'flow_stopping' || isEnding(item);
     const begun = pendingIn(item);
     const call = begun ? callIdOf(begun) : 'call' in item && item.call;
-    for (const [id, { pending, ended }] of this.#open) {
-      if (stops ? !pending.run.startsWith(item.run) : call !== id) continue;
-      ended.abort(stops || begun ? 'stopped' : 'decided');
+    const ids = stops
+      ? [...this.#open].flatMap(([id, { pending }]) => (pending.run.startsWith(item.run) ? id : []))
+      : call
+        ? [call]
+        : [];
+    for (const id of ids) {
+      this.#open.get(id)?.ended.abort(stops || begun ? 'stopped' : 'decided');
       this.#open.delete(id);
     }
     if (!begun) return undefined;
@@ -112,9 +119,9 @@ class Waits {
   }
 }
 
-function hints(run: string, { id, kind, keys = [] }: Pending, config?: string): string[] {
+function hints(run: string, { id, kind, keys = [], flow, run: waiting }: Pending, config?: string): string[] {
   const line = (...words: string[]) => commandLine(...words, ...(config ? ['--config', config] : []));
-  if (kind === 'memory') return keys.map((key) => line('provide', run, key, 'VALUE'));
+  if (kind === 'memory') return keys.map((key) => line('provide', flow ? waiting : run, key, 'VALUE'));
   return kind === 'response'
     ? [line('respond', run, id, 'ANSWER')]
     : [line('approve', run, id), line('reject', run, id)];

@@ -1,6 +1,6 @@
 // Text on its way to and from a terminal.
 import { totalTokens, type Usage } from '../core/usage.ts';
-import { type Json, parseJson } from '../util/json.ts';
+import { isObject, type Json, parseJson } from '../util/json.ts';
 import { count, unicodeEscape, printable } from '../util/text.ts';
 
 /** JSON that hides nothing: a character that a terminal would obey, or would not show, is written as its escape. */
@@ -13,6 +13,15 @@ export function visibleJson(value: unknown, indent = 2): string {
 export function jsonOrText(text: string): Json {
   const value = parseJson(text);
   return value === undefined || (typeof value === 'number' && String(value) !== text.trim()) ? text : value;
+}
+
+/** Reads typed text as the type that the JSON Schema asks for, so that 42 can be text and "yes" can be true. */
+export function answerFrom(text: string, schema?: Json): Json {
+  const type = isObject(schema) ? schema.type : undefined;
+  if (type === 'boolean' && /^(y|yes|n|no)$/i.test(text)) return /^y/i.test(text);
+  if (type === 'number' || type === 'integer') return parseJson(text) ?? text;
+  const value = jsonOrText(text);
+  return type === 'string' && typeof value !== 'string' ? text : value;
 }
 
 /** A command that is safe to paste into a shell. */

@@ -30,3 +30,10 @@ export function describeDuration(ms: number): string {
   const hours = Math.floor(minutes / 60);
   return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
 }
+
+/** A duration in the largest unit that divides it, such as `2 days` or `90 seconds`. */
+export function inWords(ms: number): string {
+  const units = { day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
+  const [unit, size] = Object.entries(units).find(([, one]) => ms > 0 && ms % one === 0) ?? [];
+  return size ? `${ms / size} ${unit}${ms === size ? '' : 's'}` : `${ms} ms`;
+}

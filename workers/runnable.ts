@@ -4,8 +4,10 @@ import { ignoring } from '../agents/errors.ts';
 import type { Knowledge, Passage, SearchOptions } from '../agents/knowledge.ts';
 import type { TypedSchema } from '../agents/schema.ts';
 import type { ContextOption, RunBackend, StartOptions } from '../client/backend.ts';
+import { noChatWith } from '../client/refusals.ts';
 import { Run } from '../client/run.ts';
 import { pendingIn } from '../core/events.ts';
+import { questionOf } from '../core/flow-text.ts';
 import type { Message } from '../core/messages.ts';
 import { preview } from '../core/ref.ts';
 import type { RunResult } from '../core/run.ts';
@@ -172,11 +174,15 @@ async function finish<Output>(run: Run<Output>): Promise<RunResult<Output>> {
   const reading = new AbortController();
   async function announce(): Promise<void> {
     for await (const event of run.events({ deltas: false, signal: reading.signal })) {
+      if (event.type === 'flow_diverged' && (await run.status()).diverged)
+        console.error(printable(`Waiting for code that agrees with the log. ${event.message}`));
       const pending = pendingIn(event);
       if (!pending) continue;
-      const call = `${pending.tool} ${preview(pending.parsed ?? pending.input)}`;
+      const shown = preview(questionOf(pending) ?? pending.parsed ?? pending.input);
+      const call = pending.flow && shown === '{}' ? pending.tool : `${pending.tool} ${shown}`;
+      const need = pending.flow && pending.kind === 'memory' ? 'a value' : pending.kind;
       const command = commandLine(pending.kind === 'approval' ? 'approve' : 'show', run.id);
-      console.error(printable(`Waiting for ${pending.kind}: ${call}\n  ${command}`));
+      console.error(printable(`Waiting for ${need}: ${call}\n  ${command}`));
     }
   }
   const announcing = announce().catch(() => {});
@@ -187,6 +193,7 @@ async function finish<Output>(run: Run<Output>): Promise<RunResult<Output>> {
 }
 
 function chat<Output>(first: AgentDefinition<Output>, options: ChatOptions = {}): Chat<Output> {
+  if (first.flow) throw noChatWith(first.id);
   const { session = crypto.randomUUID(), user, tenant, context } = options;
   let agent = first;
   const isNew = ignoring('not_found');

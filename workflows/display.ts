@@ -1,6 +1,7 @@
 // What the Temporal Web UI shows of a run.
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Call, Pending } from '../core/events.ts';
+import { describeCall, describeProgress } from '../core/flow-text.ts';
 import { isRef, preview } from '../core/ref.ts';
 import type { RunStatus } from '../core/run.ts';
 import type { State } from '../core/state.ts';
@@ -10,6 +11,9 @@ import { unicodeEscape, escapeMarkdown } from '../util/text.ts';
 import { SEARCH_ATTRIBUTES, toolCallId } from './contract.ts';
 
 export function summaryOf(state: State, call: Call): string {
+  // A summary is not encrypted, and a step's name may hold the run's data.
+  if (call.flow?.step && state.traits.discreet) return `step ${call.flow.place}`;
+  if (call.flow && !state.traits.discreet) return escapeMarkdown(describeCall(call));
   return state.traits.discreet ? call.name : `${call.name} ${escapeMarkdown(preview(call.input))}`;
 }
 
@@ -36,25 +40,33 @@ function describeWait(pending: Pending): string {
     parsed !== undefined && `That is what the schema makes of ${code(preview(pending.input))}.`,
     pending.files && `It has ${pending.files.length} files, which the dashboard shows.`,
     ...messages.map((message) => `It also gets the message ${code(preview(message, LONGEST_INPUT))}.`),
+    kind === 'response' && pending.schema && `The answer must fit ${code(preview(pending.schema, LONGEST_INPUT))}.`,
     reason && escapeMarkdown(reason),
     deadline && `The wait ends at ${new Date(deadline).toISOString()}.`,
     'Under More Actions, send a signal:',
   ];
-  const headline = `**${escapeMarkdown(path.join(' › '))}** waits for ${kind}: ${code(`${tool} ${shown}`)}`;
+  const subject = pending.flow && shown === '{}' ? tool : `${tool} ${shown}`;
+  const need = pending.flow && kind === 'memory' ? 'a value' : kind;
+  const headline = `**${escapeMarkdown(path.join(' › '))}** waits for ${need}: ${code(subject)}`;
   return [headline, notes.filter(Boolean).join(' '), signals.join('\n')].join('\n\n');
 }
 
 function describeRunning(call: Call): string {
+  if (call.via === 'sleep') return `Sleeping until ${new Date(call.flow!.until!).toISOString()}`;
   const where = isExternal(call) ? `, under the workflow ${code(toolCallId(call.id))}` : '';
-  return `Running ${code(`${call.name} ${preview(call.input)}`)}${where}`;
+  return `Running ${code(describeCall(call))}${where}`;
 }
 
-function detailsOf(state: State, { state: now, steps, usage, pending }: RunStatus): string {
+function detailsOf(state: State, { state: now, steps, usage, pending, progress = [], diverged }: RunStatus): string {
+  const stop = state.stop ?? state.flow?.stop;
+  const count = state.flow ? `${state.toolCalls} calls` : `${steps} of at most ${state.limits.steps} steps`;
   const cost = usage.cost ? ` · $${usage.cost.toFixed(4)}` : '';
   const running = state.calls.filter((call) => call.running).slice(0, MOST_LISTED);
   return [
-    `**${now}** · ${steps} of at most ${state.limits.steps} steps · ${totalTokens(usage)} tokens${cost}`,
-    state.stop && code(`${state.stop.code}: ${preview(state.stop.message, LONGEST_INPUT)}`),
+    `**${now}** · ${count} · ${totalTokens(usage)} tokens${cost}`,
+    stop && code(`${stop.code}: ${preview(stop.message, LONGEST_INPUT)}`),
+    diverged && `It waits for a worker whose code agrees with the log. ${code(preview(diverged, LONGEST_INPUT))}`,
+    ...progress.map((map) => code(describeProgress(map))),
     state.outage && `The model is asked again after ${code(preview(state.outage.error, LONGEST_INPUT))}`,
     ...running.map(describeRunning),
     ...pending.slice(0, MOST_LISTED).map(describeWait),

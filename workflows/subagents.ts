@@ -12,7 +12,7 @@ import { preview } from '../core/ref.ts';
 import type { RunArgs, RunResult, SubagentEnd } from '../core/run.ts';
 import { awaitsBelow, type Signal } from '../core/signals.ts';
 import type { OpenCall, State } from '../core/state.ts';
-import { isResting, isWaiting, pendingOf, reportOf } from '../core/status.ts';
+import { divergenceOf, isResting, isWaiting, pendingOf, reportOf } from '../core/status.ts';
 import type { Json } from '../util/json.ts';
 import { failureOf, followsCurrentRules, localActivities, longActivities } from './activities.ts';
 import { type Finished, WORKFLOW_TYPE } from './contract.ts';
@@ -107,6 +107,7 @@ export function reporter({ parent }: RunArgs, from: State): (state: State) => Pr
       pendingOf(state).map(keyOf),
       isWaiting(state),
       isResting(state),
+      divergenceOf(state),
       (toFlow || state.stop) && state.ended,
     ]);
   let last = parent && gist(from);

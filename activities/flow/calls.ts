@@ -43,7 +43,8 @@ async function callFor(context: RunContext, checker: Checker, asked: Asked): Pro
       return { input: {}, problem: preview(withoutContext(context, safeMessage(error, context.agent)), 800) };
     },
   );
-  const flow = { place, hash: hashOf(request), ...present({ key, reason, until, timeout, unlisted }) };
+  const step = request.kind === 'step' || undefined;
+  const flow = { place, hash: hashOf(request), ...present({ step, key, reason, until, timeout, unlisted }) };
   const input = how.input ?? context.stash.keep(request.input, MAX_INLINE);
   return { ...named, ...how, input, parallel: true, flow, ...(doubt && { doubt }) };
 }

@@ -73,7 +73,7 @@ async function eventsFor(context: RunContext, { seen, asked, progress, ending }:
   ];
 }
 
-async function endOf(context: RunContext, ending: Ending): Promise<FlowEnd> {
+export async function endOf(context: RunContext, ending: Ending): Promise<FlowEnd> {
   const { agent, stash } = context;
   const messageOf = (error: unknown) => withoutContext(context, safeMessage(error, agent));
   if ('error' in ending) return { failure: { code: ending.code, message: messageOf(ending.error) }, redo: ending.redo };

@@ -1,9 +1,10 @@
 // What a run from a chat front end needs as it opens: the front end's tools, and care for the runs that it replaces.
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import type { Call } from '../../core/events.ts';
+import { type Call, callsIn } from '../../core/events.ts';
 import { preview } from '../../core/ref.ts';
 import type { ChatOptions } from '../../core/run.ts';
+import { effectsIn } from '../../store/calls/effects.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
 import { ownEvents } from '../../store/log/events.ts';
@@ -51,7 +52,15 @@ async function effectsOf(store: Store, run: RunRow): Promise<Call[]> {
       return event.outcome === 'unknown' || (event.outcome === 'ok' && event.acts !== false) ? event.call : [];
     }),
   );
-  const calls = events.flatMap((event) => (event.type === 'model_replied' ? event.calls : []));
+  // A doubt about a tool does not hold up a flow's calls, so the doubt is raised about calling that flow again.
+  const flows = new Set<string>();
+  for (const event of events) {
+    if (event.type !== 'tool_started' || !event.child) continue;
+    const child = await store.runs.get(event.child);
+    if (child && store.runs.stateOf(child).flow && effectsIn(await ownEvents(store.sql, child)).length > 0)
+      flows.add(event.call);
+  }
+  const calls = events.flatMap(callsIn).filter(({ flow, readOnly }) => !(flow && (flow.step ?? readOnly)));
   // A subagent's effects are in its own log, and a front end decides for itself whether to run its tool again.
-  return calls.filter(({ id, via }) => acted.has(id) && via !== 'agent' && via !== 'caller');
+  return calls.filter(({ id, via }) => flows.has(id) || (acted.has(id) && via !== 'agent' && via !== 'caller'));
 }

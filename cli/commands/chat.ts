@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import { ignoring } from '../../agents/errors.ts';
+import { noChatWith } from '../../client/refusals.ts';
 import { question } from '../../terminal/ask.ts';
 import { painterFor } from '../../terminal/screen.ts';
 import { commandLine } from '../../terminal/text.ts';
@@ -24,6 +25,7 @@ export default command()
   .action(async (name, flags) => {
     const { session = `chat-${crypto.randomUUID().slice(0, 8)}`, user, tenant, context } = flags;
     const target = await findTarget(name, flags.local);
+    if (target.agent.flow) throw noChatWith(target.agent.id);
     const isLive = process.stdin.isTTY;
 
     process.exitCode = await withWorker(target, async (client) => {

@@ -57,7 +57,7 @@ async function review(file: string) {
   };
   for (const agent of inCode.values()) {
     for await (const problem of problemsOf(agent, catalog, config))
-      report(agent.id, `The agent "${agent.id}": ${problem}`);
+      report(agent.id, `The ${agent.flow ? 'flow' : 'agent'} "${agent.id}": ${problem}`);
   }
   for (const toolkit of toolkitsIn(config)) {
     await toolkit.folders?.({ root: config.root ?? '.' }).catch((error: unknown) => {

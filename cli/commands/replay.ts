@@ -13,10 +13,10 @@ export default command()
     const replayed = await replayAll(await config(), recordings, { ignore });
     const results = replayed.map((result, index) => ({ file: files[index], ...result }));
 
-    const lines = results.map(({ file, steps, histories, difference }) =>
+    const lines = results.map(({ file, steps, calls, histories, difference }) =>
       difference
         ? `differs  ${file}\n${explain(difference)}`
-        : `same     ${file} (steps: ${steps}, histories: ${histories})`,
+        : `same     ${file} (steps: ${steps}, ${calls ? `calls of flows: ${calls}, ` : ''}histories: ${histories})`,
     );
     print(results, ...lines);
     if (results.some(({ difference }) => difference)) process.exitCode = 1;

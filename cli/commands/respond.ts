@@ -1,4 +1,4 @@
-import { jsonOrText } from '../../terminal/text.ts';
+import { answerFrom } from '../../terminal/text.ts';
 import { UsageError } from '../process.ts';
 import { onlyPending, signal, signalCommand } from '../signal.ts';
 
@@ -13,6 +13,7 @@ export default signalCommand()
     return signal(runId, { accepted: 'Answered.' }, async (run) => {
       const id = second === undefined ? await onlyPending(run, 'response') : first!;
       if (answer === id) throw missing;
-      return run.respond(id, jsonOrText(answer), { by });
+      const { schema } = (await run.status()).pending.find((one) => one.id === id) ?? {};
+      return run.respond(id, answerFrom(answer, schema), { by });
     });
   });

@@ -49,7 +49,7 @@ export default command()
       describeAgent(run),
       run.state,
       when(run.createdAt),
-      String(run.steps),
+      run.flow ? '-' : String(run.steps),
       describeCost(run.usage),
       preview(run.title, 40),
     ]);

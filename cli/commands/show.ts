@@ -1,3 +1,4 @@
+import { describeProgress } from '../../core/flow-text.ts';
 import { OPEN } from '../../core/run.ts';
 import { render } from '../../terminal/print.ts';
 import { describeAgent, describeUsage, visibleJson } from '../../terminal/text.ts';
@@ -36,8 +37,9 @@ export default command()
       console.log(printable(`${facts.filter(Boolean).join(' · ')}\n${url ?? run.id}\n`));
       const annotate = debug && promptPrinter(await client());
       await render(run, { follow, config, annotate, ask: follow ? undefined : false });
-      const { state, steps, usage, failure, feedback = [] } = await run.status();
-      if (OPEN.includes(state)) console.log(`\n${state} · ${count(steps, 'step')} · ${describeUsage(usage)}`);
+      const { state, steps, usage, failure, feedback = [], flow, progress = [] } = await run.status();
+      const done = flow ? progress.map(describeProgress) : [count(steps, 'step')];
+      if (OPEN.includes(state)) console.log(printable(`\n${[state, ...done, describeUsage(usage)].join(' · ')}`));
       if (failure && !follow) console.log(printable(failure.message));
       for (const { score, comment, by } of feedback)
         console.log(printable(`Feedback${by ? ` from ${by}` : ''}: ${score}${comment ? ` · ${comment}` : ''}`));

@@ -29,6 +29,7 @@ function describeAgent(agent: AgentDefinition): AgentSummary {
   return {
     id,
     ...present({ name, description, input: input && jsonSchemaOf(input), output: output && jsonSchemaOf(output) }),
+    ...(agent.flow && { flow: true }),
     ...(agent.context && { hasContext: true }),
     models: modelsOf(agent).map(modelName),
     tools: tools.map((tool) => ({

@@ -16,8 +16,9 @@ export async function exportRun(engine: Engine, id: string): Promise<Recording> 
 
   const tree = (await engine.store.runs.tree(root)).sort((a, b) => a.created_at - b.created_at);
   const family = new Map(tree.filter((run) => run.id === id).map((run) => [run.id, run]));
+  const children = Map.groupBy(tree, ({ parent }) => parent);
   for (const parent of family.keys()) {
-    for (const run of tree) if (run.parent === parent && run.first) family.set(run.id, run);
+    for (const run of children.get(parent) ?? []) if (run.first) family.set(run.id, run);
   }
   const runs = [];
   for (const run of family.values()) runs.push(await record(engine, run));

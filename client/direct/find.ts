@@ -85,3 +85,9 @@ async function awaitRun(engine: Engine, id: string): Promise<RunRow> {
     await store.changes.wait({ root: id, seq: 0 }, ARRIVAL_MS);
   }
 }
+
+/** Whether the run is a flow's. Until it has begun, only this client's config can tell. */
+export async function isFlow({ store, catalog }: Engine, run: RunRow): Promise<boolean> {
+  if (run.first) return store.runs.stateOf(run).flow !== undefined;
+  return (await catalog.list('in code')).some(({ id, flow }) => id === run.agent && flow);
+}

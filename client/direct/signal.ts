@@ -30,7 +30,7 @@ import { type Json, type JsonObject, toJson } from '../../util/json.ts';
 import type { EventOptions, Payloads, Receipt, StreamItem } from '../backend.ts';
 import { deliverOnce } from './deliver.ts';
 import { events } from './events.ts';
-import { findRun } from './find.ts';
+import { findRun, isFlow } from './find.ts';
 import { type First, firstSent } from './sent.ts';
 import { mayGuardSignal } from './unchecked.ts';
 
@@ -84,12 +84,6 @@ async function sendWithoutStore(
     .getHandle(id)
     .signal(name, mayBeGuarded ? { ...payload, reason: null } : payload)
     .catch(() => Promise.reject(error));
-}
-
-async function isFlow({ store, catalog }: Engine, run: RunRow): Promise<boolean> {
-  return Boolean(
-    run.first ? store.runs.stateOf(run).flow : (await catalog.find(run.agent).catch(() => undefined))?.flow,
-  );
 }
 
 async function messageOnce(engine: Engine, sent: Sent): Promise<Receipt> {

@@ -18,8 +18,9 @@ import { toJson } from '../../util/json.ts';
 import { escapeMarkdown } from '../../util/text.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import type { ForkOptions, StartOptions } from '../backend.ts';
+import { noChatWith } from '../refusals.ts';
 import { arrivalOf } from './arrival.ts';
-import { findRun } from './find.ts';
+import { findRun, isFlow } from './find.ts';
 import { mayGuardInput, uncheckedStart } from './unchecked.ts';
 
 export async function start(
@@ -34,6 +35,7 @@ export async function start(
   // A client with no agents in its config leaves these checks to the worker.
   const knowsAgents = (await engine.catalog.find(agent)) ?? (await engine.catalog.list()).length > 0;
   const known = knowsAgents ? await requireAgent(engine.catalog, agent) : undefined;
+  if (known?.flow && args.chat) throw noChatWith(agent);
   await readInput(known, input);
   await readContext(known, args.context);
 
@@ -46,6 +48,8 @@ export async function start(
 export async function fork(engine: Engine, from: string, options: ForkOptions) {
   const { id, step, message, model, limits, by } = options;
   const source = await findRun(engine, from);
+  if (await isFlow(engine, source))
+    throw new PerdureError('invalid_input', `Run ${from} is a flow, and has no conversation to fork.`);
   const { steps } = engine.store.runs.stateOf(source);
   if (step !== undefined && !(Number.isInteger(step) && step >= 0 && step <= steps)) {
     throw new PerdureError('invalid_input', `Run ${from} can be forked at steps 0 to ${steps}, not at ${step}.`);

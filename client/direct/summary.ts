@@ -9,6 +9,7 @@ import { cursorOf } from '../../store/paging.ts';
 import { sessionOf } from '../../core/session-key.ts';
 import { present } from '../../util/json.ts';
 import type { RunSummary } from '../backend.ts';
+import { isFlow } from './find.ts';
 import { withSent } from './sent.ts';
 
 export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary> {
@@ -27,6 +28,7 @@ export async function summarise(engine: Engine, run: RunRow): Promise<RunSummary
   return {
     id,
     agent,
+    ...((await isFlow(engine, run)) && { flow: true }),
     ...status,
     ...content,
     ...(await lineageOf(engine, run)),

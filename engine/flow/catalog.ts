@@ -1,7 +1,7 @@
 // A flow may call an agent that the config does not list, even one that its function has just made. The runs below such
 // a flow therefore see a catalog of their own, which gets that agent from the function.
 import { LRUCache } from 'lru-cache';
-import { familyOf } from '../../agents/agent.ts';
+import { type AgentDefinition, familyOf } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
@@ -9,6 +9,16 @@ import type { Catalog } from '../catalog.ts';
 import type { Flows } from './cache.ts';
 
 type Found = { catalog: Catalog; root: RunRow };
+
+/** The catalog with this agent and its subagents, which hide any others of the same id. */
+export function withAgent(above: Catalog, agent: AgentDefinition): Catalog {
+  const family = familyOf([agent]);
+  return {
+    ...above,
+    find: async (id, source) => family.get(id) ?? above.find(id, source),
+    list: async (which) => [...family.values(), ...(await above.list(which))],
+  };
+}
 
 /** Makes a function that gives the catalog of a run below a flow. `parent` is needed until the run has a row. */
 export function catalogsBelowFlows(store: Store, flows: Flows, base: Catalog) {
@@ -34,12 +44,7 @@ export function catalogsBelowFlows(store: Store, flows: Flows, base: Catalog) {
     const request = flow && call && (await flows.requestOf(parent, flow, { after: parent.head, events: [] }, call.id));
     if (request?.kind !== 'agent' || typeof request.agent === 'string')
       throw new PerdureError('unavailable', `This worker cannot tell which agent the flow "${parent.agent}" called.`);
-    const family = familyOf([request.agent]);
-    return {
-      ...above,
-      find: async (id, source) => family.get(id) ?? above.find(id, source),
-      list: async (which) => [...family.values(), ...(await above.list(which))],
-    };
+    return withAgent(above, request.agent);
   }
 
   // It looks only when it is asked for an agent, so that an activity which needs none never waits for the flow's code.

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { check } from '../../agents/schema.ts';
 import type { RunSummary } from '../../client/backend.ts';
 import { Run } from '../../client/run.ts';
+import { describeProgress } from '../../core/flow-text.ts';
 import { OPEN } from '../../core/run.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { waitWatch } from '../outcome.ts';
@@ -31,7 +32,14 @@ export const report = z.object({
   sources: result.shape.sources,
   pending: z
     .array(
-      z.object({ id: z.string(), kind: z.string(), tool: z.string(), input: json, deadline: z.number().optional() }),
+      z.object({
+        id: z.string(),
+        kind: z.string(),
+        tool: z.string(),
+        input: json,
+        schema: json.optional().describe('The JSON Schema that the answer must fit.'),
+        deadline: z.number().optional(),
+      }),
     )
     .optional()
     .describe('What the run is waiting for.'),
@@ -59,24 +67,38 @@ async function follow({ backend, signal, report }: Call, id: string, seconds: nu
   await report(`Run ${id} is ${run.state}.`);
   const timeUp = AbortSignal.timeout(seconds * 1000);
   const waits = waitWatch(backend, run);
+  let progress = run.progress?.at(-1);
+  let reportedAt = 0;
   const reading = { after: run.seq, deltas: false, signal: AbortSignal.any([signal, timeUp]) };
   for await (const event of backend.events(id, reading)) {
     if (event.type === 'step_started' && event.run === id) await report(`Step ${event.step}`);
-    if (event.type === 'tool_started') await report(`Calling ${event.name}`);
+    if (event.type === 'flow_advanced' && event.run === id) progress = event.progress?.at(-1);
+    // A map may start thousands of calls, so only its progress is reported, and at most once a second.
+    if (event.type === 'tool_started' && !progress) await report(`Calling ${event.name}`);
+    if (progress && Date.now() - reportedAt >= 1000) {
+      reportedAt = Date.now();
+      await report(describeProgress(progress));
+    }
     const waiting = await waits(event);
     if (timeUp.aborted || (waiting && needsSomeone(waiting))) break;
   }
   return backend.describe(id);
 }
 
-async function progressOf({ backend }: Call, { id: run, pending }: RunSummary): Promise<Partial<Report>> {
+async function progressOf(
+  { backend }: Call,
+  { id: run, pending, progress = [], diverged }: RunSummary,
+): Promise<Partial<Report>> {
   const handle = new Run(backend, run);
-  const items = pending.map(async ({ id, kind, tool, input, deadline }) => {
-    return { id, kind, tool, input: await handle.load(input), deadline };
+  const items = pending.map(async ({ id, kind, tool, input, schema, deadline }) => {
+    return { id, kind, tool, input: await handle.load(input), ...(kind === 'response' && { schema }), deadline };
   });
   const has = (wanted: string) => pending.some(({ kind }) => kind === wanted);
   const next = [
     'The run has not ended. Do not start it again.',
+    ...progress.map((map) => `${describeProgress(map)}.`),
+    diverged && 'It waits for its developers to deploy code that can go on with it.',
+    has('memory') && 'It waits for a value from the application.',
     has('response') && 'It needs an answer: call answer_run.',
     has('approval') && 'A person has to approve it in Perdure, which can take days.',
     'Call get_run later for the result, or cancel_run to stop it.',

@@ -91,7 +91,7 @@ function agentTool(agent: AgentSummary): McpTool {
   const definition: Tool = {
     name: wireName(isTaken ? `agent/${agent.id}` : agent.id),
     title: agent.name,
-    description: agent.description ?? `Hand a task to the agent ${agent.name ?? agent.id}.`,
+    description: agent.description ?? `Hand a task to the ${agent.flow ? 'flow' : 'agent'} ${agent.name ?? agent.id}.`,
     inputSchema: withProperty(START_SCHEMA, 'input', agent.input ?? TEXT),
     outputSchema: agent.output ? withProperty(REPORT_SCHEMA, 'output', agent.output) : REPORT_SCHEMA,
   };

@@ -163,13 +163,21 @@ export const runRoutes = [
     'Refuse an approval or a response',
     z.strictObject({ id: z.string(), reason: z.string().optional(), kind, by }),
   ),
-  signal('respond', 'Answer a tool that the caller runs', z.strictObject({ id: z.string(), output: json, by })),
+  signal(
+    'respond',
+    "Answer a flow's question, or a tool that the caller runs",
+    z.strictObject({ id: z.string(), output: json, by }),
+  ),
   signal(
     'message',
     'Say something to a running agent',
     z.strictObject({ text: z.string(), id: name.optional().describe('The same id again changes nothing.'), by }),
   ),
-  signal('provide', "Set a key of the run's memory", z.strictObject({ key: z.string(), value: json, by })),
+  signal(
+    'provide',
+    "Set a key of the run's memory, or give a flow's waitFor its value",
+    z.strictObject({ key: z.string(), value: json, by }),
+  ),
   route(
     'POST /runs/{run}/feedback',
     {

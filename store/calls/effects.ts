@@ -1,5 +1,5 @@
 // Works out from a run's events which of its tool calls changed something outside Perdure.
-import type { Call, StampedEvent } from '../../core/events.ts';
+import { type Call, callsIn, type StampedEvent } from '../../core/events.ts';
 
 /** An effect is not `sure` if its call is still running, or has an unknown outcome. `child` is a subagent's run. */
 export type Effect = { call: Call; sure: boolean; child?: string };
@@ -9,8 +9,7 @@ export function effectsIn(events: StampedEvent[]): Effect[] {
   const calls = new Map<string, Call>();
   const effects = new Map<string, Effect>();
   for (const event of events) {
-    if (event.type === 'model_replied' || event.type === 'flow_advanced')
-      for (const call of event.calls) if (!call.readOnly) calls.set(call.id, call);
+    for (const call of callsIn(event)) if (!call.readOnly) calls.set(call.id, call);
     // The application may also change something when it answers a call.
     const asked = event.type === 'response_requested' && calls.get(event.request.id);
     if (asked) effects.set(asked.id, { call: asked, sure: false });

@@ -1,7 +1,7 @@
 // A Temporal reset takes a run back to an earlier event. The tokens that it spent and the effects that it had after
 // that event are not undone, so this file counts the tokens and raises a doubt for each effect.
 import { isDeepStrictEqual } from 'node:util';
-import { type Call, isEnding, type StampedEvent } from '../../core/events.ts';
+import { callsIn, isEnding, type StampedEvent } from '../../core/events.ts';
 import { evolve } from '../../core/evolve.ts';
 import { initialState, type State } from '../../core/state.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../core/usage.ts';
@@ -35,8 +35,6 @@ export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Prom
 
   return { usage, state: { ...state, undone: addUsage(usage, stateIn(sql, run).undone) } };
 }
-
-const callsIn = (event: StampedEvent): Call[] => (event.type === 'model_replied' ? event.calls : []);
 
 function isSameSpend(a: StampedEvent, b: StampedEvent): boolean {
   return a.type === b.type && 'usage' in a && 'usage' in b && isDeepStrictEqual(a.usage, b.usage);

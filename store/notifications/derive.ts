@@ -49,6 +49,8 @@ function outcomesIn({ event, before }: Change): Found[] {
     const data: NotificationData['run_ended'] = { ...end, steps: event.steps, usage: event.usage };
     return [{ type: 'run_ended', data }];
   }
+  if (event.type === 'flow_diverged')
+    return before.flow?.diverged ? [] : [{ type: 'flow_diverged', data: { message: event.message } }];
   if (event.type !== 'tool_finished' || event.outcome !== 'unknown') return [];
   const call = before.calls.find(({ id }) => id === event.call);
   // A subagent reports its own calls, and a read-only call has no effect to check.

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { diffArrays } from 'diff';
+import { type Rule, whoDecides } from '../../core/approval.ts';
 import { truncate } from '../../util/text.ts';
 
 /** The kinds of change that a replay can be told to ignore: what the model is sent, and the run's limits and guards. */
@@ -33,6 +34,12 @@ export type Difference = {
   /** The value that the current code gives. */
   current: unknown;
 };
+
+/** Notes a difference, unless the two are the same or the kind is ignored. */
+export type Expect = (kind: Kind, what: string, recorded: unknown, current: unknown) => void;
+
+export const needs = (approval: unknown, rule: Rule = {}) =>
+  approval ? `needs approval${whoDecides(rule)}` : 'needs no approval';
 
 const CONTEXT = 2;
 const MAX_BLOCK_LINES = 12;

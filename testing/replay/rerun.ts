@@ -16,12 +16,13 @@ import { PerdureError } from '../../agents/errors.ts';
 import { modelName } from '../../agents/model.ts';
 import { isToolkit } from '../../agents/tool.ts';
 import type { RecordedRun } from '../../client/direct/recording.ts';
-import { type Rule, whoDecides } from '../../core/approval.ts';
 import { type Conversation, emptyConversation, extend } from '../../core/conversation/fold.ts';
 import { decide } from '../../core/decide.ts';
 import type { Call, Definition, NewEvent, Of, RunEvent, StampedEvent } from '../../core/events.ts';
 import { evolve } from '../../core/evolve.ts';
 import { initialState, type State } from '../../core/state.ts';
+import type { Catalog } from '../../engine/catalog.ts';
+import { withAgent } from '../../engine/flow/catalog.ts';
 import { requestOf } from '../../engine/conversation/request.ts';
 import { frontEndToolsIn, withFrontEnd } from '../../engine/front-end.ts';
 import { readInput } from '../../engine/runs/checks.ts';
@@ -29,25 +30,47 @@ import { checkInput, toolkitsOf, toolsOf } from '../../engine/toolset.ts';
 import { Inline } from '../../store/blobs.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Json } from '../../util/json.ts';
-import { type Difference, type Ignorable, isSame, type Kind } from './difference.ts';
+import { type Difference, type Expect, type Ignorable, isSame, needs } from './difference.ts';
+import { FlowReplay } from './flow.ts';
 
 /** A run being replayed, as it is before the current event. */
 type Rerun = Omit<RunContext, 'conversation'> & {
   recorded: RecordedRun;
   state: State;
   conversation: Conversation;
-  /** Notes a difference, unless the two are the same or the kind is ignored. */
-  expect(kind: Kind, what: string, recorded: unknown, current: unknown): void;
+  expect: Expect;
 };
 
 const contextOf = (fold: Rerun): RunContext => ({ ...fold, conversation: async () => fold.conversation });
 
-/** `worker` has a scratch store. Gives the first difference, if there is one. */
-export async function rerun(worker: WorkerContext, recorded: RecordedRun, ignore: Ignorable[] = []) {
+/**
+ * `base` has a scratch store. Gives the first difference, if there is one. `catalogs` has the catalog of each subagent by
+ * its run's id, since a flow may call agents that the config lacks. This adds those of the run's own subagents.
+ */
+export async function rerun(
+  base: WorkerContext,
+  recorded: RecordedRun,
+  ignore: Ignorable[],
+  catalogs: Map<string, Catalog>,
+) {
+  const worker = { ...base, catalog: catalogs.get(recorded.id) ?? base.catalog };
   const { id, user, session, tenant, runContext: context } = recorded;
   const found = await worker.catalog.find(recorded.agent);
   const gone = { run: id, step: 0, what: 'The agent is gone', recorded: recorded.agent, current: undefined };
   if (!found) return { kind: 'agent', ...gone } satisfies Difference;
+
+  const [started] = recorded.events;
+  const wasFlow = started?.type === 'run_started' && started.traits.flow;
+  if (started?.type === 'run_started' && Boolean(wasFlow) !== Boolean(found.flow)) {
+    const [was, now] = wasFlow ? ['a flow', 'an agent'] : ['an agent', 'a flow'];
+    return {
+      kind: 'agent',
+      ...gone,
+      what: `"${found.id}" is of another kind`,
+      recorded: was,
+      current: now,
+    } satisfies Difference;
+  }
 
   let step = 0;
   let first: Difference | undefined;
@@ -78,6 +101,7 @@ export async function rerun(worker: WorkerContext, recorded: RecordedRun, ignore
     },
   };
 
+  const flow = wasFlow ? new FlowReplay(contextOf(fold), recorded, fold.expect) : undefined;
   for (const event of recorded.events) {
     if (event.type === 'step_started') step = event.step;
     const changes = await redo(fold, event).catch((error: unknown) => {
@@ -89,10 +113,16 @@ export async function rerun(worker: WorkerContext, recorded: RecordedRun, ignore
         messageOf(error),
       );
     });
+    if (!first) await flow?.follow(event, fold.state);
     if (first) return first;
+    if (event.type === 'tool_started' && event.child) {
+      const called = flow?.agentOf(event.call);
+      const isListed = !called || called === (await worker.catalog.find(called.id));
+      catalogs.set(event.child, isListed ? worker.catalog : withAgent(worker.catalog, called));
+    }
     const current = { ...event, ...changes } as RunEvent;
     fold.state = evolve(fold.state, current as StampedEvent);
-    fold.conversation = extend(fold.conversation, [current]);
+    if (!flow) fold.conversation = extend(fold.conversation, [current]);
     if (event.type === 'run_started') fold.run = worker.store.runs.withState(fold.run, fold.state);
   }
   return undefined;
@@ -118,10 +148,11 @@ async function redo(fold: Rerun, event: RunEvent): Promise<Partial<NewEvent> | v
     case 'model_replied':
       return reply(fold, event);
     case 'approval_granted':
-      return event.input === undefined ? undefined : edit(fold, event.call, event.input);
+      return event.input === undefined || fold.state.flow ? undefined : edit(fold, event.call, event.input);
     default: {
       const decided = decisionIn(event);
-      if (!decided) return;
+      // What a flow does as it winds down depends on which tasks were running, and the log does not say.
+      if (!decided || fold.state.flow?.end || fold.state.flow?.stop) return;
       const [next] = decide(fold.state, event.at, true);
       const otherwise = next?.type === 'tool_finished' ? `give up ${next.name}` : 'wait';
       fold.expect('course', 'The run takes another course', decided, (next && decisionIn(next)) ?? otherwise);
@@ -145,6 +176,7 @@ function decisionIn(event: NewEvent): string | undefined {
       return 'end the turn';
     case 'run_completed':
       return `complete with ${JSON.stringify(event.output)}`;
+    case 'flow_stopping':
     case 'run_stopping':
       return event.code.endsWith('_limit') ? `stop with ${event.code}` : undefined;
     default:
@@ -214,9 +246,6 @@ async function handOff(fold: Rerun, event: Of<RunEvent, 'handed_off'>): Promise<
     traits: { ...traits, onStep: event.traits.onStep, gate: event.traits.gate, rule: event.traits.rule },
   };
 }
-
-const needs = (approval: unknown, rule: Rule = {}) =>
-  approval ? `needs approval${whoDecides(rule)}` : 'needs no approval';
 
 function compareDefinitions(fold: Rerun, was: Definition, now: Definition): void {
   const byName = ({ tools }: Definition) => new Map(tools.map((tool) => [tool.name, tool]));

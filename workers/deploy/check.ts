@@ -3,6 +3,7 @@ import { infoOf } from '../../engine/runs/info.ts';
 import { Resolver } from '../../activities/resolve.ts';
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { readContext } from '../../agents/context.ts';
+import { hasCode } from '../../agents/errors.ts';
 import { describeSchedules } from '../../client/direct/schedules.ts';
 import type { Definition } from '../../core/events.ts';
 import { isRef } from '../../core/ref.ts';
@@ -10,6 +11,9 @@ import { OPEN, type RunArgs } from '../../core/run.ts';
 import { isUnchecked } from '../../core/unchecked.ts';
 import { Conversations } from '../../engine/conversation/cache.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { Flows } from '../../engine/flow/cache.ts';
+import { catalogsBelowFlows } from '../../engine/flow/catalog.ts';
+import { Diverged } from '../../engine/flow/instance.ts';
 import { holderOf } from '../../engine/handoffs.ts';
 import { readInput } from '../../engine/runs/checks.ts';
 import { argsIn, historyOf } from '../../engine/temporal/history.ts';
@@ -32,7 +36,20 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
   const { store, catalog } = engine;
   const obstacles: Obstacle[] = [];
   const resolver = new Resolver();
+  const flows = new Flows(store);
+  const catalogBelow = catalogsBelowFlows(store, flows, catalog);
   let checked = 0;
+
+  async function obstaclesToRun(id: string, args: RunArgs): Promise<string[]> {
+    const own = args.parent?.flow ? { ...engine, catalog: catalogBelow(id, args.parent.run) } : engine;
+    try {
+      return await obstaclesTo(own, resolver, flows, args, await store.runs.get(id));
+    } catch (error) {
+      if (!args.parent?.flow || !hasCode(error, 'unavailable')) throw error;
+      // The flow above this run is named itself, and need not be again for each of its subagents.
+      return error instanceof Diverged ? [] : [messageOf(error)];
+    }
+  }
 
   // One at a time, since all histories together might not fit in memory.
   async function* histories() {
@@ -43,7 +60,7 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
       if (!history) continue;
       checked++;
       const args = described.type === WORKFLOW_TYPE ? argsIn(history) : undefined;
-      const reasons = args ? await obstaclesTo(engine, resolver, args, await store.runs.get(id)) : [];
+      const reasons = args ? await obstaclesToRun(id, args) : [];
       obstacles.push(...reasons.map((why) => ({ run: id, why })));
       // A history with no completed workflow task has nothing to replay.
       if (history.events?.some((event) => event.workflowTaskCompletedEventAttributes))
@@ -56,7 +73,7 @@ export async function checkLive(engine: Engine): Promise<{ checked: number; obst
   obstacles.push(...broken.map(({ run, why }) => ({ run, why: `Its history does not replay. ${why}` })));
 
   for (const { scheduleId, action } of await describeSchedules(engine)) {
-    const reasons = await obstaclesTo(engine, resolver, (action.args?.[0] ?? {}) as RunArgs);
+    const reasons = await obstaclesTo(engine, resolver, flows, (action.args?.[0] ?? {}) as RunArgs);
     obstacles.push(...reasons.map((why) => ({ schedule: scheduleId, why })));
   }
   return { checked, obstacles };
@@ -70,7 +87,13 @@ async function liveIds(engine: Engine): Promise<Set<string>> {
 /**
  * The reasons why this code could not continue a run. `run` is undefined for a schedule or a run that has not begun.
  */
-async function obstaclesTo(engine: Engine, resolver: Resolver, args: RunArgs, run?: RunRow): Promise<string[]> {
+async function obstaclesTo(
+  engine: Engine,
+  resolver: Resolver,
+  flows: Flows,
+  args: RunArgs,
+  run?: RunRow,
+): Promise<string[]> {
   const { store, catalog } = engine;
   if (args.store && args.store !== store.id) return [`It is in store ${args.store}, and PERDURE_STORE is ${store.id}.`];
   if (run && !OPEN.includes(run.status)) return [];
@@ -79,6 +102,8 @@ async function obstaclesTo(engine: Engine, resolver: Resolver, args: RunArgs, ru
   const holder = run ? holderOf(store, run) : args.agent;
   const agent = await catalog.find(holder, run && (await pinnedBy(store, run))?.source);
   if (!agent) return [`The agent "${holder}" is gone.`];
+  if (run?.first && Boolean(agent.flow) !== Boolean(store.runs.stateOf(run).flow))
+    return [`"${holder}" was ${agent.flow ? 'an agent, and is now a flow' : 'a flow, and is now an agent'}.`];
   if (holder !== args.agent && !(await catalog.find(args.agent))) return [`The agent "${args.agent}" is gone.`];
   const { above = [], before = [] } = (run && store.runs.stateOf(run).traits.guards) ?? {};
   for (const id of [...above, ...before]) {
@@ -94,6 +119,8 @@ async function obstaclesTo(engine: Engine, resolver: Resolver, args: RunArgs, ru
   const resolved = run ? await resolver.resolve(agent, await infoOf(store, run, agent)).catch(messageOf) : agent;
   if (typeof resolved === 'string') return [resolved];
 
+  if (run?.first && agent.flow) return obstaclesToFlow(store, flows, run, agent);
+
   const calls = run ? store.runs.stateOf(run).calls.filter((call) => !call.problem) : [];
   if (!run || calls.length === 0) return [];
 
@@ -105,6 +132,26 @@ async function obstaclesTo(engine: Engine, resolver: Resolver, args: RunArgs, ru
     const problem = tool && (await checkInput(tool, await store.blobs.load(run.scope, given))).problem;
     if (!tool) reasons.push(`It waits on the ${via === 'agent' ? 'subagent' : 'tool'} "${name}", which is gone.`);
     else if (problem) reasons.push(`Its open call of "${name}" no longer fits the tool: ${problem}`);
+  }
+  return reasons;
+}
+
+/** Runs the flow's function on the recorded results, as a worker would to take the run over. No step runs. */
+async function obstaclesToFlow(store: Store, flows: Flows, run: RunRow, flow: AgentDefinition): Promise<string[]> {
+  const open = store.runs.stateOf(run).calls.filter((call) => !call.problem);
+  const reasons = [];
+  try {
+    const point = { after: run.head, events: [] };
+    const requests = await flows.use(run, flow, point, (own) => open.map(({ id }) => own.requestOf(id)));
+    for (const [index, { name, input }] of open.entries()) {
+      const request = requests[index];
+      if (request?.kind !== 'tool') continue;
+      const { problem } = await checkInput(request.tool, await store.blobs.load(run.scope, input));
+      if (problem) reasons.push(`Its open call of "${name}" no longer fits the tool: ${problem}`);
+    }
+  } catch (error) {
+    if (!(error instanceof Diverged)) throw error;
+    reasons.push(error.message);
   }
   return reasons;
 }

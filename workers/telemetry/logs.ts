@@ -22,7 +22,10 @@ function fieldsOf(event: StampedEvent, before: State): object | undefined {
   if (isEnding(event)) return { ...('code' in event && { code: event.code }), steps: event.steps, ...event.usage };
   switch (event.type) {
     case 'run_started':
+    case 'flow_diverged':
       return {};
+    case 'flow_stopping':
+      return { code: event.code };
     case 'handed_off':
       return { to: event.to };
     case 'model_replied':
@@ -34,7 +37,10 @@ function fieldsOf(event: StampedEvent, before: State): object | undefined {
     case 'guard_checked':
       return event.verdict === 'passed' ? undefined : { guard: event.guard, on: event.on, verdict: event.verdict };
     case 'approval_requested':
-      return { call: callIdOf(event.approval), tool: event.approval.tool };
+      return {
+        call: callIdOf(event.approval),
+        tool: event.approval.flow ? toolName(before, callIdOf(event.approval)) : event.approval.tool,
+      };
     case 'approval_granted':
     case 'approval_rejected':
       return { call: event.call };

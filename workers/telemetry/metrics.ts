@@ -15,6 +15,7 @@ export function counting(meter: MetricMeter): Watcher {
   const calls = counter('tool_calls', 'Tool calls, by outcome');
   const hostedCalls = counter('hosted_calls', 'Calls of tools that a provider ran, by outcome');
   const handoffs = counter('handoffs', 'Hand-offs from one agent to another');
+  const divergences = counter('flow_divergences', 'Times that a flow began to wait for code that agrees with its log');
   const approvals = counter('approvals', 'Approvals requested, granted and rejected');
   const verdicts = counter('guard_verdicts', 'Verdicts of guards');
 
@@ -33,6 +34,8 @@ export function counting(meter: MetricMeter): Watcher {
         return started.add(1, { agent });
       case 'handed_off':
         return handoffs.add(1, { agent, to: event.to });
+      case 'flow_diverged':
+        return before.flow?.diverged ? undefined : divergences.add(1, { agent });
       case 'model_replied':
         steps.add(1, { agent, model: event.model });
         for (const { name, isError } of event.hostedCalls ?? [])
@@ -61,8 +64,13 @@ export function counting(meter: MetricMeter): Watcher {
   };
 }
 
-/** A tool's name, safe for a label or a log. A name that the model made up could hold anything, so it is not used. */
+/**
+ * A tool's name, safe for a label or a log. A name that the model made up could hold anything, and so could the name of
+ * a flow's step or key, so those are not used.
+ */
 export function toolName({ calls }: State, id: string): string {
   const call = calls.find((open) => open.id === id);
+  if (call?.flow?.step) return '(step)';
+  if (call?.via === 'provide') return '(waitFor)';
   return !call || call.problem ? '(invalid)' : call.name;
 }

@@ -22,9 +22,9 @@ export function gistOf(value: Json): string {
   return preview(fields.join(', '));
 }
 
-export function titleOf({ title }: { title: string }): string {
+export function titleOf({ title, flow, agent }: { title: string; flow?: boolean; agent?: string }): string {
   try {
-    return (title.startsWith('{') ? gistOf(JSON.parse(title) as Json) : title) || 'No input';
+    return (title.startsWith('{') ? gistOf(JSON.parse(title) as Json) : title) || (flow ? agent! : 'No input');
   } catch {
     // It is text after all, or JSON that was cut short.
     return title;

@@ -26,7 +26,7 @@ export const useMode = (pending: Pending) =>
 export function Approval(props: Props) {
   const { run, pending } = props;
   const { id, input, messages } = pending;
-  const editable = !isFork(input) && !(messages && JSON.stringify(input) === '{}');
+  const editable = !isFork(input) && !((messages ?? pending.flow) && JSON.stringify(input) === '{}');
   const { client, me } = useAccess();
   const decide = useDecide(pending);
   const [mode, setMode] = useMode(pending);
@@ -72,7 +72,8 @@ export function Approval(props: Props) {
 
 const titled = (title: string, value: Json) => [<h3 class="caption">{title}</h3>, <Input value={value} />];
 
-function Subject({ input, parsed, messages = [] }: Pending) {
+function Subject({ input, parsed, messages = [], flow }: Pending) {
+  if (flow && parsed === undefined && JSON.stringify(input) === '{}') return null;
   if (parsed === undefined && messages.length === 0) return <Input value={input} />;
   return (
     <>
@@ -135,7 +136,11 @@ export function Reject({ run, pending, onBack }: FormProps) {
   const kind = pending.kind === 'approval' ? 'approval' : 'response';
   const reject = () =>
     decide((sender) => run.reject(pending.id, { ...sender, kind, reason: reason || undefined }), 'Rejected.');
-  const field = { label: 'Reason', kind: 'text', hint: 'The model is told this.' } as const;
+  const field = {
+    label: 'Reason',
+    kind: 'text',
+    hint: `The ${pending.flow ? 'flow' : 'model'} is told this.`,
+  } as const;
   return (
     <DecisionForm verb="Confirm rejection" tone="danger" act={reject} onBack={onBack}>
       {(error) => [<FieldBox field={field} text={reason} onText={setReason} />, <Problem error={error} />]}

@@ -1,6 +1,7 @@
 // Sends a decision on a request, and shows a notice with the result.
 import type { Receipt } from '../../../../client/backend.ts';
 import type { Pending } from '../../../../core/events.ts';
+import { questionOf } from '../../../../core/flow-text.ts';
 import { useAccess } from '../access.ts';
 import { gistOf } from '../format.ts';
 import { revealedText } from '../ui/hidden.tsx';
@@ -11,8 +12,11 @@ type Named = Pick<Pending, 'run' | 'kind' | 'id'>;
 
 export const keyOf = ({ run, kind, id }: Named) => `${kind} ${id} ${run}`;
 
-export function subjectOf({ tool, input }: Pick<Pending, 'tool' | 'input'>): string {
-  return revealedText([tool, gistOf(input)].filter(Boolean).join(' · '));
+export function subjectOf(pending: Pending): string {
+  const question = questionOf(pending);
+  return revealedText(
+    (question ? [gistOf(question)] : [pending.tool, gistOf(pending.input)]).filter(Boolean).join(' · '),
+  );
 }
 
 export function useDecide(pending: Pending) {

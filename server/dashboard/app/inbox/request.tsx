@@ -29,14 +29,19 @@ export function Request({ root, pending, resolution, children }: Props) {
   // Load the full input before showing the buttons, so that nobody decides on a shortened preview.
   const input = useQuery(() => inFull(run, pending), [id, pending.messages?.length]);
   const place = useFrozenHeight(Boolean(resolution && input.data));
+  const subject = kind === 'response' && pending.schema ? path.at(-1)! : tool;
   const needs = resolution ? NEEDS[kind].replace('needs', 'needed') : NEEDS[kind];
   return (
-    <section class={`request card anchored ${resolution ? 'settled' : ''}`} aria-label={`${tool} ${needs}`} {...place}>
+    <section
+      class={`request card anchored ${resolution ? 'settled' : ''}`}
+      aria-label={`${subject} ${needs}`}
+      {...place}
+    >
       <header>
         <Icon name={ICONS[kind]} />
         <h2>
           <code>
-            <Revealed text={tool} />
+            <Revealed text={subject} />
           </code>{' '}
           {needs}
           {whoDecides(pending)}
@@ -55,7 +60,7 @@ export function Request({ root, pending, resolution, children }: Props) {
               kind === 'approval' ? (
                 <Approval run={run} pending={whole} />
               ) : (
-                <Answer run={run} pending={pending} input={whole.parsed ?? whole.input} />
+                <Answer run={run} pending={{ ...pending, schema: whole.schema }} input={whole.parsed ?? whole.input} />
               )
             }
           </Await>

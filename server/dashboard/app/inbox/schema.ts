@@ -4,7 +4,11 @@ import type { Definition, Pending } from '../../../../core/events.ts';
 import type { JsonObject } from '../../../../util/json.ts';
 
 /** The schema for a request's input, read from the run's log. An approver of another user's run cannot read that. */
-export async function schemaOf(client: Client, { run: id, tool, path }: Pending): Promise<JsonObject | undefined> {
+export async function schemaOf(
+  client: Client,
+  { run: id, tool, path, flow, schema }: Pending,
+): Promise<JsonObject | undefined> {
+  if (flow) return schema as JsonObject | undefined;
   const run = new Run(client.backend, id);
   for await (const event of run.events({ deltas: false, follow: false })) {
     if (event.type !== 'run_started' && event.type !== 'handed_off') continue;

@@ -18,7 +18,7 @@ export function AgentPage({ id }: { id: string }) {
   const agent = agents.data?.find((known) => known.id === id);
   const { user, tenant } = useOwner();
   const chat = () => go('sessions', `chat-${randomId()}`, { agent: id, user, tenant });
-  const actions = agent && (
+  const actions = agent && !agent.flow && (
     <button onClick={chat}>
       <Icon name="sessions" />
       New chat
@@ -31,7 +31,7 @@ export function AgentPage({ id }: { id: string }) {
           agent ? (
             <div class="split">
               <AgentRuns agent={agent} />
-              <AgentDetails {...agent} />
+              {agent.flow ? <FlowDetails {...agent} /> : <AgentDetails {...agent} />}
             </div>
           ) : (
             <Empty icon="alert" title="There is no such agent">
@@ -87,6 +87,18 @@ function RecentRuns({ agent }: { agent: string }) {
       </h2>
       <RunTable runs={runs} />
     </section>
+  );
+}
+
+function FlowDetails({ agents }: AgentSummary) {
+  return (
+    <aside class="details" aria-label="Details">
+      <section class="stack tight">
+        <h2 class="caption">Flow</h2>
+        <small>Its code decides which steps, tools and agents it calls.</small>
+      </section>
+      <AgentLinks caption="Subagents" ids={agents} />
+    </aside>
   );
 }
 

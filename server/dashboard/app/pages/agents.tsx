@@ -29,16 +29,16 @@ export function AgentsPage() {
   );
 }
 
-function tile({ id, name, description, models, tools, agents }: AgentSummary) {
+function tile({ id, name, description, flow, models, tools, agents }: AgentSummary) {
   return (
     <a class="tile card" href={link('agents', id)}>
       <header>
-        <Icon name="agents" />
+        <Icon name={flow ? 'runs' : 'agents'} />
         <h2 class="clip">{name ?? id}</h2>
       </header>
       <p>{description ?? 'No description.'}</p>
       <div class="chips">
-        <span class="chip">{models[0] ?? 'model for each run'}</span>
+        <span class="chip">{flow ? 'flow' : (models[0] ?? 'model for each run')}</span>
         {tools.length > 0 && <span class="chip">{plural(tools.length, 'tool')}</span>}
         {agents.length > 0 && <span class="chip">{plural(agents.length, 'subagent')}</span>}
       </div>

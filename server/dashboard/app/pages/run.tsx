@@ -13,6 +13,7 @@ import { Details } from '../run/details.tsx';
 import { Note, Stopping } from '../run/event.tsx';
 import { FailureNotice } from '../run/failure.tsx';
 import { Rating } from '../run/feedback.tsx';
+import { DivergedNotice } from '../run/flow.tsx';
 import { ForkDialog } from '../run/fork.tsx';
 import { useLog } from '../run/log.ts';
 import { MessageBox, Undelivered } from '../run/message.tsx';
@@ -99,7 +100,11 @@ function Actions({ run, summary }: Props) {
     <>
       {isOpen(summary) && !stopping && (
         <Confirm label="Cancel run" title="Cancel this run?" verb="Cancel the run" danger act={() => run.cancel()}>
-          <p>It stops, and so do its subagents. What its tools have done is not undone.</p>
+          {summary.flow ? (
+            <p>Its calls stop, and so do its subagents. It may then run its own clean-up.</p>
+          ) : (
+            <p>It stops, and so do its subagents. What its tools have done is not undone.</p>
+          )}
         </Confirm>
       )}
       {url && (
@@ -137,12 +142,15 @@ function Live({ run, summary, onNewEvents }: Props & { onNewEvents: () => void }
         >
           <Undelivered />
         </Conversation>
+        <DivergedNotice {...summary} />
         <Requests runs={[summary]} />
         <Stopping {...summary} />
         {log.slice && log.atEnd && <Rating run={run} summary={summary} />}
-        <div class="dock">
-          <MessageBox run={run} summary={summary} log={log} />
-        </div>
+        {!summary.flow && (
+          <div class="dock">
+            <MessageBox run={run} summary={summary} log={log} />
+          </div>
+        )}
       </div>
       <Details run={run} summary={summary} log={log} thread={thread} />
       {forking && <ForkDialog run={run} summary={summary} {...forking} onClose={() => setForking(undefined)} />}

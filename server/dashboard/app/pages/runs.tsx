@@ -1,9 +1,10 @@
 import type { RunSummary } from '../../../../client/backend.ts';
 import type { FeedbackKind } from '../../../../core/feedback.ts';
+import { describeProgress } from '../../../../core/flow-text.ts';
 import { RUN_STATES, type RunState } from '../../../../core/run.ts';
 import { totalTokens } from '../../../../core/usage.ts';
 import { useAccess } from '../access.ts';
-import { compact, count, dollars, titleOf } from '../format.ts';
+import { compact, count, dollars, isOpen, titleOf } from '../format.ts';
 import { useQuery } from '../hooks.ts';
 import { DrillChips, drillFilter } from '../overview/drill.tsx';
 import { link, type Query, useScrollMemory } from '../route.ts';
@@ -72,7 +73,7 @@ export function RunTable({ runs }: { runs: RunSummary[] }) {
       columns={[
         { title: 'Run', cell: subjectOf },
         { title: 'State', cell: (run) => <StateBadge {...run} /> },
-        { title: 'Steps', class: 'figure extra', cell: ({ steps }) => count(steps) },
+        { title: 'Steps', class: 'figure extra', cell: ({ steps, flow }) => (flow ? '–' : count(steps)) },
         { title: 'Tokens', class: 'figure extra', cell: ({ usage }) => compact(totalTokens(usage)) },
         { title: 'Cost', class: 'figure extra', cell: ({ usage }) => dollars(usage.cost) },
         { title: 'Started', class: 'figure minor', cell: ({ createdAt }) => <Time at={createdAt} /> },
@@ -90,6 +91,8 @@ function subjectOf(run: RunSummary) {
     session,
     user,
     tenant,
+    isOpen(run) ? run.progress?.map(describeProgress).join(', ') : undefined,
+    run.diverged && 'code differs',
     failure?.code,
     retriedAs && 'retried',
     ...new Set(run.feedback?.map(({ score }) => `rated ${thumbOf(score).tone}`)),

@@ -16,6 +16,7 @@ import { Rating } from '../run/feedback.tsx';
 import { useLog } from '../run/log.ts';
 import { FirstMessage } from '../run/message.tsx';
 import { follow, followSent, useScroll } from '../run/scroll.ts';
+import { DivergedNotice } from '../run/flow.tsx';
 import { StartForm } from '../run/start.tsx';
 import { Confirm } from '../ui/dialog.tsx';
 import { Icon } from '../ui/icon.tsx';
@@ -154,6 +155,7 @@ function Exchange({ summary, isNext, onNewEvents }: Props & { isNext: boolean })
         {state !== 'completed' && <StateBadge {...summary} />}
       </header>
       {isBehind ? <FirstMessage run={run} summary={summary} /> : <Transcript {...{ run, summary, onNewEvents }} />}
+      <DivergedNotice {...summary} />
       <Requests runs={[summary]} />
       <Stopping {...summary} />
       <FailureNotice run={run} summary={summary} onRetry={followSent} />

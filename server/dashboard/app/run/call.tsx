@@ -1,6 +1,7 @@
 // The card for one tool call, with its input, approval and result.
 import type { ComponentChildren } from 'preact';
 import type { Call, Outcome, Pending } from '../../../../core/events.ts';
+import { argumentOf, itemOf } from '../../../../core/flow-text.ts';
 import { isExternal } from '../../../../core/status.ts';
 import { asText, type Json } from '../../../../util/json.ts';
 import { toolCallId } from '../../../../workflows/contract.ts';
@@ -8,7 +9,7 @@ import { duration, gistOf } from '../format.ts';
 import { link } from '../route.ts';
 import { Attachments } from '../ui/attachments.tsx';
 import { Fold } from '../ui/fold.tsx';
-import { Icon } from '../ui/icon.tsx';
+import { Icon, type IconName } from '../ui/icon.tsx';
 import { Badge, type Tone } from '../ui/labels.tsx';
 import { Warning } from '../ui/page.tsx';
 import { Value } from '../ui/value.tsx';
@@ -30,10 +31,22 @@ export const NEEDS: Record<Pending['kind'], string> = {
   memory: 'needs a value',
 };
 
-function statusOf({ finished, waiting, started, child }: CallRecord, atEnd: boolean): [Tone, string] {
+const WAITS: Partial<Record<NonNullable<Call['via']>, IconName>> = {
+  sleep: 'clock',
+  caller: 'sessions',
+  provide: 'memories',
+};
+
+function statusOf({ call, finished, waiting, started, child }: CallRecord, atEnd: boolean): [Tone, string] {
+  if (finished?.outcome === 'not_started' && call?.flow && call.via && WAITS[call.via]) return ['quiet', 'stopped'];
   if (finished) return OUTCOMES[finished.outcome];
   if (!atEnd) return ['quiet', 'continues later'];
   if (waiting) return ['warn', NEEDS[waiting.kind]];
+  if (started && call?.via === 'sleep')
+    return [
+      'quiet',
+      `until ${new Date(call.flow!.until!).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' })}`,
+    ];
   return started || child ? ['busy', 'running'] : ['quiet', 'queued'];
 }
 
@@ -59,16 +72,24 @@ export function CallCard({ record, children }: { record: CallRecord; children: C
   const edited =
     (decision?.type === 'approval_granted' ? (decision.parsed ?? decision.input) : undefined) ??
     (changed?.edited ? changed.parsed : undefined);
-  const input = edited ?? changed?.parsed ?? call?.input;
+  const given = call?.flow ? argumentOf(call) : call?.input;
+  const input = edited ?? changed?.parsed ?? given;
+  const item = call && itemOf(call)?.item;
+  const waitIcon = call?.flow && call.via && WAITS[call.via];
+  const hasResult = !finished?.empty && !(call?.via === 'provide' && finished?.outcome === 'ok');
   const whyNotRun = finished?.outcome === 'not_started' && asText(finished.output);
   const progress = slice.progress.get(record.id);
   const [tone, status] = statusOf(record, atEnd);
 
+  // A call with no input, such as a flow's step, shows its result instead.
+  const gist = input === '' && finished && hasResult ? `→ ${gistOf(finished.output)}` : gistOf(progress ?? input ?? '');
+
   const summary = (
     <>
-      <Icon name={child || call?.agent ? 'agents' : 'tool'} />
+      <Icon name={waitIcon ?? (child || call?.agent ? 'agents' : 'tool')} />
       <code>{(call ?? started ?? finished)?.name ?? record.waiting?.tool ?? 'An earlier call'}</code>
-      <span class="clip gist">{gistOf(progress ?? input ?? '')}</span>
+      {item && <small>item {item}</small>}
+      <span class="clip gist">{gist}</span>
       {edited !== undefined && <Badge tone="quiet">edited</Badge>}
       {started && finished && <small>{duration(finished.at - started.at)}</small>}
       <Badge tone={tone}>{status}</Badge>
@@ -82,14 +103,17 @@ export function CallCard({ record, children }: { record: CallRecord; children: C
       </section>
     );
   return (
-    <Fold kind="call card" summary={summary} open={child ? !finished : finished?.outcome === 'unknown'}>
+    <Fold kind="call card" summary={summary} open={child ? !finished && !item : finished?.outcome === 'unknown'}>
       {finished?.outcome === 'unknown' && (
         <Warning>
           This call started, and nobody can tell whether it took effect. Check before you let it run again.
         </Warning>
       )}
       {whyNotRun && <Note icon="stop">{whyNotRun}</Note>}
-      {!child && part(edited === undefined ? 'Input' : 'Input from the model', call?.input)}
+      {!child && given !== '' && part(edited === undefined || call?.flow ? 'Input' : 'Input from the model', given)}
+      {!hasResult && given === '' && (
+        <small>{call?.via === 'provide' ? 'It took the value provided under this key.' : 'It returned nothing.'}</small>
+      )}
       {part('Input as edited', edited)}
       {changed && <Changed event={changed} />}
       {decision && <Decision event={decision} />}
@@ -98,6 +122,7 @@ export function CallCard({ record, children }: { record: CallRecord; children: C
       {started && call && isExternal(call) && <External call={call} />}
       {part('Progress', progress)}
       {!whyNotRun &&
+        hasResult &&
         (!child || finished?.outcome !== 'ok') &&
         part(finished?.by ? `Result from ${finished.by}` : 'Result', finished?.output)}
       <Attachments run={run} files={finished?.files} />

@@ -6,6 +6,7 @@ import type { RunEvent } from '../../../../core/events.ts';
 import { Loading, Problem } from '../ui/page.tsx';
 import { CallCard } from './call.tsx';
 import { EventLine } from './event.tsx';
+import { FlowOutput, MapCard } from './flow.tsx';
 import { KeptSteps } from './fork.tsx';
 import type { Log } from './log.ts';
 import { Received, Unread, Unstarted } from './message.tsx';
@@ -50,7 +51,7 @@ function Entries({ thread }: { thread: Thread }) {
   return (
     <div class="thread">
       {thread.entries.map((entry) => (
-        <div key={entry.seq} class={entry.abandoned ? 'entry abandoned' : 'entry'}>
+        <div key={keyOf(entry)} class={entry.abandoned ? 'entry abandoned' : 'entry'}>
           {renderEntry(entry)}
         </div>
       ))}
@@ -58,10 +59,18 @@ function Entries({ thread }: { thread: Thread }) {
   );
 }
 
+/** A flow may ask for several calls and maps in one event. */
+function keyOf(entry: Entry) {
+  if (entry.kind === 'call') return entry.record.id;
+  return entry.kind === 'map' ? `map ${entry.progress?.place} ${entry.abandoned ? entry.seq : ''}` : entry.seq;
+}
+
 function renderEntry(entry: Entry) {
   if (entry.kind === 'step')
     return <StepBlock step={entry} abandoned={entry.abandoned} calls={entry.calls.map(renderCall)} />;
   if (entry.kind === 'call') return renderCall(entry.record);
+  if (entry.kind === 'map') return <MapCard {...entry} renderCall={renderCall} />;
+  if (entry.kind === 'output') return <FlowOutput output={entry.event.output} />;
   if (entry.kind === 'message') return <Received {...entry} />;
   const { event, abandoned } = entry;
   if (event.type === 'run_started' && event.fork) return <KeptSteps {...event.fork} Entries={Entries} />;

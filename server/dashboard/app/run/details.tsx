@@ -9,6 +9,7 @@ import { link } from '../route.ts';
 import { Fold } from '../ui/fold.tsx';
 import { ExternalLink, Time } from '../ui/labels.tsx';
 import { Value } from '../ui/value.tsx';
+import { ProgressBar } from './flow.tsx';
 import type { Log } from './log.ts';
 import type { Thread } from './thread.ts';
 import { Timeline } from './timeline.tsx';
@@ -25,6 +26,13 @@ export function Details({ run, summary, log, thread }: { run: Run; summary: RunS
     <aside class="details" aria-label="Details">
       <Fold kind="panel" summary="Details" open={BESIDE.matches}>
         <Facts {...summary} />
+        {isOpen(summary) && summary.progress && (
+          <Section title="Progress">
+            {summary.progress.map((map) => (
+              <ProgressBar {...map} />
+            ))}
+          </Section>
+        )}
         {thread.entries.some(({ kind }) => kind === 'step') && (
           <Section title="Timeline" scope={scope}>
             <Timeline thread={thread} atEnd={log.atEnd} />
@@ -72,7 +80,7 @@ function Facts(summary: RunSummary) {
     summary;
   const cached = usage.cachedTokens > 0 ? ` (${count(usage.cachedTokens)} cached)` : '';
   const facts: Record<string, ComponentChildren> = {
-    Agent: <a href={link('agents', agent)}>{agent}</a>,
+    [summary.flow ? 'Flow' : 'Agent']: <a href={link('agents', agent)}>{agent}</a>,
     'Handed to': holder && <a href={link('agents', holder)}>{holder}</a>,
     Parent: parent && <a href={link('runs', parent)}>{parent}</a>,
     'Fork of': fork && (
@@ -85,7 +93,7 @@ function Facts(summary: RunSummary) {
     Tenant: tenant && <a href={link('runs', undefined, { tenant })}>{tenant}</a>,
     Started: <Time at={createdAt} />,
     Elapsed: duration((isOpen(summary) ? Date.now() : updatedAt) - createdAt),
-    Steps: count(steps),
+    Steps: !summary.flow && count(steps),
     'Tokens in': count(usage.inputTokens) + cached,
     'Tokens out': count(usage.outputTokens),
     Cost: usage.cost === null ? 'unknown: a model has no price' : dollars(usage.cost),
@@ -99,7 +107,7 @@ function Facts(summary: RunSummary) {
 function memoryOf(events: RunEvent[]) {
   const memory = new Map<string, { key: string; value: Json; id: string }>();
   for (const event of events) {
-    if (event.type === 'memory_set') memory.set(event.key, event);
+    if (event.type === 'memory_set' && !event.queued) memory.set(event.key, event);
     if (event.type === 'memory_removed') memory.delete(event.key);
   }
   return [...memory.values()];

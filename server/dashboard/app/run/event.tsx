@@ -52,7 +52,21 @@ export function EventLine({ event, abandoned }: { event: RunEvent; abandoned?: b
     case 'approval_granted':
     case 'approval_rejected':
       return <Decision event={event} />;
+    case 'flow_diverged':
+      // The notice at the end of the page shows a difference that lasts.
+      return event.message === summary.diverged ? null : (
+        <Note icon="alert">The flow's code differed here. {event.message}</Note>
+      );
+    case 'flow_interrupted':
+      return <Note icon="stop">The flow was stopped here. Any later calls are its clean-up.</Note>;
     case 'memory_set':
+      if (event.queued) {
+        return (
+          <Note icon="memories">
+            {event.by ? `${event.by} provided` : 'Provided'} <code>{event.key}</code>: {preview(event.value, 80)}
+          </Note>
+        );
+      }
       return (
         <Note icon="memories">
           {event.by ? `${event.by} set` : 'Set'} <code>{event.key}</code> to {preview(event.value, 80)}
@@ -150,7 +164,7 @@ export function Changed({ event: { by, edited, parsed, rule } }: { event: Of<Run
   );
 }
 
-function Origin({ run: own, retry, gate, input, files, by }: Of<RunEvent, 'run_started'>) {
+function Origin({ run: own, retry, gate, input, files, by, traits }: Of<RunEvent, 'run_started'>) {
   const { summary, events } = useRunView();
   if (retry) {
     return (
@@ -164,6 +178,7 @@ function Origin({ run: own, retry, gate, input, files, by }: Of<RunEvent, 'run_s
       </>
     );
   }
+  if (traits.flow) return <RunMessage content={input} by={by} />;
   // The first turn shows the input. A run that waits for approval has no turn yet, so show the input here.
   if (!gate || events.some(({ type, run }) => type === 'turn_started' && run === own)) return null;
   return <RunMessage content={input} files={files} by={by} caption={CAPTIONS[isOpen(summary) ? 'held' : 'lost']} />;

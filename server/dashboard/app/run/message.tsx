@@ -65,7 +65,11 @@ export function Received({ event, delivery }: Message) {
 /** The input of a run that has not started, or never did. */
 export function FirstMessage({ run, summary }: { run: Run; summary: RunSummary }) {
   const { user, by, input = (summary.retryOf ?? summary.fork) ? undefined : summary.title } = summary;
-  const caption = isOpen(summary) ? 'Waits for a worker, or for an earlier run of its session.' : CAPTIONS.lost;
+  const caption = isOpen(summary)
+    ? 'Waits for a worker, or for an earlier run of its session.'
+    : summary.flow
+      ? 'The flow never started.'
+      : CAPTIONS.lost;
   return <MessageBody {...{ run, user, by, caption }} content={input} />;
 }
 

@@ -40,6 +40,7 @@ export function StartForm({ agent, user, tenant, start }: Props) {
 }
 
 function InputForm({ draft, agent, send }: Omit<FormProps, 'schema'> & { agent: AgentSummary }) {
+  if (agent.flow) return <SchemaForm draft={draft} schema={agent.input ?? ANY_INPUT} send={send} isFlow />;
   if (agent.input && agent.input.type !== 'string')
     return <SchemaForm draft={draft} schema={agent.input} send={send} />;
   const label = `Message ${agent.name ?? agent.id}`;
@@ -50,8 +51,10 @@ function InputForm({ draft, agent, send }: Omit<FormProps, 'schema'> & { agent: 
 
 type FormProps = { draft: string; schema: JsonObject; send: (content: Content, idFor: IdFor) => Promise<unknown> };
 
-function SchemaForm({ draft, schema, send }: FormProps) {
-  const editor = useEditor(draft, schema, {});
+const ANY_INPUT = { description: 'A JSON object, or text in quotes.' };
+
+function SchemaForm({ draft, schema, send, isFlow }: FormProps & { isFlow?: boolean }) {
+  const editor = useEditor(draft, schema, schema.type === 'string' ? '' : {});
   const [files, setFiles] = useState<File[]>([]);
   const { on, busy, error } = useAction();
   const submit = on(async (idFor) => {
@@ -63,7 +66,7 @@ function SchemaForm({ draft, schema, send }: FormProps) {
     <form class="card padded stack" novalidate onSubmit={submit}>
       <Editor editor={editor} error={error} />
       <div class="actions">
-        <FilePicker files={files} onFiles={setFiles} />
+        {!isFlow && <FilePicker files={files} onFiles={setFiles} />}
         <button class="primary" disabled={busy}>
           Start run
         </button>

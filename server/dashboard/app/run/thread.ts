@@ -1,15 +1,26 @@
 // Groups a run's events into the steps, calls and messages that the page shows. The events may start mid-run.
-import { type Call, callIdOf, isEnding, type Of, type Pending, type RunEvent } from '../../../../core/events.ts';
+import {
+  type Call,
+  callIdOf,
+  isEnding,
+  type Of,
+  type Pending,
+  type Progress,
+  type RunEvent,
+} from '../../../../core/events.ts';
+import { itemOf } from '../../../../core/flow-text.ts';
 
 type Event<Type> = Of<RunEvent, Type>;
 
-/** `gate` is the id of the approval that the whole run needs. */
-export type Thread = { run: string; gate?: string; entries: Entry[] };
+/** `gate` is the id of the approval that the whole run needs. Only a flow has `maps`, which are by place. */
+export type Thread = { run: string; gate?: string; maps?: Map<string, MapRecord>; entries: Entry[] };
 
 /** `abandoned`: the run was rewound to a point before this. */
 export type Entry = { seq: number; abandoned?: boolean } & (
   | Step
-  | EarlierCall
+  | LoneCall
+  | MapRecord
+  | { kind: 'output'; event: Event<'run_completed'> }
   | Message
   | { kind: 'event'; event: RunEvent }
 );
@@ -34,8 +45,11 @@ export type Step = {
   calls: CallRecord[];
 };
 
-/** A call whose step began before the loaded events. */
-type EarlierCall = { kind: 'call'; record: CallRecord };
+/** A flow's call, or a call whose step began before the loaded events. */
+type LoneCall = { kind: 'call'; record: CallRecord };
+
+/** One of a flow's outermost maps, with those of its calls that the loaded events have. */
+export type MapRecord = { kind: 'map'; progress?: Progress; calls: CallRecord[] };
 
 /** Everything that the loaded events say about one tool call. */
 export type CallRecord = {
@@ -91,6 +105,12 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
         Object.assign(stepOf(thread, event), { reply: event, calls });
         continue;
       }
+      case 'flow_advanced':
+        for (const made of addFlowCalls(thread, event)) records.set(made.id, made);
+        continue;
+      case 'run_completed':
+        if (thread.maps) thread.entries.push({ kind: 'output', seq, event });
+        continue;
       case 'model_interrupted':
         stepOf(thread, event).interrupted = event;
         continue;
@@ -144,12 +164,33 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
       case 'run_rewound': {
         const kept = events.find(({ id }) => id === event.parent)?.seq ?? 0;
         for (const entry of thread.entries) if (entry.seq > kept) entry.abandoned = true;
+        thread.maps?.clear();
         break;
       }
     }
     thread.entries.push({ kind: 'event', seq, event });
   }
   return root;
+}
+
+/** Adds each call to the thread, or to its map there. */
+function addFlowCalls(thread: Thread, { seq, calls, progress = [] }: Event<'flow_advanced'>): CallRecord[] {
+  const maps = (thread.maps ??= new Map<string, MapRecord>());
+  function mapAt(place: string): MapRecord {
+    if (maps.has(place)) return maps.get(place)!;
+    const entry: Entry = { kind: 'map', seq, calls: [] };
+    thread.entries.push(entry);
+    maps.set(place, entry);
+    return entry;
+  }
+  const made = calls.map((call) => ({ id: call.id, call }));
+  for (const map of progress) mapAt(map.place).progress = map;
+  for (const record of made) {
+    const { map } = itemOf(record.call) ?? {};
+    if (map) mapAt(map).calls.push(record);
+    else thread.entries.push({ kind: 'call', seq, record });
+  }
+  return made;
 }
 
 function moveMessages({ entries, gate }: Thread, event: RunEvent): void {

@@ -36,7 +36,8 @@ function usageOfEntry(entry: Entry): Usage | undefined {
     const { event } = entry;
     return event.type === 'context_compacted' || event.type === 'output_discarded' ? event.usage : undefined;
   }
-  if (entry.kind === 'message') return undefined;
+  if (entry.kind === 'message' || entry.kind === 'output') return undefined;
+  if (entry.kind === 'map') return sum(entry.calls.map(usageOfCall));
   return entry.kind === 'step' ? usageOfStep(entry) : usageOfCall(entry.record);
 }
 

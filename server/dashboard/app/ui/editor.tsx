@@ -20,10 +20,10 @@ import { revealedText } from './hidden.tsx';
 import { Problem } from './page.tsx';
 import { Shape } from './shape.ts';
 
-/** The state of an `Editor`. `key` names its saved draft. `read` throws if any field is invalid. */
-export function useEditor(key: string, schema: JsonObject | undefined, value: Json) {
+/** The state of an `Editor`. `key` names its saved draft. `read` throws if any field is invalid. With no `value`, it starts blank. */
+export function useEditor(key: string, schema: JsonObject | undefined, value?: Json) {
   const shape = useMemo(() => new Shape(schema), [schema]);
-  const first = useMemo(() => entryOf(shape, value), [shape]);
+  const first = useMemo(() => (value === undefined ? firstEntry(shape, true) : entryOf(shape, value)), [shape]);
   const [entry, setEntry] = useDraft(key, first);
   return {
     shape,
@@ -36,10 +36,10 @@ export function useEditor(key: string, schema: JsonObject | undefined, value: Js
   };
 }
 
-type EditorProps = { editor: ReturnType<typeof useEditor>; error: unknown };
+type EditorProps = { editor: ReturnType<typeof useEditor>; error: unknown; label?: string };
 
 /** `error` is the error from submitting the value. Problems with a field are shown beside that field. */
-export function Editor({ editor: { shape, entry, setEntry, read }, error }: EditorProps) {
+export function Editor({ editor: { shape, entry, setEntry, read }, error, label = 'Input' }: EditorProps) {
   const switching = useAction();
   const failure = switching.error ?? error;
   const problems = useMemo(() => problemsOf(failure, entry), [failure]);
@@ -53,7 +53,7 @@ export function Editor({ editor: { shape, entry, setEntry, read }, error }: Edit
   const whole = { shape, entry, onEntry: setEntry, problems, path: '', labels: [], required: true };
   return (
     <div class="stack" ref={form}>
-      {entry.kind === 'object' ? <Fields {...whole} fields={entry.fields} /> : <Part {...whole} labels={['Input']} />}
+      {entry.kind === 'object' ? <Fields {...whole} fields={entry.fields} /> : <Part {...whole} labels={[label]} />}
       <Problem error={problems.size === 0 ? failure : entry.kind === 'object' && problems.get('')} />
       <button type="button" class="link" onClick={toggle}>
         {isJson ? 'Edit as a form' : 'Edit as JSON'}

@@ -140,7 +140,8 @@ function pathsIn(entry: Entry, path: string): string[] {
 /** The problems in `error`, by field. The server's message lists them as `path: problem; path: problem`. */
 export function problemsOf(error: unknown, entry: Entry): Problems {
   if (error instanceof FormError) return error.problems;
-  const complaints = hasCode(error, 'invalid_input') && /^The input does not fit .*?: (.+)/s.exec(error.message)?.[1];
+  const complaints =
+    hasCode(error, 'invalid_input') && /^The (?:input|answer) does not fit.*?: (.+)/s.exec(error.message)?.[1];
   const paths = complaints ? pathsIn(entry, '') : [];
   const problems: Problems = new Map();
   for (const complaint of complaints ? complaints.split('; ') : []) {

@@ -14,6 +14,7 @@ const PATHS = {
   shield: 'M12 3l8 3v6c0 4-3 7.5-8 9-5-1.5-8-5-8-9V6zM9 12l2 2 4-4',
   fork: 'M7 8v8M7 4a2 2 0 1 0 0 4 2 2 0 0 0 0-4zM7 16a2 2 0 1 0 0 4 2 2 0 0 0 0-4zM17 4a2 2 0 1 0 0 4 2 2 0 0 0 0-4zM17 8c0 5-10 3-10 8',
   alert: `${RING}M12 8v5M12 16v.1`,
+  clock: `${RING}M12 7v5l3 2`,
   done: `${RING}M8.5 12l2.5 2.5 4.5-5`,
   stop: `${RING}M9.5 9.5h5v5h-5z`,
   rewind: 'M4 5v5h5M4.5 10A8 8 0 1 1 5 16',
