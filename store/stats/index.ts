@@ -77,23 +77,45 @@ async function workingIn({ db }: Sql, period: Period, scope: Scope, usageNow: Us
 }
 
 /** Leaves what working runs have spent to `workingIn`. */
-async function groupsIn({ db }: Sql, period: Period, scope: Scope): Promise<Group[]> {
+async function groupsIn(sql: Sql, period: Period, scope: Scope): Promise<Group[]> {
   const within = (time: string) => isWithin(time, period, scope);
-  const queries = [
-    raw<Row>`
-      select agent, tenant, status, failure, count(*) as runs, sum(cost) as cost, count(*) - count(cost) as unpriced,
-        cast(sum(tokens) as bigint) as tokens, ${listOf('took')} as took
-      from runs where parent is null and ${within('created_at')} group by agent, tenant, status, failure`,
-    raw<Row>`
-      select agent, tenant, tool, count(tool) as errors, ${listOf('waited')} as waited
-      from incidents where ${within('started_at')} group by agent, tenant, tool`,
-    raw<Row>`
-      select agent, tenant, ${countOf(hasFeedback('positive'))} as positive,
-        ${countOf(hasFeedback('negative'))} as negative
-      from runs where rated = 1 and ${within('created_at')} group by agent, tenant`,
-  ];
-  const results = await Promise.all(queries.map((query) => query.execute(db)));
-  const groups = results.flatMap(({ rows }) => rows.map(groupOf));
+  const results = await Promise.all([
+    grouped(sql, raw`runs where parent is null and ${within('created_at')}`, ['status', 'failure'], {
+      runs: raw`count(*)`,
+      cost: raw`sum(cost)`,
+      unpriced: raw`count(*) - count(cost)`,
+      tokens: raw`sum(tokens)`,
+      took: listOf('took'),
+    }),
+    grouped(sql, raw`incidents where ${within('started_at')}`, ['tool'], {
+      errors: raw`count(tool)`,
+      waited: listOf('waited'),
+    }),
+    grouped(sql, raw`runs where rated = 1 and ${within('created_at')}`, [], {
+      positive: countOf(hasFeedback('positive')),
+      negative: countOf(hasFeedback('negative')),
+    }),
+  ]);
+  const groups = results.flat().map(groupOf);
   for (const group of groups) if (group.status === 'running') group.cost = group.unpriced = group.tokens = 0;
   return groups;
+}
+
+/** Groups the rows by agent, tenant and `keys`. The result comes as one JSON value, which Node reads faster than rows. */
+async function grouped(
+  { db, kind }: Sql,
+  from: RawBuilder<unknown>,
+  keys: string[],
+  sums: Record<string, RawBuilder<unknown>>,
+): Promise<Row[]> {
+  const by = ['agent', 'tenant', ...keys];
+  const columns = raw.join(by.map((name) => raw.ref(name)));
+  const totals = raw.join(Object.entries(sums).map(([name, sum]) => raw`${sum} as ${raw.ref(name)}`));
+  const pairs = raw.join([...by, ...Object.keys(sums)].map((name) => raw`${raw.lit(name)}, ${raw.ref(name)}`));
+  const json = kind === 'sqlite' ? raw`json_group_array(json_object(${pairs}))` : raw`json_agg(found)`;
+  const { rows } = await raw<{ json: string | null }>`
+    select cast(${json} as text) as json from (select ${columns}, ${totals} from ${from} group by ${columns}) as found`.execute(
+    db,
+  );
+  return JSON.parse(rows[0]!.json ?? '[]') as Row[];
 }
