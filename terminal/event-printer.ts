@@ -223,12 +223,21 @@ export class EventPrinter {
     if (open.length > 0) this.#screen.busy(printable(open.map(describeProgress).join(' · ')));
   }
 
-  #finish({ run, call: id, name, outcome, output, empty, sources = [] }: Of<RunEvent, 'tool_finished'>): void {
+  #finish({
+    run,
+    call: id,
+    name,
+    outcome,
+    output,
+    empty,
+    simulated,
+    sources = [],
+  }: Of<RunEvent, 'tool_finished'>): void {
     const call = this.#calls.get(id);
     this.#calls.delete(id);
     for (const source of sources) this.#sources.set(source.source, source);
     if (outcome === 'rejected' || (call?.isHidden && outcome === 'not_started')) return;
-    const named = name + inItem(call);
+    const named = name + inItem(call) + (simulated ? ' (not really run)' : '');
     const isWait = call?.flow && /^(sleep|provide|caller)$/.test(call.via ?? '');
     if (isWait && outcome === 'not_started') return this.#note(run, 'dim', '  ✗', `${named} ended: ${brief(output)}`);
     if (outcome !== 'ok') return this.#note(run, 'red', '  ✗', `${named} ${OUTCOMES[outcome]}: ${brief(output)}`);

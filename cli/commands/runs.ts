@@ -33,6 +33,8 @@ export default command()
   .option('--min-cost <dollars>', 'Only runs that cost this much', Number)
   .option('--since <when>', 'Only runs started since this age or date, such as 7d or 2026-03-31')
   .option('--until <when>', 'Only runs started before this age or date')
+  .option('--eval <id>', 'Only the runs of this eval, which other lists leave out')
+  .option('--saved', 'Only runs that were saved as cases')
   .addOption(LIMIT)
   .addOption(BEFORE)
   .action(async (flags) => {

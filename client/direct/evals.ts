@@ -31,7 +31,9 @@ export function evalsOf(engine: Engine): Evals {
     const head = { ...plan, createdAt, cursor: cursorOf(createdAt, plan.id) };
     if (totals) return { ...head, ...totals, state: totals.problems.length > 0 ? 'failed' : 'passed' };
     const [{ results, unfinished }, run] = [await store.evals.results(plan.id), await store.runs.get(plan.id)];
-    const state = run && OPEN.includes(run.status) ? 'running' : 'stopped';
+    // A process that died just before its flow started, or just after it completed, can be resumed too.
+    const isStopped = run ? ![...OPEN, 'completed'].includes(run.status) : await store.runs.wasDeleted(plan.id);
+    const state = isStopped ? 'stopped' : 'running';
     return { ...head, ...totalsOf(plan, results, unfinished), state };
   }
 

@@ -1,9 +1,11 @@
 // Reads what a stored run did, for scorers and for backtests.
 import { PerdureError } from '../../agents/errors.ts';
 import type { EvalCall, EvalCase } from '../../core/evals/types.ts';
+import { pendingIn } from '../../core/events.ts';
 import { OPEN } from '../../core/run.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
+import { ownEvents } from '../../store/log/events.ts';
 import { type Json, present } from '../../util/json.ts';
 import { storedResult } from '../runs/outcome.ts';
 
@@ -53,6 +55,18 @@ export async function checkCase(store: Store, run: RunRow): Promise<void> {
   if (why) throw new PerdureError('invalid_input', `Run ${run.id} cannot be a case: ${why}.`);
 }
 
+/** The values of the keys that the run's tools waited for, as a case's answers. */
+async function providedTo(store: Store, run: RunRow): Promise<Pick<EvalCase, 'answers'>> {
+  const events = await ownEvents(store.sql, run);
+  const awaited = new Set(events.flatMap((event) => pendingIn(event)?.keys ?? []));
+  const answers = new Map<string, Json>();
+  for (const event of events) {
+    if (event.type === 'memory_set' && awaited.has(event.key) && !answers.has(event.key))
+      answers.set(event.key, await store.blobs.load(run.scope, event.value));
+  }
+  return answers.size > 0 ? { answers: Object.fromEntries(answers) } : {};
+}
+
 /** Makes a case of a stored run. It expects what the run was saved with, or else the run's own answer. */
 export async function caseOfRun(store: Store, run: RunRow): Promise<EvalCase & { id: string }> {
   await checkCase(store, run);
@@ -64,6 +78,7 @@ export async function caseOfRun(store: Store, run: RunRow): Promise<EvalCase & {
     id,
     input,
     ...present({ expected, user, tenant, context: store.runs.contextOf(run) }),
+    ...(await providedTo(store, run)),
     source: id,
     recorded: { ...present({ output }), calls: await callsOf(store, run), cost: store.runs.stateOf(run).usage.cost },
   };

@@ -53,6 +53,8 @@ describe('perdure eval', function () {
     assert.ok(finished.size >= CASES / 2 - 4 && finished.size < CASES, `${finished.size}`);
     const before = lines().length;
 
+    const mistaken = await perdure(['eval', '--resume', '--repeat', '2'], project);
+    assert.match(mistaken.stderr, /was started with another agent, model, repeat or scorers/);
     const { code, stdout, stderr } = await perdure(['eval', '--resume', '--json'], project);
     assert.equal(code, 0, stdout + stderr);
     const [{ id, scores, simulated }] = JSON.parse(stdout);

@@ -168,12 +168,12 @@ describe('an eval', () => {
     const agent = flow({
       id: 'onboard',
       async run(_, f) {
-        const { limit } = await f.ask('What limit?', z.object({ limit: z.number() }));
+        const { limit } = await f.ask('What limit?', z.object({ limit: z.number().refine((n) => n < 9) }));
         await f.sleep('2d');
         return [limit, await f.waitFor('payment'), await f.step('open account', () => assert.fail('It ran.'))];
       },
     });
-    const cases = [{ limit: 5 }, 'five'].map((limit) => ({
+    const cases = [{ limit: 5 }, { limit: 50 }].map((limit) => ({
       input: 'Go',
       answers: { 'What limit?': limit, payment: 7 },
     }));
@@ -323,6 +323,20 @@ describe('a backtest', () => {
       assert.deepEqual(await ann.list({ session: result.runs[0] }), []);
     }
     assert.deepEqual(await (await as(signedIn({ user: 'root', admin: true }))).evals.list(), []);
+  });
+
+  it('decides, answers and provides as the people of the stored run did', async () => {
+    const tools = [spy('ship', { waitFor: ['address'] }), tool({ name: 'ask' }), spy('wipe', { approval: true })];
+    const agent = acting(['ship', 'ask', 'wipe'], { tools });
+    const config = await project({ agents: [agent] });
+    const stored = await (await worker(config)).client.start(agent, { input: 'Go' });
+    for await (const event of stored.events()) {
+      if (event.type === 'memory_awaited') await stored.provide('address', 'Oslo');
+      if (event.type === 'response_requested') await stored.respond(event.request.id, 'Blue');
+      if (event.type === 'approval_requested') await stored.reject(event.approval.id);
+    }
+    const { results } = await run({ agent, cases: fromRuns() }, {}, config);
+    assert.deepEqual([pluck(results[0].calls, 'outcome'), results[0].changes], [['ok', 'ok', 'rejected'], { cost: 0 }]);
   });
 
   for (const [store, configure] of Object.entries(STORES)) {

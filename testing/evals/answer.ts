@@ -8,9 +8,6 @@ import type { EvalCase } from '../../core/evals/types.ts';
 import type { Pending } from '../../core/events.ts';
 import { isObject } from '../../util/json.ts';
 
-/** The name that the log gives for an eval's decisions. */
-const by = 'eval';
-
 function valueFor<Value>(values: Record<string, Value> = {}, name: string): Value | undefined {
   return Object.entries(values).find(([key]) => key === name || wireName(key) === name)?.[1];
 }
@@ -28,22 +25,27 @@ export async function answer(run: Run, pending: Pending, tried: EvalCase, standI
   if (kind === 'approval') {
     const given = typeof approve === 'boolean' ? approve : valueFor(approve, tool);
     const byDefault = standIns.get(tool) !== 'real' && same?.outcome !== 'rejected';
+    // The model is told who rejected a call, so a name is given only where the rule needs one.
+    const by = pending.notRequester ? 'An approver' : undefined;
     await ((given ?? byDefault) ? run.approve(id, { by }) : run.reject(id, { by }));
   } else if (kind === 'response') {
+    // A flow asks again, with a reason, if an answer does not fit. The case has no other answer to give.
+    if (pending.reason) throw new PerdureError('invalid_input', pending.reason);
     // A model rarely words a question in the same way twice, so any recorded answer to the tool will do.
     const earlier = same ?? ofTool.find(({ outcome }) => outcome === 'ok');
     // All of a flow's questions have the name `ask`, so an answer may also be given under its question.
     const question = isObject(input) && typeof input.question === 'string' ? input.question : tool;
     const given = valueFor(answers, question) ?? valueFor(answers, tool);
-    if (given !== undefined) await run.respond(id, given, { by });
-    else if (earlier?.outcome === 'ok') await run.respond(id, earlier.output, { by });
-    else if (earlier) await run.reject(id, { by, kind });
+    if (given !== undefined) await run.respond(id, given);
+    else if (earlier?.outcome === 'ok') await run.respond(id, earlier.output);
+    else if (earlier) await run.reject(id, { kind });
     else throw lacking(tool === 'ask' ? question : tool);
   } else {
     for (const key of keys) {
-      const given = valueFor(answers, key);
+      // A flow's `waitFor` is a call with the key as its name.
+      const given = valueFor(answers, key) ?? (tool === key && same?.outcome === 'ok' ? same.output : undefined);
       if (given === undefined) throw lacking(key);
-      await run.provide(key, given, { by });
+      await run.provide(key, given);
     }
   }
 }

@@ -92,7 +92,9 @@ export async function checkCases(written: Written[], agent: AgentDefinition): Pr
   for (const { place, value } of written) {
     const { id: given, ...rest } = await withCode('invalid_input', `In ${place}`, () => checkCase(value, agent));
     const id =
-      given === undefined ? digest(JSON.stringify(rest, (_, part) => sortedEntries(part))).slice(0, 10) : `${given}`;
+      given === undefined
+        ? digest(JSON.stringify(rest, (_, part) => sortedEntries(part)).normalize()).slice(0, 10)
+        : `${given}`;
     const count = (seen.get(id) ?? 0) + 1;
     if (count > 1 && given !== undefined)
       throw new PerdureError('invalid_input', `In ${place}: the id "${id}" is taken.`);

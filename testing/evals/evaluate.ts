@@ -9,11 +9,13 @@ import { type ModelChoice, modelName } from '../../agents/model.ts';
 import type { StandIns } from '../../agents/stand-ins.ts';
 import { wireName } from '../../agents/tool.ts';
 import type { DirectClient } from '../../client/direct/client.ts';
+import { connectDirectly } from '../../client/direct/connect.ts';
 import { start } from '../../client/direct/start.ts';
 import { compare, regressionsIn } from '../../core/evals/compare.ts';
 import { totalsOf } from '../../core/evals/totals.ts';
 import type { Baseline, Comparison, EvalPlan, EvalReport, EvalResult } from '../../core/evals/types.ts';
 import { catalogOf, requireAgent } from '../../engine/catalog.ts';
+import type { Engine } from '../../engine/engine.ts';
 import { checkName } from '../../engine/runs/checks.ts';
 import type { RunRow } from '../../store/database.ts';
 import { tryId } from '../../store/evals.ts';
@@ -61,7 +63,7 @@ export type Evaluated = EvalReport & {
 
 const FLOW_ID = 'perdure-eval';
 /** A step only waits for its runs, which have limits of their own. It is tried again if the store or Temporal was down. */
-const STEP = { idempotent: true, timeout: '30d', retries: 20 };
+const STEP = { idempotent: true, timeout: '7d', retries: 20 };
 
 export const newEvalId = () => `eval-${crypto.randomUUID().slice(0, 8)}`;
 
@@ -82,7 +84,7 @@ export async function evaluate(config: Config, defined: Evaluation, options: Eva
     ),
   );
 
-  // After a crash the worker takes up the flow's steps at once, so they wait here until the eval is set up.
+  // After a crash the worker takes up the flow's steps at once, so they wait here for that worker's client.
   const ready = Promise.withResolvers<(position: number, signal: AbortSignal) => Promise<void>>();
   const flow = defineFlow({
     id: FLOW_ID,
@@ -104,28 +106,50 @@ export async function evaluate(config: Config, defined: Evaluation, options: Eva
   const taskQueue = `${config.taskQueue ?? TASK_QUEUE}-eval-${shortDigest(id)}`;
   // This worker must not deliver the project's notifications, prune its runs, or add to its metrics.
   const own = { ...config, taskQueue, on: undefined, retention: undefined, telemetry: undefined };
-  const worker = await startWorker(own, { catalog }, hosting);
+
+  // Mistakes are found before the worker starts. A worker would take up the steps of an eval that is being resumed.
+  const reader = await connectDirectly(own);
   try {
+    const baseline = typeof options.baseline === 'string' ? await reader.evals.get(options.baseline) : options.baseline;
+    const plan = await prepare(
+      { ...reader.backend.engine, catalog },
+      tested,
+      { ...defined, scorers },
+      { id, label, root: config.root },
+    );
+    const { results } = await reader.backend.engine.store.evals.results(id);
+    const cost = results.reduce((sum, result) => sum + spentOn(result), 0);
+    const progress = { id, finished: results.length, total: plan.cases * plan.repeat, cost };
+    options.onProgress?.({ ...progress });
+
+    const worker = await startWorker(own, { catalog }, hosting);
     const { client } = worker;
-    const setup = { id, backend: client.backend, agent, scorers, standIns, judges };
-    const baseline = typeof options.baseline === 'string' ? await client.evals.get(options.baseline) : options.baseline;
-    const plan = await prepare(setup, tested, defined, label, config.root);
-    ready.resolve(await stepsOf(setup, plan, defined, options));
+    const setup = {
+      id,
+      backend: client.backend,
+      agent,
+      scorers,
+      standIns,
+      judges,
+      maxCost: defined.maxCost ?? undefined,
+    };
+    ready.resolve(stepFor(setup, progress, options));
     const running = runFlow(client, plan, defined.concurrency ?? 8);
-    await Promise.race([running, worker.stopped.then(() => running)]);
-    return await conclude(client, plan, defined, baseline);
+    await Promise.race([running, worker.stopped.then(() => running)]).finally(() => worker.stop());
+    return await conclude(reader, plan, defined, baseline);
   } finally {
-    ready.promise.catch(() => {});
-    ready.reject(new Error('The eval could not be set up.'));
-    await worker.stop();
+    await reader.close();
   }
 }
 
 /** Stores the plan and the cases, unless the eval is being resumed. */
-async function prepare(setup: Setup, tested: AgentDefinition, defined: Evaluation, label?: string, root?: string) {
-  const { id, backend, scorers } = setup;
-  const { engine } = backend;
-  const { name, threshold, repeat } = defined;
+async function prepare(
+  engine: Engine,
+  tested: AgentDefinition,
+  defined: Evaluation,
+  { id, label, root }: { id: string; label?: string; root?: string },
+) {
+  const { name, threshold, repeat, scorers = {} } = defined;
   const least = (scorer: string) => (typeof threshold === 'number' ? threshold : (threshold?.[scorer] ?? 1));
   const [model] = tested.flow ? [] : modelsOf(tested).map(modelName);
   const wanted = {
@@ -153,21 +177,15 @@ async function prepare(setup: Setup, tested: AgentDefinition, defined: Evaluatio
 const spentOn = ({ cost, judgeCost }: EvalResult) => (cost ?? 0) + (judgeCost ?? 0);
 
 /** Returns what the flow's step does for one try. */
-async function stepsOf(setup: Setup, plan: EvalPlan, { maxCost }: Evaluation, { onProgress }: EvaluateOptions) {
-  const { id } = plan;
+function stepFor(setup: Setup, progress: EvalProgress, { onProgress }: EvaluateOptions) {
+  const { id, maxCost = Infinity } = setup;
   const { store } = setup.backend.engine;
-  const { results } = await store.evals.results(id);
-  const cost = results.reduce((sum, result) => sum + spentOn(result), 0);
-  const progress = { id, finished: results.length, total: plan.cases * plan.repeat, cost };
-  onProgress?.({ ...progress });
-
   return async (position: number, signal: AbortSignal) => {
     const stored = await store.evals.tryAt(id, position);
     if (!stored || stored.isFinished) return;
-    const left = (maxCost ?? Infinity) - progress.cost;
-    if (left <= 0 && !(await store.runs.get(tryId(id, position)))) return;
-    const budget = maxCost && (left > 0 ? left : maxCost);
-    const result = await runTry({ ...setup, ...stored, position, budget: budget ?? undefined, signal });
+    // A try that was under way at a crash is finished even past the limit, so that its cost is counted.
+    if (progress.cost >= maxCost && !(await store.runs.get(tryId(id, position)))) return;
+    const result = await runTry({ ...setup, ...stored, position, signal });
     if (!(await store.evals.finishTry(id, position, result))) return;
     progress.finished++;
     progress.cost += spentOn(result);
@@ -181,7 +199,11 @@ async function runFlow(client: DirectClient, { id, cases, repeat }: EvalPlan, co
   // An eval that is resumed keeps its concurrency.
   if (!(await engine.store.runs.get(id)))
     await start(engine, FLOW_ID, { id, input: { total: cases * repeat, concurrency }, eval: { id } });
-  await (await client.get(id)).result();
+  const run = await client.get(id);
+  // A step whose process was killed again and again waits for a person. Whoever resumes the eval wants it run.
+  for await (const event of run.events({ deltas: false }))
+    if (event.type === 'approval_requested') await run.approve(event.approval.id);
+  await run.result();
 }
 
 /** Stores the totals and the verdict, and returns the report. */

@@ -44,7 +44,7 @@ export async function checkToolNames(engine: Engine, agent: AgentDefinition, opt
     // Only a run can tell which tools a function gives, or which steps a flow takes.
     if (member.flow || member.tools?.some(isPlaceholder)) return;
     for (const [name, tool] of await toolsOf(engine, member, { scope: '' } as RunRow))
-      tools.set(name, { runs: tools.get(name)?.runs || Boolean(tool.run ?? targetOf(tool)) });
+      tools.set(name, { runs: tools.get(name)?.runs || tool.run !== undefined || targetOf(tool) !== undefined });
     for (const id of [...(member.agents ?? []), ...(member.handoffs ?? [])].map(idOf)) {
       const other = family.get(id) ?? (await engine.catalog.find(id));
       if (other) family.set(id, other);

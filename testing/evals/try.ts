@@ -31,10 +31,14 @@ export type Setup = {
   scorers: Record<string, Scorer>;
   standIns: StandIns;
   judges: Judges;
+  /** The eval's cost limit, which also limits each single run. */
+  maxCost?: number;
 };
 
-/** `budget` is the most US dollars that one run may cost. */
-export type Job = Setup & Try & { position: number; budget?: number; signal: AbortSignal };
+export type Job = Setup & Try & { position: number; signal: AbortSignal };
+
+/** A flow has no limits by default, and one that polls until a placeholder changes would never end. */
+const FLOW_CALLS = 1000;
 
 type Ended = { row?: RunRow; output?: Json; failure?: string };
 
@@ -104,11 +108,14 @@ async function finish(
   options: StartOptions & { id: string },
   asSource = false,
 ): Promise<Ended> {
-  const { backend, budget, signal } = job;
+  const { backend, maxCost, signal } = job;
   const { user, tenant, source } = job.case;
   const { engine } = backend;
   const mark: EvalMark = { id: job.id, try: job.position, source, asSource };
-  const limits = budget === undefined ? undefined : { cost: Math.min(budget, agent.limits?.cost ?? Infinity) };
+  const limits = {
+    ...(maxCost && { cost: Math.min(maxCost, agent.limits?.cost ?? Infinity) }),
+    ...(agent.flow && { toolCalls: agent.limits?.toolCalls ?? FLOW_CALLS }),
+  };
   const run = new Run(backend, options.id);
   let [hasStarted, failure] = [false, undefined as string | undefined];
   try {
