@@ -24,16 +24,16 @@ export type RunCases = { fromRuns: RunCaseFilter };
 /** Gives a tool's result in an eval. It gets what the tool's `run` would, and may throw. */
 export type StandIn = { run(input: unknown, context: ToolContext): unknown }['run'];
 
-/** The options of `evaluation()`. */
-export interface Evaluation<Output = unknown, Input = unknown, Expected = unknown> {
+/** The options of `evaluation()`. `Input` is what the agent takes, and `Given` is what the cases give it. */
+export interface Evaluation<Output = unknown, Input = unknown, Expected = unknown, Given = Input> {
   /** The agent or flow under test, or its id in the config. */
   agent: AgentDefinition<Output, Input> | string;
   /** Evals of one name make a series. Default: the file's name under `perdure eval`, or else the agent's id. */
   name?: string;
   /** A list, a CSV or JSONL file, or `fromRuns()`. A relative path starts at the config's folder. */
-  cases: EvalCase<NoInfer<Input>, Expected>[] | string | URL | RunCases;
+  cases: EvalCase<Given, Expected>[] | string | URL | RunCases;
   /** The checks on each result, by name. Default: only that the run completes. */
-  scorers?: Record<string, Scorer<NoInfer<Output>, NoInfer<Input>, NoInfer<Expected>>>;
+  scorers?: Record<string, Scorer<NoInfer<Output>, NoInfer<Given>, NoInfer<Expected>>>;
   /** Stand-ins for tools, and for a flow's steps, by name. */
   tools?: Record<string, StandIn>;
   /** The tools that really run although they are not `readOnly`. Add `onStep` to have that hook called. */
@@ -72,9 +72,12 @@ const OPTIONS = optionsSchema(
 );
 
 /** Defines an eval. Export it as the default of a file `NAME.eval.ts` for `perdure eval`, or pass it to `evaluate`. */
-export function evaluation<Output = string, Input = unknown, Expected = Output>(
-  options: Evaluation<Output, Input, Expected>,
-): Evaluation {
+export function evaluation<
+  Output = string,
+  Input = unknown,
+  Expected = Output,
+  Given extends Input = (string extends Input ? string : unknown) & Input,
+>(options: Evaluation<Output, Input, Expected, Given>): Evaluation {
   validate('The evaluation', options, OPTIONS);
   const { agent, cases, scorers, tools, real, threshold } = options;
   const refuse = (problem: string) => new TypeError(`The evaluation ${problem}`);
