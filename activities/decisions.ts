@@ -1,7 +1,8 @@
 // Finds the decisions that reached Temporal before a wait's deadline, but that no worker saw until after it.
 import { getClient } from '@temporalio/activity';
 import { isRef } from '../core/ref.ts';
-import { signalsIn, ignoreMissingWorkflow } from '../engine/temporal/workflow.ts';
+import { ignoreNotFound } from '../engine/temporal/listings.ts';
+import { signalsIn } from '../engine/temporal/workflow.ts';
 import { INLINE } from '../store/blobs.ts';
 import type { Json, JsonObject } from '../util/json.ts';
 import type { Activities, Batch, Overdue } from '../workflows/contract.ts';
@@ -40,7 +41,7 @@ export async function decisionsInTime(worker: WorkerContext, batch: Batch, waits
  */
 async function signalsFor(waits: Overdue[], run: string, execution?: string): Promise<Found> {
   const temporal = getClient();
-  const history = await temporal.workflow.getHandle(run, execution).fetchHistory().catch(ignoreMissingWorkflow);
+  const history = await temporal.workflow.getHandle(run, execution).fetchHistory().catch(ignoreNotFound);
   const found: Found = [];
   for await (const { signal, at } of signalsIn(temporal, run, history)) {
     const payload = signal.payload ?? {};

@@ -6,7 +6,8 @@ import type { Signals } from '../../core/run.ts';
 import type { Signal } from '../../core/signals.ts';
 import { isUnchecked } from '../../core/unchecked.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { ignoreMissingWorkflow, signalsIn } from '../../engine/temporal/workflow.ts';
+import { ignoreNotFound } from '../../engine/temporal/listings.ts';
+import { signalsIn } from '../../engine/temporal/workflow.ts';
 import { requestKey, type SentDecision } from '../../store/requests.ts';
 import { toJson } from '../../util/json.ts';
 import type { PendingItem } from '../backend.ts';
@@ -27,7 +28,7 @@ export async function firstSent(engine: Engine, pending: Pending): Promise<First
 }
 
 async function findFirst({ temporal }: Engine, pending: Pending): Promise<First | undefined> {
-  const history = await temporal.workflow.getHandle(pending.run).fetchHistory().catch(ignoreMissingWorkflow);
+  const history = await temporal.workflow.getHandle(pending.run).fetchHistory().catch(ignoreNotFound);
   const lastTask = history?.events?.findLast((event) => event.workflowTaskCompletedEventAttributes);
   const takenUpTo = Number(lastTask?.workflowTaskCompletedEventAttributes?.startedEventId ?? 0);
   for await (const { signal, at, eventId } of signalsIn(temporal, pending.run, history)) {

@@ -4,7 +4,8 @@ import { decode } from '@temporalio/common/internal/internal-non-workflow';
 import type { History } from '@temporalio/common/proto-utils';
 import type { RunArgs } from '../../core/run.ts';
 import type { Engine } from '../engine.ts';
-import { contextOf, ignoreMissingWorkflow } from './workflow.ts';
+import { ignoreNotFound } from './listings.ts';
+import { contextOf } from './workflow.ts';
 
 type Event = NonNullable<History['events']>[number];
 
@@ -14,7 +15,7 @@ export async function historyOf(
   id: string,
   execution?: string,
 ): Promise<History | undefined> {
-  const history = await temporal.workflow.getHandle(id, execution).fetchHistory().catch(ignoreMissingWorkflow);
+  const history = await temporal.workflow.getHandle(id, execution).fetchHistory().catch(ignoreNotFound);
   const codecs = dataConverter?.payloadCodecs;
   if (!history?.events || !codecs) return history;
   for (const event of history.events) {
