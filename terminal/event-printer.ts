@@ -28,11 +28,19 @@ type Style = Parameters<Paint>[0];
  * How the lines of one run or subagent are shown. `isTyped` means that it answers in JSON, which is not Markdown. Only a
  * flow has `maps`. A subagent or a call that `isHidden` is part of a large map, and shows only what needs attention.
  */
-type Speaker = { gutter: string; depth: number; isTyped?: boolean; maps?: Maps; isHidden?: boolean };
+type Speaker = {
+  gutter: string;
+  depth: number;
+  isTyped?: boolean;
+  maps?: Maps;
+  isHidden?: boolean;
+  isStopped?: boolean;
+};
 type ShownCall = Pick<Call, 'name' | 'input' | 'via' | 'flow'> & { isHidden?: boolean };
 
 /** The events that are shown even for a hidden subagent. The first four only keep track of its calls. */
-const ALWAYS = /^(model_replied|flow_advanced|tool_started|tool_finished|flow_diverged|approval_(granted|rejected))$/;
+const ALWAYS =
+  /^(model_replied|flow_advanced|tool_started|tool_finished|flow_diverged|flow_stopping|approval_(granted|rejected))$/;
 
 const OUTCOMES: Record<Exclude<Outcome, 'ok' | 'rejected'>, string> = {
   error: 'failed',
@@ -113,6 +121,7 @@ export class EventPrinter {
       case 'flow_advanced':
         return this.#advance(item);
       case 'flow_diverged':
+        if (speaker.isStopped) return note('yellow', '!', `${item.message} So it does not clean up.`);
         return note('yellow', '!', `${item.message} The run waits for a worker whose code agrees.`);
       case 'flow_interrupted':
         return note('yellow', '!', 'The flow has been stopped, and may now clean up.');
@@ -178,6 +187,7 @@ export class EventPrinter {
         return note('magenta', '  ◆', `memory: ${item.key} removed`);
       case 'flow_stopping':
       case 'run_stopping':
+        speaker.isStopped = true;
         return screen.busy('Stopping…');
       case 'run_rewound':
         return note('yellow', '↺', 'The run was reset to an earlier point.');
@@ -239,7 +249,8 @@ export class EventPrinter {
     if (outcome === 'rejected' || (call?.isHidden && outcome === 'not_started')) return;
     const named = name + inItem(call) + (simulated ? ' (not really run)' : '');
     const isWait = call?.flow && /^(sleep|provide|caller)$/.test(call.via ?? '');
-    if (isWait && outcome === 'not_started') return this.#note(run, 'dim', '  ✗', `${named} ended: ${brief(output)}`);
+    const why = this.#speaker(run).isStopped ? 'was stopped' : `ended: ${brief(output)}`;
+    if (isWait && outcome === 'not_started') return this.#note(run, 'dim', '  ✗', `${named} ${why}`);
     if (outcome !== 'ok') return this.#note(run, 'red', '  ✗', `${named} ${OUTCOMES[outcome]}: ${brief(output)}`);
     if (call?.isHidden || call?.via === 'handoff' || call?.via === 'sleep') return;
     this.#note(run, 'green', '  ✓', empty || call?.via === 'provide' ? named : `${named} → ${brief(output)}`);

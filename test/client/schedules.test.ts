@@ -6,6 +6,7 @@ import { agent } from '../../entry/index.ts';
 import { scriptedModel } from '../../entry/testing.ts';
 import { launch, perdure, projectFolder, ROOT } from '../support/cli.ts';
 import { afterTest, newKey, project, serve, tempFolder, unique, until, worker } from '../support/engine.ts';
+import { staged } from '../support/flows.ts';
 import { checkedServer, handleOf } from '../support/stage.ts';
 
 describe('a schedule', () => {
@@ -34,6 +35,13 @@ describe('a schedule', () => {
     const first = await client.get(await client.schedules.trigger(id));
     assert.equal((await first.result()).output, 'Report on sales');
     assert.doesNotMatch(JSON.stringify(await handleOf(client, first).result()), /Report on/);
+  });
+
+  it('starts a flow', async () => {
+    const { flow } = await staged((_, step, { region }) => step(region));
+    const { id } = await client.schedules.create(flow, { id: unique(), cron: '@yearly', input: { region: 'north' } });
+    afterTest(() => client.schedules.delete(id));
+    assert.equal((await (await client.get(await client.schedules.trigger(id))).result()).output, 'north');
   });
 
   it('reads cron in its time zone', async () => {

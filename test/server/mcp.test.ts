@@ -5,6 +5,7 @@ import { createHandler } from '../../entry/http.ts';
 import { tool } from '../../entry/index.ts';
 import { mcp } from '../../entry/toolkits.ts';
 import { afterTest, pluck, project, serve, unique, until, worker } from '../support/engine.ts';
+import { staged } from '../support/flows.ts';
 import { api, apiOver, caller, halting, KEY, parrot, refunder, scripted } from '../support/http.ts';
 import { finishedOf, runCalls } from '../support/toolkits.ts';
 
@@ -86,6 +87,15 @@ for (const [version, mode] of [
         state: 'failed',
         error: { code: 'invalid_output' },
       });
+    });
+
+    it("gives the schema of a flow's question", async () => {
+      const { flow } = await staged((f) => f.ask('How many?', z.number()));
+      const { call } = await connect((await api(flow)).url);
+      const { run, pending } = await call(flow.id, { input: 'Go' });
+      assert.partialDeepStrictEqual(pending, [{ input: { question: 'How many?' }, schema: { type: 'number' } }]);
+      assert.match((await call('answer_run', { run, id: pending[0].id, answer: 'few' })).text, /does not fit/);
+      assert.equal((await call('answer_run', { run, id: pending[0].id, answer: 3 })).output, 3);
     });
 
     it('says what a run waits for, takes an answer but no approval, and gives the result later', async () => {

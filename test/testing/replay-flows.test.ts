@@ -61,6 +61,17 @@ describe('replaying an exported flow', () => {
       assert.rejects(replay({ agents: [shop(id, changes)] }, withoutHistories()), says));
   }
 
+  it('works after Temporal has forgotten the run', async () => {
+    const brief = flow({ id: unique('brief'), run: (_, f) => f.step('a', () => 1) });
+    const client = await serve(brief);
+    const run = await client.start(brief);
+    await run.result();
+    const { store } = client.backend.engine;
+    const unknown = { writer: crypto.randomUUID() };
+    await store.sql.write((tx) => tx.updateTable('runs').set(unknown).where('id', '=', run.id).execute());
+    assert.equal((await replay({ agents: [brief] }, await exportRun(client, run.id))).histories, 0);
+  });
+
   for (const session of [undefined, unique()]) {
     it(`follows a failure and its retry${session ? ', in a session' : ''}`, async () => {
       const [own, results] = [unique('flaky'), [() => Promise.reject(new Error('Down')), () => 2]];

@@ -6,7 +6,7 @@ import type { RunEvent } from '../../../../core/events.ts';
 import { Loading, Problem } from '../ui/page.tsx';
 import { CallCard } from './call.tsx';
 import { EventLine } from './event.tsx';
-import { FlowOutput, MapCard } from './flow.tsx';
+import { FlowValue, MapCard } from './flow.tsx';
 import { KeptSteps } from './fork.tsx';
 import type { Log } from './log.ts';
 import { Received, Unread, Unstarted } from './message.tsx';
@@ -70,7 +70,7 @@ function renderEntry(entry: Entry) {
     return <StepBlock step={entry} abandoned={entry.abandoned} calls={entry.calls.map(renderCall)} />;
   if (entry.kind === 'call') return renderCall(entry.record);
   if (entry.kind === 'map') return <MapCard {...entry} renderCall={renderCall} />;
-  if (entry.kind === 'output') return <FlowOutput output={entry.event.output} />;
+  if (entry.kind === 'output') return <FlowValue title="Output" value={entry.event.output} />;
   if (entry.kind === 'message') return <Received {...entry} />;
   const { event, abandoned } = entry;
   if (event.type === 'run_started' && event.fork) return <KeptSteps {...event.fork} Entries={Entries} />;

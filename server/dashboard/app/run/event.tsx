@@ -12,6 +12,7 @@ import { Markdown } from '../ui/markdown.tsx';
 import { Context } from './context.tsx';
 import { useRunView } from './view.ts';
 import { Reason } from './failure.tsx';
+import { FlowValue } from './flow.tsx';
 import { CAPTIONS, RunMessage } from './message.tsx';
 
 export function EventLine({ event, abandoned }: { event: RunEvent; abandoned?: boolean }) {
@@ -178,7 +179,7 @@ function Origin({ run: own, retry, gate, input, files, by, traits }: Of<RunEvent
       </>
     );
   }
-  if (traits.flow) return <RunMessage content={input} by={by} />;
+  if (traits.flow) return <FlowValue title="Input" value={input} />;
   // The first turn shows the input. A run that waits for approval has no turn yet, so show the input here.
   if (!gate || events.some(({ type, run }) => type === 'turn_started' && run === own)) return null;
   return <RunMessage content={input} files={files} by={by} caption={CAPTIONS[isOpen(summary) ? 'held' : 'lost']} />;

@@ -1,4 +1,4 @@
-// The parts of a run's page that only a flow has: its maps, its result, and word that its code has changed.
+// The parts of a run's page that only a flow has: its maps, its input and output, and word that its code has changed.
 import type { ComponentChildren } from 'preact';
 import type { Progress } from '../../../../core/events.ts';
 import type { Json } from '../../../../util/json.ts';
@@ -14,7 +14,7 @@ const MOST_SHOWN = 12;
 
 export function ProgressBar({ name, done, total }: Progress) {
   return (
-    <div class="progress">
+    <div class="map-progress">
       <code class="clip">{name}</code>
       <progress aria-label={name} value={done} max={total} />
       <small>
@@ -46,13 +46,13 @@ export function MapCard({ progress, calls, renderCall }: MapProps) {
   );
 }
 
-export function FlowOutput({ output }: { output: Json }) {
+export function FlowValue({ title, value }: { title: 'Input' | 'Output'; value: Json }) {
   const { run } = useRunView();
-  if (output === null) return null;
+  if (value === null || (title === 'Input' && JSON.stringify(value) === '{}')) return null;
   return (
     <section class="card padded stack tight">
-      <h3 class="caption">Output</h3>
-      <Value run={run} value={output} />
+      <h3 class="caption">{title}</h3>
+      <Value run={run} value={value} />
     </section>
   );
 }

@@ -170,7 +170,19 @@ export function threadOf(run: string, events: RunEvent[]): Thread {
     }
     thread.entries.push({ kind: 'event', seq, event });
   }
+  foldEarlierCalls(root);
   return root;
+}
+
+/** If the events begin inside a map, its calls that were under way have no place. Those that succeeded go in that map. */
+function foldEarlierCalls(thread: Thread): void {
+  const [map] = thread.maps?.values() ?? [];
+  if (!map) return;
+  const earlier = thread.entries.flatMap((entry) =>
+    entry.kind === 'call' && !entry.record.call && entry.record.finished?.outcome === 'ok' ? entry.record : [],
+  );
+  map.calls.unshift(...earlier);
+  thread.entries = thread.entries.filter((entry) => entry.kind !== 'call' || !earlier.includes(entry.record));
 }
 
 /** Adds each call to the thread, or to its map there. */
