@@ -2,6 +2,7 @@
 // status changes, and only tool errors and approvals get rows of their own.
 import { sql } from 'kysely';
 import type { StampedEvent } from '../../core/events.ts';
+import { genericNameOf } from '../../core/flow-text.ts';
 import type { RunState } from '../../core/run.ts';
 import type { State } from '../../core/state.ts';
 import { INVALID_CALL } from '../../core/stats.ts';
@@ -58,8 +59,10 @@ export function noteIncident(tx: Db, root: RunRow, event: StampedEvent, calls: S
     case 'tool_finished': {
       if (event.outcome !== 'error' && event.outcome !== 'unknown') return undefined;
       // The name in an invalid call is the model's own text, which must not be stored in clear.
-      const isInvalid = calls.some(({ id, problem }) => id === event.call && problem);
-      return insertNew(insert('tool_error', event.call, isInvalid ? INVALID_CALL : event.name));
+      const call = calls.find(({ id }) => id === event.call);
+      return insertNew(
+        insert('tool_error', event.call, call?.problem ? INVALID_CALL : (genericNameOf(call) ?? event.name)),
+      );
     }
     case 'approval_requested':
       // After a reset, the same request may be made again.

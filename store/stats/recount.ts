@@ -1,7 +1,8 @@
 // Works out the figures of runs that an earlier release wrote. A migration cannot do that, because the log may be
 // encrypted and a migration has no key, and because old workers may go on writing after the migration.
 import { sql as raw } from 'kysely';
-import type { Call, StampedEvent } from '../../core/events.ts';
+import { type Call, callsIn, type StampedEvent } from '../../core/events.ts';
+import { genericNameOf } from '../../core/flow-text.ts';
 import { chunks, type Db, type RunRow, selectRuns, type Sql, stateIn } from '../database.ts';
 import { locked } from '../lock.ts';
 import { figuresOf, noteIncident } from './count.ts';
@@ -37,11 +38,11 @@ async function recountTrees(sql: Sql, tx: Db, ids: string[]): Promise<void> {
 
   await tx.deleteFrom('incidents').where('root', 'in', ids).execute();
   for (const root of roots) {
-    const invalid: Call[] = [];
+    const unnamed: Call[] = [];
     for (const { data } of logs.get(root.id) ?? []) {
       const event = sql.codec.decode<StampedEvent>(data);
-      if (event.type === 'model_replied') invalid.push(...event.calls.filter(({ problem }) => problem));
-      await noteIncident(tx, root, event, invalid);
+      unnamed.push(...callsIn(event).filter((call) => call.problem ?? genericNameOf(call)));
+      await noteIncident(tx, root, event, unnamed);
     }
   }
   const runs = await selectRuns(tx).where('root', 'in', ids).execute();

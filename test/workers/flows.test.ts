@@ -28,6 +28,13 @@ describe('a flow on a worker', () => {
     assert.equal((await until(() => got.find(({ request }) => request?.tool === 'ask'))).outcome, 'cancelled');
   });
 
+  it("counts a step's error in the statistics without its name", async () => {
+    const { client, flow: failing, output } = await staged((_, step) => step('mail ann', () => assert.fail('Bounced')));
+    await assert.rejects(output(), { code: 'flow_error' });
+    const stats = JSON.stringify(await client.stats({ agent: failing.id }));
+    assert.match(stats, /"toolErrors":{"\(step\)":1}/);
+  });
+
   it('keeps the names of its steps and keys, which may hold data, out of the log', async () => {
     const run = await (await staged((f, step) => step('mail ann').then(() => f.waitFor('reply of ann')))).start();
     await run.provide('reply of ann', 1);

@@ -1,5 +1,6 @@
 import type { MetricMeter, MetricTags } from '@temporalio/common';
 import { isEnding } from '../../core/events.ts';
+import { genericNameOf } from '../../core/flow-text.ts';
 import type { State } from '../../core/state.ts';
 import type { Usage } from '../../core/usage.ts';
 import type { Watcher } from '../../store/log/index.ts';
@@ -70,7 +71,5 @@ export function counting(meter: MetricMeter): Watcher {
  */
 export function toolName({ calls }: State, id: string): string {
   const call = calls.find((open) => open.id === id);
-  if (call?.flow?.step) return '(step)';
-  if (call?.via === 'provide') return '(waitFor)';
-  return !call || call.problem ? '(invalid)' : call.name;
+  return !call || call.problem ? '(invalid)' : (genericNameOf(call) ?? call.name);
 }
