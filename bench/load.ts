@@ -41,7 +41,7 @@ const meanOf = (samples, field) => samples.reduce((sum, each) => sum + each[fiel
 export async function startEngines(rig, wanted) {
   const start = async ([label, [name, options]]) => ({ label, ...(await rig.engine(name, options)) });
   const engines = await Promise.all(Object.entries(wanted).map(start));
-  await Promise.all(engines.map((engine) => measure(engine, LOADS[0])));
+  for (const engine of engines) await measure(engine, LOADS[0]);
   return engines;
 }
 

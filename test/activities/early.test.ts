@@ -223,6 +223,28 @@ describe('a read-only call', () => {
     assert.deepEqual([await outcomesOf(run), await discardedBy(run), signal.aborted], [[], [700], true]);
   });
 
+  it('has an activity of its own when its step is tried again, since it may be what ended the worker', async () => {
+    const look = reader();
+    const server = await checkedServer(({ index, step }) =>
+      step > 0 ? 'Done' : { ...calling('look'), ...(index === 0 && { fault: 'stall' }) },
+    );
+    const defined = named({ model: server.model(), tools: [look] });
+    const config = await project({ agents: [defined] });
+    const first = await worker(config);
+    const { id } = await first.client.start(defined, { input: 'Go' });
+    await hasRun(look);
+    await first.stop();
+    const { client } = await worker(config);
+    assert.equal(await activitiesOf(client, await client.get(id)), 'model tool model');
+  });
+
+  it("has an activity of its own once its tool has blocked the worker's thread", async () => {
+    const freeze = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2600);
+    const frozen = reader('frozen', { run: () => frozen.calls.length === 1 && freeze() });
+    const { start, client } = await stage([calling('frozen'), calling('frozen'), 'Done'], { tools: [frozen] });
+    assert.equal(await activitiesOf(client, await start()), 'model model tool model');
+  });
+
   it('that is slow goes on in an activity of its own, without starting again', async () => {
     const { opened, open } = latch();
     const slow = reader('slow', { run: (_, context) => spend(context).then(() => opened) });
