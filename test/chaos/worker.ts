@@ -59,12 +59,12 @@ const tools = [
   tool({ name: 'pay', input, run: act({ withKey: false }) }),
   tool({ name: 'refund', input, approval: true, run: act({ withKey: false }) }),
   tool({ name: 'charge', input, idempotent: true, run: act({ withKey: true }) }),
-  // The release has no `readOnly`. A job's first call finishes with the model's reply, and later ones are handed over.
+  // The release has no `readOnly`. A job's first two calls finish with the model's reply, and later ones are handed over.
   tool({
     name: 'look',
     input,
     ...(pager ? { readOnly: true } : { idempotent: true }),
-    run: ({ name }) => sleep(name.endsWith('/1') ? 100 : 600, `[done ${name}]`),
+    run: ({ name }) => sleep(/[12]$/.test(name) ? 100 : 600, `[done ${name}]`),
   }),
 ];
 
