@@ -28,7 +28,7 @@ const STARTS = { suspect: 2, most: 4 };
 /** A quick call that starts within this time of the reply cannot be the repeat of one whose worker died. */
 const FIRST_TRY_MS = 5000;
 /** A lease has to be missing for this long, since a live worker needs a moment to reconnect to a store that is back. */
-const RECONNECT_MS = 600;
+const RECONNECT_MS = 700;
 
 export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCall): Promise<ActivityResult> {
   return withClaim(worker, batch, call, async (job, claim) => {
@@ -138,10 +138,10 @@ async function takeOver(job: Prepared): Promise<NewEvent[]> {
 
 /** Waits until the claim has an outcome or no worker renews it any more, and returns it. */
 async function outliveHolder({ claims }: Store, call: string, pause: number) {
-  for (let seenAt = Date.now(); ; await sleep(pause, undefined, { signal: cancellationSignal() })) {
-    if (await claims.leases.isFresh(call)) seenAt = Date.now() + pause;
+  for (let missed = 0; ; await sleep(pause, undefined, { signal: cancellationSignal() })) {
+    missed = (await claims.leases.isFresh(call)) ? 0 : missed + 1;
     const claim = await claims.find(call);
-    if (!claim || claim.outcome || Date.now() - seenAt >= RECONNECT_MS) return claim;
+    if (!claim || claim.outcome || missed * pause > RECONNECT_MS) return claim;
   }
 }
 
