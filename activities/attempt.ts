@@ -13,7 +13,7 @@ const STOP_MS = 2000;
 /**
  * What a heartbeat holds. Temporal gives the last one to the next attempt. `claimed` means that the tool was started.
  */
-export type Progress = { worked?: number; claimed?: boolean };
+export type Heartbeat = { worked?: number; claimed?: boolean };
 
 const attempts = new WeakMap<Context, Attempt>();
 
@@ -24,7 +24,7 @@ export class Attempt {
   /** Unset while the attempt only waits. */
   #since: number | undefined;
 
-  constructor({ clock }: WorkerContext, worked: number, earlier: Progress) {
+  constructor({ clock }: WorkerContext, worked: number, earlier: Heartbeat) {
     this.#now = () => clock.now();
     this.#worked = earlier.worked ?? worked;
     this.#since = clock.now();
@@ -68,7 +68,7 @@ export async function attempt<T>(
     // A heartbeat is timed for the moment that the time limit is reached, so that the run stops promptly.
     const delay = left > 0 && left < HEARTBEAT_MS + 1000 ? Math.max(left + 10, 100) : HEARTBEAT_MS;
     timer = setTimeout(() => {
-      context.heartbeat({ worked: own.worked, claimed: own.claimed } satisfies Progress);
+      context.heartbeat({ worked: own.worked, claimed: own.claimed } satisfies Heartbeat);
       beatLater();
     }, delay);
   }

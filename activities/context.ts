@@ -46,7 +46,7 @@ export interface WorkerContext extends Pick<Engine, 'store' | 'catalog' | 'quota
    * activity that misses its heartbeats is paid for again.
    */
   blockers: LRUCache<string, true>;
-  /** Calls that were running in several crashes restart one at a time. This has the end of their queue. */
+  /** Calls that were running in several crashes restart one at a time. `last` settles when the latest has ended. */
   suspects: { last?: Promise<unknown> };
 }
 
@@ -184,8 +184,8 @@ export function callInfoOf({ worker, run, conversation }: RunContext, id: string
 }
 
 /**
- * The tool that a call is of, if the agent still has it. A flow's comes from its function, and that throws `Diverged` if
- * the code no longer agrees with the log.
+ * The call's tool, if the agent still has it. In a flow, the tool comes from the flow's function, so this throws
+ * `Diverged` if the code no longer agrees with the log.
  */
 export async function toolFor(
   { worker, run, agent }: RunContext,
@@ -197,7 +197,7 @@ export async function toolFor(
   return request && 'tool' in request ? request.tool : undefined;
 }
 
-/** Where the batch takes the log of the current activity's run. */
+/** The point in the current run's log that is reached once the batch is appended. */
 export function pointOf(worker: WorkerContext, { after, events }: Batch): Point {
   return { after, events, execution: writerFor(worker).execution };
 }

@@ -30,7 +30,10 @@ import { turn } from './turn.ts';
 
 export function createActivities(worker: WorkerContext): Activities & KnowledgeActivities {
   const catalogBelow = catalogsBelowFlows(worker.store, worker.flows, worker.catalog);
-  /** The worker as the activity's run sees it. The first argument of most activities is a batch, or the run's own. */
+  /**
+   * The worker, with a catalog that also has the agents of any flow above the run. `first` is the activity's first
+   * argument, which is a batch or the run's arguments.
+   */
   function seenBy(first: unknown): WorkerContext {
     const { belowFlow, parent } = (first ?? {}) as Partial<Batch & RunArgs>;
     if (!belowFlow && !parent?.flow) return worker;

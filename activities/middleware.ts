@@ -1,5 +1,5 @@
-// The two seams of a worker. Every request to a model and every run of a tool's code passes through its middleware, so
-// a feature that watches, delays or replaces one needs no change to an activity.
+// Every request to a model and every run of a tool's code passes through the worker's middleware. So a feature that
+// watches, delays or replaces those needs no change to an activity.
 import type { ModelReply, ModelRequest, ModelStream } from '../agents/adapter.ts';
 import type { AgentDefinition } from '../agents/agent.ts';
 import type { Model } from '../agents/model.ts';

@@ -5,7 +5,7 @@ import { isWorking } from '../core/status.ts';
 import { contextOf, describeWorkflow, firstValueIn } from '../engine/temporal/workflow.ts';
 import type { Store } from '../store/index.ts';
 import type { ActivityResult, Batch } from '../workflows/contract.ts';
-import { HEARTBEAT_MS, type Progress } from './attempt.ts';
+import { HEARTBEAT_MS, type Heartbeat } from './attempt.ts';
 import { append, type WorkerContext } from './context.ts';
 
 /** How far the heartbeats can be behind the work. */
@@ -31,7 +31,7 @@ async function workedBy(store: Store, id: string): Promise<{ worked: number; wor
   const beats = (described?.raw.pendingActivities ?? []).map(async ({ activityId, heartbeatDetails }) => {
     const activity = { type: 'activity', activityId: activityId ?? undefined, isLocal: false } as const;
     const context = { ...contextOf(temporal, id), ...activity };
-    return (await firstValueIn<Progress>(temporal, context, heartbeatDetails))?.worked ?? 0;
+    return (await firstValueIn<Heartbeat>(temporal, context, heartbeatDetails))?.worked ?? 0;
   });
   const subagents = state.calls.map(async ({ child, workedBefore = 0 }) => {
     return child ? workedBefore + (await workedBy(store, child)).worked : 0;

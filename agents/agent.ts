@@ -288,17 +288,19 @@ export function declaredModelsOf(agent: AgentOptions): Model[] {
   return [...everyModelOf(agent), ...guardModelsOf(agent), ...(ofMemory ? [toModel(ofMemory)] : [])];
 }
 
+/** The agent's subagents, and the agents that it can hand off to. */
+export function delegatesOf({ agents, handoffs }: AgentDefinition): (AgentDefinition | string)[] {
+  return [...(agents ?? []), ...(handoffs ?? [])];
+}
+
 /** The agents and all their subagents and hand-offs at any depth, by id. */
 export function familyOf(agents: AgentDefinition[], found = new Map<string, AgentDefinition>()) {
   for (const agent of agents) {
     if (found.get(agent.id) === agent) continue;
     if (found.has(agent.id)) throw new TypeError(`Two agents have the id "${agent.id}". Give each its own.`);
     found.set(agent.id, agent);
-    const named = [...(agent.agents ?? []), ...(agent.handoffs ?? [])];
-    familyOf(
-      named.filter((other) => typeof other !== 'string'),
-      found,
-    );
+    const defined = delegatesOf(agent).filter((other) => typeof other !== 'string');
+    familyOf(defined, found);
   }
   return found;
 }

@@ -7,7 +7,7 @@ import { readRule } from './approval.ts';
 import { callOf } from './call.ts';
 import { checkOptions } from './errors.ts';
 import { check, customSchema, type JsonSchema, lateSchema, type Schema } from './schema.ts';
-import type { RunInfo, Tool, ToolContext } from './tool.ts';
+import { RUN_OPTIONS, type RunInfo, type Tool, type ToolContext } from './tool.ts';
 
 /**
  * A tool from the AI SDK's `tool()`, with a `name` added. It may also have the options of Perdure's tools, such as
@@ -58,8 +58,7 @@ type Output =
   | { type: 'execution-denied'; reason?: string }
   | { type: 'content'; value: Part[] };
 
-const OWN_OPTIONS =
-  'name workflow activity approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
+const OWN_OPTIONS = `name ${RUN_OPTIONS}`;
 const SDK_OPTIONS =
   'type description inputSchema inputExamples contextSchema needsApproval execute onInputStart onInputAvailable ' +
   'toModelOutput onInputDelta outputSchema title metadata providerOptions strict deferLoading';

@@ -9,7 +9,7 @@ import { type AiSdkModel, type Model, PROVIDERS, vendorOf } from './model.ts';
 import { NOTIFICATION_TYPES, type NotificationHandlers } from './notifications.ts';
 import { fixedCaps, type Quotas } from './quotas.ts';
 import { isToolkit, type Tool, type Toolkit } from './tool.ts';
-import { list, optionsSchema, text, validate, wholeNumber } from './validate.ts';
+import { aFunction, list, optionsSchema, text, validate, wholeNumber } from './validate.ts';
 
 /** Who an HTTP request comes from, as `authenticate` returns it. */
 export interface Identity {
@@ -116,13 +116,15 @@ export interface Config {
 const cap = wholeNumber(1);
 const handler = z.custom((value) => typeof value === 'function', 'must be a function, or webhook({ url, secret })');
 const listOf = (item: z.ZodType) => z.array(item, 'must be a list, in square brackets');
-const method = z.custom((value) => typeof value === 'function', 'must be a function');
+
 const TEMPORAL = optionsSchema(
   {
-    payloadCodecs: listOf(z.object({ encode: method, decode: method }, 'must be a codec, with encode and decode')),
+    payloadCodecs: listOf(
+      z.object({ encode: aFunction, decode: aFunction }, 'must be a codec, with encode and decode'),
+    ),
     interceptors: optionsSchema({
       client: optionsSchema({ workflow: list, schedule: list }),
-      activity: listOf(method),
+      activity: listOf(aFunction),
       workflowModules: listOf(text),
     }),
   },

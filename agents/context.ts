@@ -60,7 +60,7 @@ export async function contextFor(agent: Owner, given: JsonObject = {}): Promise<
   return context;
 }
 
-/** What to tell a hook that `agent` wrote, in a run that another agent has, whose schema may drop or change fields. */
+/** The run's info for a hook of `agent`, while another agent has the run. The two may parse the context differently. */
 export async function infoFor<Info extends RunInfo>(agent: Owner, info: Info): Promise<Info> {
   return { ...info, context: await contextFor(agent, asGiven.get(info.context)) };
 }

@@ -1,12 +1,12 @@
 // JSON has no dates, so a zod date is described as ISO 8601 text, and such text is made a `Date` before zod sees it.
 import { isObject } from '../util/json.ts';
 
-/** One complaint of a Standard Schema. `expected` and `errors` are zod's own fields. */
+/** One problem that a Standard Schema found. `expected` and `errors` are zod's own fields. */
 export type Issue = {
   message: string;
   path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined;
   expected?: unknown;
-  /** For a union, the complaints of each of its members. */
+  /** For a union, the issues of each of its members. */
   errors?: Issue[][];
 };
 

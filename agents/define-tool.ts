@@ -10,14 +10,14 @@ import {
   type AnyContext,
   isIdempotent,
   isToolkit,
+  RUN_OPTIONS,
   type Tool,
   type ToolContext,
   type Toolkit,
   type TypedTool,
 } from './tool.ts';
 
-const OPTIONS =
-  'name description input run workflow activity approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
+const OPTIONS = `name description input run ${RUN_OPTIONS}`;
 
 /** The type of an AI SDK tool's arguments. */
 type SdkInput<S> = S extends
@@ -27,7 +27,7 @@ type SdkInput<S> = S extends
   ? T
   : JsonObject;
 
-/** The type of a tool's result once it is JSON. What a generator or a stream comes to has no type of its own. */
+/** The type of a tool's result once it is JSON. The content of a generator or a stream is typed as any JSON. */
 type Collected<T> = T extends Iterator<unknown> | AsyncIterable<unknown> | Response | Blob ? Json : Stored<T>;
 
 /** Makes a Perdure tool from one of the AI SDK, for a toolkit or to add options with their types. */

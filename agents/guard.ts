@@ -1,8 +1,7 @@
-import { z } from 'zod';
 import type { Json, JsonObject } from '../util/json.ts';
 import type { ModelChoice } from './model.ts';
 import type { AnyContext, RunInfo } from './tool.ts';
-import { optionsSchema, validate } from './validate.ts';
+import { aFunction, optionsSchema, validate } from './validate.ts';
 
 // Registered by name, since a guard may come from another copy of this package.
 const BLOCKED: unique symbol = Symbol.for('perdure.blocked');
@@ -49,8 +48,7 @@ export interface Guard<Context = AnyContext> {
 
 export const CHECKS = ['input', 'reply', 'call', 'result'] as const;
 
-const check = z.custom((value) => typeof value === 'function', 'must be a function');
-const GUARD = optionsSchema({ input: check, reply: check, call: check, result: check }, 'name models');
+const GUARD = optionsSchema({ input: aFunction, reply: aFunction, call: aFunction, result: aFunction }, 'name models');
 
 /** Defines a guard, for an agent's `guards`. */
 export function guard<Context = AnyContext>(options: Guard<Context>): Guard<NoInfer<Context>> {

@@ -194,7 +194,7 @@ export async function loadSchema(schema: Schema | undefined): Promise<void> {
 }
 
 /**
- * A server's schema, which checks a value and never changes it. The server fills in its own defaults, and is the judge
+ * An MCP server's schema, which checks a value and never changes it. The server fills in its own defaults, and is the judge
  * of what its `format`s allow.
  */
 export const asWritten = memoised((schema: JsonSchema) => {

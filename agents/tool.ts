@@ -105,6 +105,10 @@ export interface Tool<Input = unknown, Context = AnyContext> {
   reasoning?(input: Input): string;
 }
 
+/** The options that say how a call is run. A tool of the AI SDK may have them too. */
+export const RUN_OPTIONS =
+  'workflow activity approval readOnly idempotent retries quick ordered timeout waitFor reasoning';
+
 declare const types: unique symbol;
 
 /** A tool from `tool()`, whose arguments and result a flow's `f.call` knows the types of. */

@@ -24,7 +24,7 @@ export interface ToolsScope {
   tenant: string | undefined;
   /** Gives a name for the next toolkit that the function makes. It is the same at each step, and in no other run. */
   nextName(): string;
-  /** Has these redacted in every run of this process. */
+  /** From now on, these values are redacted in every run of this process. */
   noteSecrets(secrets: string[]): void;
 }
 

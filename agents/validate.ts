@@ -4,6 +4,8 @@ import { problemWithNames } from './errors.ts';
 
 export const text = z.string('must be text');
 
+export const aFunction = z.custom((value) => typeof value === 'function', 'must be a function');
+
 export function wholeNumber(least: number, most = Infinity) {
   const error = `must be a whole number from ${least}${most < Infinity ? ` to ${most}` : ''}`;
   return z.int(error).min(least).max(most);

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { historySize, megabytes, ms, table } from './rig.ts';
 import { answerTo } from './workload.ts';
 
-export const LOADS = [
+const LOADS = [
   { steps: 10, size: 2000, count: 20 },
   { steps: 40, size: 4000, count: 10 },
   { steps: 100, size: 4000, count: 1 },

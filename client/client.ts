@@ -2,26 +2,23 @@ import type { AgentDefinition } from '../agents/agent.ts';
 import type { Stats, StatsFilter } from '../core/stats.ts';
 import type { Json } from '../util/json.ts';
 import type {
-  AgentSummary,
   Backend,
   ContextOption,
   Evals,
   InTenant,
   Memories,
   QuotaFilter,
-  QuotaStatus,
   RequestFilter,
-  RequestSummary,
   RunFilter,
-  RunSummary,
   Sessions,
   StartOptions,
   UserFilter,
 } from './backend.ts';
 import { Run } from './run.ts';
+import type { AgentSummary, QuotaStatus, RequestSummary, RunSummary } from './summaries.ts';
 
 /** The input may be left out only if the agent's schema accepts an empty object. */
-type InputOption<Input> = {} extends Input ? { input?: Input } : { input: Input };
+export type InputOption<Input> = {} extends Input ? { input?: Input } : { input: Input };
 type StartArguments<Typed> = {} extends Typed ? [options?: StartOptions & Typed] : [options: StartOptions & Typed];
 
 /** Starts, steers and reads runs. It works the same over Temporal and over HTTP. */

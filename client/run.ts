@@ -11,9 +11,9 @@ import type {
   Receipt,
   RetryOptions,
   RunBackend,
-  RunSummary,
   StreamItem,
 } from './backend.ts';
+import type { RunSummary } from './summaries.ts';
 
 /** A handle on one run. It holds no state, so any number of them, in any process, can serve the same run. */
 export class Run<Output = Json> implements AsyncIterable<StreamItem> {

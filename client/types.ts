@@ -14,3 +14,4 @@ export type { Moment } from '../util/time.ts';
 export type * from './backend.ts';
 export type { Client } from './client.ts';
 export type { Run } from './run.ts';
+export type * from './summaries.ts';

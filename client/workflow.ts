@@ -5,14 +5,12 @@ import type { AgentDefinition } from '../agents/agent.ts';
 import type { RunArgs, RunResult, RunStatus, Signals } from '../core/run.ts';
 import { type CallerActivities, TASK_QUEUE, WORKFLOW_TYPE } from '../workflows/contract.ts';
 import type { ContextOption } from './backend.ts';
+import type { InputOption } from './client.ts';
 
 /** A little under the 2 MiB that Temporal carries by default. */
 const MAX_ARGUMENT_BYTES = 2_000_000;
 
 type OutputOf<A> = A extends AgentDefinition<infer Output, infer _Input, infer _Context> ? Output : never;
-
-/** The input may be left out only if the agent's schema accepts an empty object. */
-type InputOption<Input> = {} extends Input ? { input?: Input } : { input: Input };
 
 /** What a run of the agent `A` is started with. */
 export type AgentArgs<A extends AgentDefinition = AgentDefinition> = Pick<

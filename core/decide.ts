@@ -33,7 +33,7 @@ function windDown(state: State, flow: FlowState, now: number, idle: boolean): Ne
   const { calls } = state;
   const { end, cleanUpBy } = flow;
   if (isStopping(state)) return idle ? [...calls.map(notStarted), { type: 'flow_interrupted' }] : [];
-  // Work has a limit of its own in a clean-up, which an outage does not use up. This one is for waits.
+  // `cleanUpBy` ends only a clean-up that is waiting. Its work counts against `limits.time`, which an outage does not use up.
   if (cleanUpBy && (flow.diverged || (now >= cleanUpBy && !isWorking(state)))) return stop(flow.stop!);
   if (!end) return undefined;
 

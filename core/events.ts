@@ -65,7 +65,7 @@ export type Definition = {
 
 /** The little that the workflow needs to know of an agent and its worker, since it never sees the agent's code. */
 export type Traits = {
-  /** The run's calls come from a function. `belowFlow` is set if those of a run above it do. */
+  /** The run is a flow. `belowFlow` is set if a run above it is a flow. */
   flow?: boolean;
   belowFlow?: boolean;
   turns?: boolean;
@@ -149,7 +149,7 @@ export type Call = {
 };
 
 export type FlowCall = {
-  /** Its number among the function's requests. `3.7.1` is the first of the seventh item of the map that came third. */
+  /** Its number among the function's requests. If request 3 is a `map`, `3.7.1` is the first request of its item 7. */
   place: string;
   /** It is an `f.step`, whose name the function may have made from the run's data. */
   step?: boolean;
@@ -228,9 +228,9 @@ export type Report = {
   /** The ids of the waits that have ended since its last report. */
   ended?: string[];
   waiting: boolean;
-  /** It has nothing pending, and does no work either. */
+  /** The subagent has nothing pending, and does no work either. */
   idle?: boolean;
-  /** It, or a subagent of it, is a flow whose code differs from its log. This says how. */
+  /** Set if the subagent, or one below it, is a flow whose code differs from its log. It says which call differs. */
   diverged?: string;
   usage: Usage;
 };

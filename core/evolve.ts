@@ -133,7 +133,8 @@ function changes(state: State, event: StampedEvent): Partial<State> {
   }
 }
 
-const ENDINGS = { run_failed: 'failed', run_cancelled: 'cancelled', run_terminated: 'terminated' } as const;
+/** The state of a run that ends with each of these events. */
+export const ENDINGS = { run_failed: 'failed', run_cancelled: 'cancelled', run_terminated: 'terminated' } as const;
 
 function replied(state: State, reply: Of<StampedEvent, 'model_replied'>): Partial<State> {
   const isAnswer = reply.calls.length === 0 && !reply.fault && !reply.paused;

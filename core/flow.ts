@@ -5,7 +5,7 @@ import type { Limits } from './limits.ts';
 import type { FlowState, OpenCall, State } from './state.ts';
 
 /** How long `catch` and `finally` may go on once a flow has been cancelled, or has reached a limit. */
-export const CLEAN_UP_MS = 5 * 60_000;
+const CLEAN_UP_MS = 5 * 60_000;
 
 /** The most characters of keys that may have been provided before their `waitFor`. They are part of the state. */
 export const MAX_PROVIDED = 200_000;
@@ -87,14 +87,17 @@ export function isDue({ flow }: State): boolean {
 }
 
 /**
- * Whether the function may run in a local activity. That appends nothing, so the store must know already that the run has
- * started, or that it is no longer stopping. It has no heartbeat either, which a slow guard needs.
+ * Whether the function may run in a local activity. Such an activity appends nothing, so it cannot tell the store that
+ * the run has started, or is no longer stopping. It has no heartbeat either, which a slow guard needs.
  */
 export function mayAdvanceQuickly({ flow, traits }: State): boolean {
   return flow!.seen > 0 && !flow!.stop && !flow!.diverged && !traits.guards;
 }
 
-/** Once the function has ended, a step or a tool still runs to its end. Nobody would read what the others come to. */
+/**
+ * Whether the call is dropped because the flow's function has ended. A step or a tool still runs to its end, but nobody
+ * would read the result of a wait or a subagent.
+ */
 export function isAbandoned({ flow }: State, call: OpenCall): boolean {
   const needsPerson = (call.approval || call.doubt) && !call.granted;
   return flow?.end !== undefined && Boolean(needsPerson || (call.via && call.via !== 'activity'));

@@ -1,5 +1,5 @@
-// A run's state, which `evolve.ts` folds from its events. It holds what `decide` needs and no transcript, so it does not grow with the
-// run.
+// A run's state, which `evolve.ts` folds from its events. It holds what `decide` needs and no transcript, so it does
+// not grow with the run.
 import type { Json } from '../util/json.ts';
 import {
   type Attachment,
@@ -45,8 +45,9 @@ export type FlowState = {
   progress?: Progress[];
   /** How the code differs from the log, while the run waits for that to be mended. */
   diverged?: string;
-  /** Why the flow was told to stop, and once its function knows, until when it may wait for anything. */
+  /** Why the flow was told to stop. */
   stop?: Failure;
+  /** Set once the function has been interrupted. Its clean-up may not wait past this time. */
   cleanUpBy?: number;
   /** The function has made calls since then. */
   cleanedUp?: boolean;

@@ -23,7 +23,7 @@ export function isExternal({ via }: Pick<Call, 'via'>): boolean {
 }
 
 /** Whether the call does no work now: it has not started, or it only waits. */
-export function isIdle(call: OpenCall): boolean {
+function isIdle(call: OpenCall): boolean {
   return (
     !call.running || call.via === 'sleep' || isExternal(call) || Boolean(call.report?.waiting || call.report?.idle)
   );

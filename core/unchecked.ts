@@ -18,7 +18,7 @@ export function isUnchecked(value: unknown): value is Ref {
 export type Sent = { input: Json; files?: Attachment[]; screen?: string };
 
 /**
- * How a `Sent` is stored. During an upgrade, a worker of the first release may take the stored value for the input. So
+ * How a `Sent` is stored. During an upgrade, a worker of release 0.1.0 may take the stored value for the input. So
  * input alone is stored as it is, and anything more goes in a list, which that worker refuses.
  */
 export type Packed = string | JsonObject | [Sent];

@@ -1,5 +1,5 @@
 export * from '../integrations/toolkits/engines.ts';
-export { mcp, type McpOptions } from '../integrations/toolkits/mcp.ts';
+export { mcp, type McpOptions } from '../integrations/toolkits/mcp/toolkit.ts';
 export { runMemory } from '../integrations/toolkits/memory.ts';
 export { useMocks } from '../integrations/toolkits/mocks.ts';
 export * from '../integrations/toolkits/pages.ts';

@@ -1,5 +1,6 @@
 // Waiting for a run, for as long as a request may stay open.
-import type { RunSummary, StreamItem } from '../client/backend.ts';
+import type { StreamItem } from '../client/backend.ts';
+import type { RunSummary } from '../client/summaries.ts';
 import { pendingIn } from '../core/events.ts';
 import { OPEN, type RunResult, type RunState } from '../core/run.ts';
 import type { Context } from './route.ts';

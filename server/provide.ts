@@ -1,6 +1,6 @@
-// A flow acts on what `f.waitFor` gives it, such as word of a payment. So that comes from the application or an admin,
+// A flow acts on what `f.waitFor` gives it, such as news of a payment. So the value comes from the application or an admin,
 // and never from the run's own user.
-import type { RunSummary } from '../client/backend.ts';
+import type { RunSummary } from '../client/summaries.ts';
 import type { Pending } from '../core/events.ts';
 import { forbidden, type View } from './tenant.ts';
 

@@ -1,15 +1,8 @@
 // The schemas of the API's requests and responses. Those with an `id` get that name in the OpenAPI document.
 import { z } from 'zod';
-import type {
-  AgentSummary,
-  PendingItem,
-  Receipt,
-  RequestSummary,
-  RunSummary,
-  SessionSummary,
-  UserMemory,
-} from '../client/backend.ts';
+import type { Receipt, UserMemory } from '../client/backend.ts';
 import type { Caller } from '../client/remote/wire.ts';
+import type { AgentSummary, PendingItem, RequestSummary, RunSummary, SessionSummary } from '../client/summaries.ts';
 import type { LimitOptions } from '../core/limits.ts';
 import { RUN_STATES, type RunResult } from '../core/run.ts';
 import { MAX_PAGE } from '../store/paging.ts';
@@ -117,7 +110,6 @@ export const request = pending
   .extend({
     root: z.string(),
     agent: z.string(),
-    holder: z.string().optional().describe('The agent that has the run after a hand-off.'),
     user: z.string().optional(),
     tenant: z.string().optional(),
     outcome: z.enum(OUTCOMES),
@@ -162,6 +154,7 @@ export const run = z
   .object({
     id: z.string(),
     agent: z.string(),
+    holder: z.string().optional().describe('The agent that has the run after a hand-off.'),
     state,
     steps: z.int(),
     usage,
@@ -172,7 +165,7 @@ export const run = z
     user: z.string().optional(),
     tenant: z.string().optional(),
     parent: z.string().optional(),
-    position: z.int().optional().describe('Its place in its session, from 1.'),
+    position: z.int().optional().describe('Its position in its session, from 1.'),
     by: z.string().optional().describe('Who started it, where that is not its user.'),
     title: z.string(),
     input: json.optional().describe('Only while it has not started, or if it never did.'),
@@ -220,6 +213,7 @@ export const agent = z
     ),
     agents: z.array(z.string()),
     handoffs: z.array(z.string()).optional(),
+    restricted: z.boolean().optional().describe('Reached only through an agent that needs approval. For operators.'),
   })
   .meta({ id: 'Agent' }) satisfies z.ZodType<AgentSummary>;
 

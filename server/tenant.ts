@@ -1,6 +1,7 @@
 // Limits the backend to one tenant. Every caller but the API key always goes through this.
 import { PerdureError } from '../agents/errors.ts';
-import type { Backend, InTenant, RunSummary } from '../client/backend.ts';
+import type { Backend, InTenant } from '../client/backend.ts';
+import type { RunSummary } from '../client/summaries.ts';
 import { checkName, MAX_RUN_ID } from '../engine/runs/checks.ts';
 
 /** The backend, limited to what one caller may see and do. */

@@ -13,7 +13,7 @@ import { encryptText } from './encryption/keyring.ts';
  * such as a run's input and output, and `internal` for values that only Perdure reads.
  */
 export const INLINE = { public: 32_768, internal: 2048 };
-const MAX_VALUE_BYTES = 32 * 1024 * 1024;
+export const MAX_VALUE_BYTES = 32 * 1024 * 1024;
 
 /** Event fields that can be of any size. Above `READER_LIMIT` bytes, readers get a `Ref` in place of the value. */
 const BULK_FIELDS = new Set(['input', 'parsed', 'output', 'content', 'value', 'data']);

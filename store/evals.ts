@@ -1,9 +1,10 @@
 // Evals and their results. A try is one repeat of one case. All tries are stored at the start, so that an eval which is
 // resumed has the same cases.
 import type { EvalCase, EvalPlan, EvalResult, EvalTotals } from '../core/evals/types.ts';
-import { chunks, insertNew, type RunRow, type Sql, type Tables } from './database.ts';
+import { chunks, insertNew, type RunRow, type Sql } from './database.ts';
 import type { Erasable } from './deletion/erase.ts';
 import { olderThan, type Paging } from './paging.ts';
+import type { Tables } from './tables.ts';
 
 /** Which evals `client.evals.list()` returns. */
 export type EvalFilter = Paging & {
@@ -11,7 +12,7 @@ export type EvalFilter = Paging & {
   name?: string;
 };
 
-/** What was said about a run when it was saved as a case. */
+/** A run's saved case: the expected answer, if one was given. */
 export type SavedCase = Pick<EvalCase, 'expected'>;
 
 export type Try = { case: EvalCase & { id: string }; repeat: number };

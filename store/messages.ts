@@ -2,8 +2,9 @@
 // remembers which execution each was meant for.
 import { PerdureError } from '../agents/errors.ts';
 import { digest } from '../util/hash.ts';
-import type { Sql, Tables } from './database.ts';
+import type { Sql } from './database.ts';
 import { lockRun } from './lock.ts';
+import type { Tables } from './tables.ts';
 import { checksumOf } from './unchecked.ts';
 
 export type MessageRow = Tables['messages'];

@@ -6,9 +6,10 @@ import type { State } from '../core/state.ts';
 import { openCalls } from '../core/status.ts';
 import { digest } from '../util/hash.ts';
 import type { Json } from '../util/json.ts';
-import { type Db, type RunRow, type Sql, stateIn, type Tables } from './database.ts';
+import { type Db, type RunRow, type Sql, stateIn } from './database.ts';
 import { lockRun } from './lock.ts';
 import { olderThan, type Paging } from './paging.ts';
+import type { Tables } from './tables.ts';
 import { inTenant } from './tenants.ts';
 
 export const OUTCOMES = ['waiting', 'approved', 'rejected', 'answered', 'expired', 'cancelled', 'replaced'] as const;

@@ -4,22 +4,23 @@ import { PerdureError } from '../agents/errors.ts';
 import type { FeedbackKind } from '../core/feedback.ts';
 import { isRef, preview } from '../core/ref.ts';
 import { type ChatOptions, type EvalMark, OPEN, type RunArgs, type RunState } from '../core/run.ts';
+import { sessionKey } from '../core/session-key.ts';
 import { initialState, type State } from '../core/state.ts';
 import { isUnchecked } from '../core/unchecked.ts';
 import { digest } from '../util/hash.ts';
 import { type Json, type JsonObject, present, sortedEntries } from '../util/json.ts';
 import { type Moment, timeOf } from '../util/time.ts';
-import { type Db, insertNew, RUN_SCOPE, type RunRow, selectRuns, type Sql, stateIn, type Tables } from './database.ts';
+import { type Db, insertNew, RUN_SCOPE, type RunRow, selectRuns, type Sql, stateIn } from './database.ts';
 import { hasTombstone } from './deletion/tombstones.ts';
 import { hasFeedback } from './feedback.ts';
 import { lockRun } from './lock.ts';
 import { subscribed, type Subscription } from './notifications/subscription.ts';
 import { olderThan, type Paging } from './paging.ts';
 import type { Sessions } from './sessions.ts';
-import { sessionKey } from '../core/session-key.ts';
 import { NO_FIGURES } from './stats/count.ts';
 import { figureConditions, type FigureFilter } from './stats/filter.ts';
 import { recount } from './stats/recount.ts';
+import type { Tables } from './tables.ts';
 import { inTenant, TENANT, tenantOfList } from './tenants.ts';
 
 /** Which runs `client.list()` returns. */

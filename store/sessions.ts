@@ -1,9 +1,10 @@
 import { sql } from 'kysely';
 import { PerdureError } from '../agents/errors.ts';
 import type { RunArgs } from '../core/run.ts';
-import { type Db, type RunRow, selectRuns, type Sql, type Tables } from './database.ts';
-import { olderThan, type Paging } from './paging.ts';
 import { sessionKey } from '../core/session-key.ts';
+import { type Db, type RunRow, selectRuns, type Sql } from './database.ts';
+import { olderThan, type Paging } from './paging.ts';
+import type { Tables } from './tables.ts';
 import { inTenant, tenantOfList } from './tenants.ts';
 
 /** A row of `sessions`. `runs` is the number of runs that have joined the session. */
@@ -29,17 +30,11 @@ export class Sessions {
   }
 
   get(id: string): Promise<SessionRow | undefined> {
-    return this.#sql.db
-      .selectFrom('sessions')
-      .selectAll()
-      .select('turns as runs')
-      .where('id', '=', id)
-      .executeTakeFirst();
+    return this.#all().where('id', '=', id).executeTakeFirst();
   }
 
   list(filter: SessionFilter): Promise<SessionRow[]> {
-    let query = this.#sql.db.selectFrom('sessions').selectAll().select('turns as runs').where('turns', '>', 0);
-    query = query.where('eval', 'is', null);
+    let query = this.#all().where('turns', '>', 0).where('eval', 'is', null);
     const tenant = tenantOfList(filter);
     if (tenant !== undefined) query = query.where(inTenant(tenant));
     if (filter.user !== undefined) query = query.where('user', '=', filter.user);
@@ -98,6 +93,10 @@ export class Sessions {
       const update = tx.updateTable('sessions').set((row) => ({ cleared: row.ref('turns') }));
       return update.where('id', '=', id).execute();
     });
+  }
+
+  #all() {
+    return this.#sql.db.selectFrom('sessions').selectAll().select('turns as runs');
   }
 
   #open(session: string) {

@@ -3,6 +3,7 @@ import { inFull } from '../client/pending.ts';
 import type { Run } from '../client/run.ts';
 import { callIdOf, isEnding, type Pending, pendingIn } from '../core/events.ts';
 import type { RunResult } from '../core/run.ts';
+import { anyOf } from '../util/abort.ts';
 import { printable } from '../util/text.ts';
 import { borrowKeys, decide, type Input, RECEIPTS, systemUser } from './ask.ts';
 import { EventPrinter } from './event-printer.ts';
@@ -46,7 +47,7 @@ export async function render(run: Run<unknown>, options: PrintOptions & { follow
   const printer = new EventPrinter(screen, run.id, { reasoning, echo });
   const failed = new AbortController();
   const fail = (error: unknown) => failed.abort(error);
-  const signal = AbortSignal.any([failed.signal, ...(options.signal ? [options.signal] : [])]);
+  const signal = anyOf(failed.signal, options.signal);
   const waits = new Waits();
 
   /** Asks the person to decide a request, or else prints the commands that decide it. */

@@ -10,3 +10,8 @@ export function orAbort<T>(work: Promise<T>, signal: AbortSignal, grace = 0): Pr
       .catch(reject);
   });
 }
+
+/** `AbortSignal.any`, for signals of which some may be unset. */
+export function anyOf(...signals: (AbortSignal | null | undefined)[]): AbortSignal {
+  return AbortSignal.any(signals.filter((signal) => signal != null));
+}

@@ -1,4 +1,4 @@
-// The settings of script mode's worker. They are apart from it, so that setting them does not load Temporal's SDK.
+// The settings of script mode's worker. They have their own file, so that setting them does not load Temporal's SDK.
 import { type Config, defineConfig } from '../agents/config.ts';
 
 export let scriptConfig: Config = {};

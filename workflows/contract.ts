@@ -57,8 +57,8 @@ export type Opening =
 export type ActivityCall = Pick<Call, 'id' | 'name' | 'input' | 'parsed' | 'doubt' | 'askedAt' | 'rule'> & {
   granted?: boolean;
   /**
-   * For a flow's call. If it `isAlone`, its activity may take the function on from its result. `diverged` is set if the
-   * log already says that the code differs.
+   * For a flow's call. If it `isAlone`, its activity may also hand the result to the flow's function. `diverged` is set
+   * if the log already says that the code differs.
    */
   ofFlow?: Pick<FlowCall, 'key'> & { isAlone?: boolean; diverged?: boolean };
 };
@@ -123,7 +123,7 @@ export interface Activities extends CallerActivities {
   turn(batch: Batch): Promise<ActivityResult>;
   model(batch: Batch): Promise<ActivityResult>;
   observe(batch: Batch): Promise<ActivityResult>;
-  /** Takes a flow's function as far as the results so far allow. */
+  /** Hands a flow's function the results that it has not seen, and returns the calls that it asks for next. */
   flow(batch: Batch): Promise<ActivityResult>;
   /** Does the same as a local activity, and so appends nothing. */
   quickFlow(batch: Batch): Promise<NewEvent[]>;
@@ -151,9 +151,9 @@ export interface Activities extends CallerActivities {
   keepResult(batch: Batch, result: RunResult): Promise<RunResult>;
   /** Whether edited input is valid for the call, or for the run where `call` is its gate. */
   checkEdit(batch: Batch, input: Json, call: ActivityCall, isGate: boolean): Promise<boolean | Edit>;
-  /** Puts what a person has sent before the run's guards. */
+  /** Runs the guards on what a person has sent. */
   checkSignal(batch: Batch, sent: SignalToCheck): Promise<CheckedSignal>;
-  /** Puts a subagent's result before the guards of its parent. */
+  /** Runs the parent's guards on a subagent's result. */
   checkResult(batch: Batch, result: Finished): Promise<ActivityResult>;
   /** Finds the signals for these waits that Temporal received before their deadlines. */
   decisionsInTime(batch: Batch, waits: Overdue[]): Promise<{ name: string; payload: Json; at: number }[]>;

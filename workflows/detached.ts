@@ -57,7 +57,7 @@ export class Detached {
     this.#ended.delete(id);
   }
 
-  /** A workflow that is terminated sends no signal. */
+  /** Asks on a timer which of the workflows have closed, since one that is terminated sends no signal. */
   async #keepChecking(): Promise<void> {
     this.#isChecking = true;
     for (let pause = CHECK_MS.first; ; pause = Math.min(pause * 2, CHECK_MS.longest)) {

@@ -1,4 +1,4 @@
-// What reaches a run through its workflow, and not through one of its activities, goes to an activity for its guards.
+// Signals and subagents' results reach a run through its workflow, which cannot run guards. An activity does that.
 import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
 import { finish } from '../core/calls.ts';
 import type { NewEvent } from '../core/events.ts';

@@ -53,10 +53,10 @@ export async function agentRun(args: RunArgs, carried?: Carried): Promise<RunRes
     if (!state.ended) return temporal.continueAsNew<typeof agentRun>({ ...args, input: null }, next);
     // Done in the workflow's last task, so that it costs the server no extra write.
     display(state);
-    const { output: _, ...progress } = resultOf(state, messagesIn(state, inbox));
+    const result = resultOf(state, messagesIn(state, inbox));
+    const { output: _, ...progress } = result;
     if (state.ended === 'cancelled') throw new temporal.CancelledFailure(state.stop?.message);
     if (state.stop) throw fail(state.stop, progress);
-    const result = resultOf(state, messagesIn(state, inbox));
     if (state.rules > 1 && needsValues(args, result)) return withValues(result, () => messagesIn(state, inbox));
     // Temporal copies a scheduled run's result into its schedule, where erasing the run would not reach it. So such a
     // result holds only references.

@@ -98,7 +98,7 @@ async function howToCall(
   const { input, value } = allowed.value;
   const parsed = parsedFrom(input, value);
   const keep = (json: Json) => context.stash.keep(json, MAX_INLINE, 'The input');
-  // A step's own activity also takes the function on, so a local activity would save nothing.
+  // A step's own activity also continues the flow's function, so a local activity would save nothing.
   const how = await howToRun(context, { ...tool, quick: false }, value, { id: named.id, place: 0 });
   return { ...how, input: keep(input), ...(parsed !== undefined && { parsed: keep(parsed) }) };
 }

@@ -1,4 +1,4 @@
-// A flow's subagents outlive its continue-as-new, so it cannot count on Temporal to bring their results.
+// Once a flow has continued as new, Temporal no longer brings it its subagents' results. They are read from the store.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal, getClient } from '@temporalio/activity';
 import { CANCELLED, type Failure } from '../../core/events.ts';

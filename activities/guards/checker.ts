@@ -26,7 +26,7 @@ export type VerdictEvent = Of<NewEvent, 'guard_checked'>;
 /** `blocked` is a sentence that says which guard blocked the value, and why. */
 export type Outcome<Value> = { value: Value; blocked?: undefined } | { blocked: string };
 
-/** Puts the parts of a value before one guard, and gives the value with that guard's replacements. */
+/** Runs one guard on the parts of a value, and gives the value with that guard's replacements. */
 type Review<Value> = (value: Value, guard: Guard, ask: Ask) => Promise<Value>;
 
 class Refusal extends Error {}
@@ -41,7 +41,7 @@ export class Checker {
   readonly #signal: AbortSignal;
   readonly #giveUpAt: number;
 
-  /** A guard with a passing error is tried again until `signal` aborts, or for `patience` milliseconds. */
+  /** A guard with a temporary error is tried again until `signal` aborts, or for `patience` milliseconds. */
   constructor(context: RunContext, guards: Applied[], signal: AbortSignal, patience = Infinity) {
     [this.#context, this.#guards, this.#signal] = [context, guards, signal];
     this.#giveUpAt = Date.now() + patience;
@@ -149,18 +149,19 @@ function withoutQuotes(message: string, text: string): string {
   return message.replace(/[\p{L}\p{N}]+/gu, (word) => (isTelling(word) ? '…' : word));
 }
 
-/** Milliseconds until the guard is asked again, or undefined if the error will not pass. */
+/** Milliseconds until the guard is asked again, or undefined if the error is not temporary. */
 function delayAfter(error: unknown, failures: number, timeLeft: number): number | undefined {
   const causes = causesOf(error).filter((cause) => cause instanceof Error);
   const ofModel = causes.find((cause) => cause instanceof ModelError);
   if (ofModel) return retryDelay(ofModel, failures, timeLeft);
-  const passing = causes.find(isPassing) as { retryAfter?: number } | undefined;
+  const temporary = causes.find(isTemporary) as { retryAfter?: number } | undefined;
   return (
-    passing && retryDelay(new ModelError('retry', '', { retryAfter: passing.retryAfter }), failures, timeLeft, Infinity)
+    temporary &&
+    retryDelay(new ModelError('retry', '', { retryAfter: temporary.retryAfter }), failures, timeLeft, Infinity)
   );
 }
 
-function isPassing(error: Error & { code?: unknown; status?: unknown; statusCode?: unknown }): boolean {
+function isTemporary(error: Error & { code?: unknown; status?: unknown; statusCode?: unknown }): boolean {
   const status = Number(error.status ?? error.statusCode);
   const isNamed = error.name === 'TemporaryError' || error.name === 'TimeoutError';
   return isNamed || NETWORK.test(String(error.code)) || status === 408 || status === 429 || status >= 500;

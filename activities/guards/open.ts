@@ -1,13 +1,13 @@
-// The first thing that a run does when it opens: its input goes before its guards, and from there into its arguments.
+// The first thing that a run does when it opens: its guards check its input, and the result replaces that in its arguments.
 import { PerdureError } from '../../agents/errors.ts';
 import type { RunArgs } from '../../core/run.ts';
 import { isUnchecked, type Packed, type Sent, unpack, withSent } from '../../core/unchecked.ts';
 import { takesObject } from '../../engine/toolset.ts';
 import { attachAll } from '../../integrations/documents/attachments.ts';
-import { fileOf } from '../../integrations/documents/files.ts';
 import { Inline } from '../../store/blobs.ts';
-import { asText, isObject, type Json } from '../../util/json.ts';
+import { isObject } from '../../util/json.ts';
 import type { RunContext } from '../context.ts';
+import { loadFiles } from '../open/files.ts';
 import type { Checker, Outcome } from './checker.ts';
 import { checkOnce, checkSent } from './input.ts';
 
@@ -39,12 +39,11 @@ export async function checkArgs(context: RunContext, checker: Checker, args: Run
 }
 
 /** For a subagent's or a schedule's input, or one from a plain Temporal client, which come in the arguments. */
-async function checkPlain({ worker, run, agent }: RunContext, checker: Checker, args: RunArgs): Promise<Outcome<Sent>> {
-  const load = (value: Json) => worker.store.blobs.load(run.scope, value);
-  const given = [];
-  for (const { name, data } of args.files ?? []) given.push(fileOf(name, asText(await load(data))));
+async function checkPlain(context: RunContext, checker: Checker, args: RunArgs): Promise<Outcome<Sent>> {
+  const { worker, run, agent } = context;
+  const given = await loadFiles(context, args.files);
   const files = given.length > 0 && { files: await attachAll(given, new Inline()) };
-  const input = await load(args.input ?? null);
+  const input = await worker.store.blobs.load(run.scope, args.input ?? null);
   const screen = args.chat?.context;
   if (!args.parent || takesObject(agent) || !isObject(input))
     return checkSent(checker, { input, ...files, ...(screen && { screen }) });

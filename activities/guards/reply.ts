@@ -63,7 +63,7 @@ type Named = Pick<Call, 'id' | 'name'>;
 export type Arguments = { input: JsonObject; value: unknown };
 
 /**
- * A call of a subagent also goes before that agent's input guards. The subagent would apply them itself, but by then
+ * A call of a subagent is also checked by that agent's input guards. The subagent would apply them itself, but by then
  * its input would be in its parent's log and history.
  */
 export async function checkAsked(

@@ -156,7 +156,7 @@ async function replyOrCompact(context: StepContext): Promise<NewEvent[]> {
   return reply(context, new StepQuestion(context, { logged, recalled: conversation, window }));
 }
 
-/** A typed answer that is empty is left to the check of its schema. */
+/** An empty answer of an agent with an output schema does not count here, since the schema refuses it. */
 function isEmpty({ output }: ModelRequest, { text, calls, stop }: ModelReply): boolean {
   return !output && stop === 'end' && calls.length === 0 && !text.trim();
 }

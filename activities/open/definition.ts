@@ -1,19 +1,13 @@
-// Builds the definition and limits that a run pins when it opens.
-import { type AgentDefinition, guardModelsOf, idOf, whyNoHandoff } from '../../agents/agent.ts';
+// Builds the definition that a run pins when it opens.
+import { idOf, whyNoHandoff } from '../../agents/agent.ts';
 import { PerdureError, withCode } from '../../agents/errors.ts';
-import { readLimits } from '../../agents/limits.ts';
-import { type Model, modelName } from '../../agents/model.ts';
 import { answerSchemaOf, jsonSchemaOf, loadSchema } from '../../agents/schema.ts';
 import type { Toolkit } from '../../agents/tool.ts';
 import { READ_MORE } from '../../core/conversation/fold.ts';
 import type { Definition, Traits } from '../../core/events.ts';
-import { DEFAULT_LIMITS, FLOW_LIMITS, type Limits } from '../../core/limits.ts';
-import type { RunArgs } from '../../core/run.ts';
-import { type Catalog, requireAgent } from '../../engine/catalog.ts';
+import { requireAgent } from '../../engine/catalog.ts';
 import { offerFrontEndTools } from '../../engine/front-end.ts';
-import { targetsOf } from '../../engine/handoffs.ts';
-import { subagentsOf, toolkitsOf, toolsOf } from '../../engine/toolset.ts';
-import { hasPrice } from '../../integrations/models/index.ts';
+import { toolkitsOf, toolsOf } from '../../engine/toolset.ts';
 import { findTools } from '../../integrations/toolkits/find-tools.ts';
 import type { RunContext } from '../context.ts';
 import { withToolSearch } from './tool-search.ts';
@@ -75,34 +69,4 @@ export async function instructionsOf({ worker, agent, info }: RunContext, input:
     agent.markdown && 'Write your answers in Markdown.',
   ];
   return parts.filter(Boolean).join('\n\n');
-}
-
-export function limitsOf(agent: AgentDefinition, { limits, parent }: RunArgs): Limits {
-  const merged = { ...(agent.flow ? FLOW_LIMITS : DEFAULT_LIMITS), ...readLimits(agent.limits), ...readLimits(limits) };
-  for (const name of ['tokens', 'cost', 'depth', 'wait'] as const) {
-    const cap = parent?.caps[name];
-    if (cap !== undefined) merged[name] = Math.min(cap, merged[name] ?? Infinity);
-  }
-  return merged;
-}
-
-/**
- * Yields a message for each model, of the agent, its subagents or its hand-offs, whose price is unknown.
- * `limits.cost` needs them all.
- */
-export async function* lackingPrices(
-  catalog: Catalog,
-  agent: AgentDefinition,
-  usedBy: (member: AgentDefinition) => Model[],
-  needer = 'limits.cost',
-) {
-  const family = new Map([[agent.id, agent]]);
-  for (const member of family.values()) {
-    const others = [...(await subagentsOf(catalog, member)), ...(await targetsOf(catalog, member))];
-    for (const other of others) if (!family.has(other.id)) family.set(other.id, other);
-  }
-  for (const model of [...family.values()].flatMap((member) => [...usedBy(member), ...guardModelsOf(member)])) {
-    const fix = "Give it in the model's settings, as price: { input, output } in dollars per million tokens.";
-    if (!(await hasPrice(model))) yield `${needer} needs the price of ${modelName(model)}. ${fix}`;
-  }
 }

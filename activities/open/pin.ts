@@ -8,14 +8,15 @@ import { limitsWithin } from '../../core/handoff.ts';
 import type { RunArgs } from '../../core/run.ts';
 import { initialState } from '../../core/state.ts';
 import { attachAll } from '../../integrations/documents/attachments.ts';
-import { fileOf } from '../../integrations/documents/files.ts';
 import { INLINE } from '../../store/blobs.ts';
-import { asText, type Json } from '../../util/json.ts';
+import type { Json } from '../../util/json.ts';
 import { ruleFor } from '../approval.ts';
 import type { RunContext } from '../context.ts';
 import { guardTraits } from '../guards/list.ts';
 import { newCallId } from '../model/reply.ts';
-import { definitionOf, lackingPrices, limitsOf } from './definition.ts';
+import { definitionOf } from './definition.ts';
+import { loadFiles } from './files.ts';
+import { lackingPrices, limitsOf } from './limits.ts';
 
 /** The context of a run that is opening. It has no conversation yet. */
 export type Opener = RunContext & { args: RunArgs; scheduled: boolean; holders?: string[]; inherited?: Inherited };
@@ -37,11 +38,7 @@ export async function pin(opener: Opener, raw: Json, input: unknown, model?: str
       throw new PerdureError('invalid_input', lack);
   }
 
-  const given = [];
-  for (const { name, data } of args.files ?? []) {
-    given.push(fileOf(name, asText(await worker.store.blobs.load(run.scope, data))));
-  }
-  const files = await attachAll(given, stash);
+  const files = await attachAll(await loadFiles(opener, args.files), stash);
   const parent = run.parent === null ? undefined : await worker.store.runs.get(run.parent);
   if (parent) await worker.store.doubts.adopt(parent);
   const above = parent && worker.store.runs.stateOf(parent);

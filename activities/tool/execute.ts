@@ -4,8 +4,8 @@ import { isIdempotent, OutcomeUnknown, type Tool } from '../../agents/tool.ts';
 import type { Call, NewEvent } from '../../core/events.ts';
 import { IN_DOUBT } from '../../engine/runs/outcome.ts';
 import { safeMessage } from '../../engine/secrets.ts';
-import { retryStore } from '../../store/retry.ts';
 import type { AgentTool } from '../../engine/toolset.ts';
+import { retryStore } from '../../store/retry.ts';
 import { orAbort } from '../../util/abort.ts';
 import { milliseconds } from '../../util/duration.ts';
 import type { RunContext } from '../context.ts';
@@ -15,7 +15,7 @@ import { through } from '../middleware.ts';
 import { collect } from './collect.ts';
 import { contextFor } from './context.ts';
 import { collectExactly } from './exact.ts';
-import type { CallRecord, Execution } from './execution.ts';
+import { type CallRecord, type Execution, noEffects } from './execution.ts';
 import { guarded } from './guarded.ts';
 import { watchRequests } from './lost.ts';
 import { eventsOf } from './result.ts';
@@ -53,7 +53,7 @@ const acts = (tool: Tool | undefined, { usedKey }: CallRecord) =>
 
 export async function execute(job: Job): Promise<Execution> {
   const { worker, run, agent, call, ready } = job;
-  if (!ready.tool) return { outcome: 'error', value: ready.problem, effects: { writes: new Map(), sources: [] } };
+  if (!ready.tool) return { outcome: 'error', value: ready.problem, effects: noEffects() };
   const layers = worker.middleware.map((layer) => layer.tool);
   const toolRun = { run, agent, call, tool: ready.tool, input: ready.value, unchecked: job.guards.length > 0 };
   return afterGuards(job, await through(layers, toolRun, ({ tool, input }) => runOrSimulate(job, tool, input)));
@@ -66,7 +66,7 @@ export async function runOrSimulate(job: Job, tool: Tool, input: unknown): Promi
   try {
     instead = await retryStore(() => simulate(job, job.call, tool), job.stopped);
   } catch (error) {
-    return { outcome: 'error', value: safeMessage(error), effects: { writes: new Map(), sources: [] } };
+    return { outcome: 'error', value: safeMessage(error), effects: noEffects() };
   }
   const ran = await runWithRetries(job, instead?.tool ?? tool, input);
   return instead ? { ...ran, effects: { ...ran.effects, simulated: instead.simulated } } : ran;
@@ -78,7 +78,7 @@ export async function afterGuards(job: Job, ran: Execution): Promise<Execution> 
 
 async function runWithRetries(job: Job, tool: Tool, input: unknown): Promise<Execution> {
   const { worker, run, call, stopped } = job;
-  const effects: CallRecord = { writes: new Map(), sources: [], unchecked: job.guards.length > 0 };
+  const effects: CallRecord = { ...noEffects(), unchecked: job.guards.length > 0 };
   try {
     // After a try that got no answer, a later error does not prove that nothing happened. Only a success settles it.
     let unanswered = job.earlierTry !== undefined;
@@ -96,7 +96,7 @@ async function runWithRetries(job: Job, tool: Tool, input: unknown): Promise<Exe
           ? { ...ran, outcome: 'unknown', value: `${ran.value as string} ${IN_DOUBT}` }
           : { ...ran, outcome: 'error' };
       }
-      Object.assign(effects, { writes: new Map(), sources: [] });
+      Object.assign(effects, noEffects());
     }
   } finally {
     effects.ended = true;

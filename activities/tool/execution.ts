@@ -1,4 +1,4 @@
-// What a run of a tool's code comes to, before it is turned into events.
+// The outcome of running a tool's code, before it is turned into events.
 import type { NewEvent, Outcome, Simulated, Source } from '../../core/events.ts';
 import type { Usage } from '../../core/usage.ts';
 import type { Json } from '../../util/json.ts';
@@ -31,3 +31,5 @@ export type Execution = {
   withheld?: boolean;
   checked?: { verdicts: NewEvent[]; files: Blob[] };
 };
+
+export const noEffects = (): CallRecord => ({ writes: new Map(), sources: [] });

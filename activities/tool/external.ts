@@ -27,7 +27,7 @@ import { untilStopped } from '../attempt.ts';
 import { append, loadRun, type WorkerContext } from '../context.ts';
 import { through } from '../middleware.ts';
 import { afterGuards, report, runOrSimulate } from './execute.ts';
-import type { Execution } from './execution.ts';
+import { type Execution, noEffects } from './execution.ts';
 import { withClaim } from './index.ts';
 import { LOST } from './lost.ts';
 import { prepare, type Prepared } from './prepare.ts';
@@ -40,7 +40,7 @@ const CLOSING_MS = 5000;
 
 const asExecution = (ended: Ended): Execution => ({
   ...ended,
-  effects: { writes: new Map(), sources: [], usedKey: true },
+  effects: { ...noEffects(), usedKey: true },
 });
 
 /** Starts the call if nobody has. Gives its result if it has ended, and no events otherwise. Safe to repeat. */

@@ -1,11 +1,11 @@
-// Applies result guards to what a tool's code has come to.
+// Applies result guards to what a tool returned or threw.
 import type { Source } from '../../core/events.ts';
 import { redactJson, safeMessage } from '../../engine/secrets.ts';
 import { type Json, stringsIn } from '../../util/json.ts';
 import type { RunContext } from '../context.ts';
 import type { Checker } from '../guards/checker.ts';
 import { checkOutput, inPlaceOf } from '../guards/result.ts';
-import type { Execution } from './execution.ts';
+import { type Execution, noEffects } from './execution.ts';
 import { outputOf } from './result.ts';
 
 type Job = RunContext & { call: { id: string; name: string } };
@@ -17,7 +17,7 @@ export async function guarded({ agent, call }: Job, checker: Checker, ran: Execu
     outcome,
     value: inPlaceOf(outcome, why),
     withheld: true,
-    effects: { ...effects, writes: new Map(), sources: [] },
+    effects: { ...effects, ...noEffects() },
     checked: { verdicts: checker.verdicts, files: [] },
   });
   const read = await outputOf(ran.value).catch((error: unknown) => safeMessage(error, agent));

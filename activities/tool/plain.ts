@@ -4,13 +4,8 @@ import { isAnyArrayBuffer, isBoxedPrimitive, isNativeError } from 'node:util/typ
 import { PerdureError } from '../../agents/errors.ts';
 import { safeMessage } from '../../engine/secrets.ts';
 import { contentOf } from '../../integrations/documents/files.ts';
+import { MAX_VALUE_BYTES } from '../../store/blobs.ts';
 import { MAX_DEPTH } from '../../util/json.ts';
-
-/**
- * The store's limit on a value. It is checked while copying, since a small graph of shared objects can expand into a
- * huge tree.
- */
-const MAX_BYTES = 32 * 1024 * 1024;
 
 /**
  * For a value that has to be awaited, such as a stream, returns a promise of its content. Returns undefined for any
@@ -24,12 +19,13 @@ type Holder = Record<string | number, unknown>;
 export async function plain(root: unknown, read: Reader): Promise<unknown> {
   const waits: Promise<void>[] = [];
   const readings = new Map<object, Promise<unknown> | undefined>();
-  let bytesLeft = MAX_BYTES;
+  // The size is checked while copying, since a small graph of shared objects can expand into a huge tree.
+  let bytesLeft = MAX_VALUE_BYTES;
   let circles = 0;
 
   function put(holder: Holder, key: string | number, get: () => unknown, parents: Set<unknown>, depth: number): void {
     bytesLeft -= typeof key === 'string' ? key.length + 4 : 2;
-    if (bytesLeft < 0) throw new Unfit(`is over the limit of ${MAX_BYTES} bytes`);
+    if (bytesLeft < 0) throw new Unfit(`is over the limit of ${MAX_VALUE_BYTES} bytes`);
     try {
       const value = get();
       if (typeof value !== 'object' || value === null) return set(holder, key, primitive(value, depth));

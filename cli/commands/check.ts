@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { lackingPrices } from '../../activities/open/definition.ts';
+import { lackingPrices } from '../../activities/open/limits.ts';
 import {
   type AgentDefinition,
   everyModelOf,
@@ -10,10 +10,10 @@ import {
   whyNoHandoff,
 } from '../../agents/agent.ts';
 import { type Config, toolkitsIn } from '../../agents/config.ts';
+import { listedTools } from '../../agents/define-tool.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import { fixedCaps } from '../../agents/quotas.ts';
 import { flawOf, type Schema } from '../../agents/schema.ts';
-import { listedTools } from '../../agents/define-tool.ts';
 import { isToolkit } from '../../agents/tool.ts';
 import { type Catalog, catalogOf } from '../../engine/catalog.ts';
 import { safeMessage } from '../../engine/secrets.ts';

@@ -1,5 +1,5 @@
 import { modelsFor } from '../../agents/agent.ts';
-import { checkForkModel } from '../../client/direct/start.ts';
+import { checkForkModel } from '../../client/direct/fork.ts';
 import { wholeNumber } from '../flags.ts';
 import { launch, launchCommand } from '../launch.ts';
 import { targetOfRun } from '../project.ts';

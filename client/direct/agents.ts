@@ -1,11 +1,11 @@
-import { type AgentDefinition, idOf, modelsOf } from '../../agents/agent.ts';
+import { type AgentDefinition, delegatesOf, idOf, modelsOf } from '../../agents/agent.ts';
+import { listedTools } from '../../agents/define-tool.ts';
 import { modelName } from '../../agents/model.ts';
 import { jsonSchemaOf } from '../../agents/schema.ts';
-import { listedTools } from '../../agents/define-tool.ts';
 import { isToolkit, type Tool } from '../../agents/tool.ts';
 import type { Catalog } from '../../engine/catalog.ts';
 import { present } from '../../util/json.ts';
-import type { AgentSummary } from '../backend.ts';
+import type { AgentSummary } from '../summaries.ts';
 
 export async function describeAgents(catalog: Catalog): Promise<AgentSummary[]> {
   const agents = await catalog.list();
@@ -13,7 +13,7 @@ export async function describeAgents(catalog: Catalog): Promise<AgentSummary[]> 
   function open(id: string): void {
     const agent = restricted.get(id);
     restricted.delete(id);
-    if (agent && !agent.approval) [...(agent.agents ?? []), ...(agent.handoffs ?? [])].map(idOf).forEach(open);
+    if (agent && !agent.approval) delegatesOf(agent).map(idOf).forEach(open);
   }
   for (const { id } of agents) if (!catalog.isOnlySubagent?.(id)) open(id);
   return agents.map((agent) => ({ ...describeAgent(agent), ...(restricted.has(agent.id) && { restricted: true }) }));

@@ -28,8 +28,8 @@ async function deliver(engine: Engine, message: MessageRow, input: WorkflowSigna
   const payloads = await encodeToPayloadsWithContext(loadedDataConverter, contextOf(temporal, run), args);
   const request = { namespace, identity, signalName, header: { fields }, input: { payloads }, requestId: message.id };
   for (let runId: string | undefined = message.execution; runId;) {
-    // The message goes to the execution that it was first sent to. If that one had it, it says so again even after it
-    // has closed.
+    // The message goes to the execution that it was first sent to. If that execution has had the message, Temporal
+    // reports success even after the execution has closed.
     const workflowExecution = { workflowId: run, runId };
     if (await temporal.workflowService.signalWorkflowExecution({ ...request, workflowExecution }).catch(ignoreNotFound))
       return true;

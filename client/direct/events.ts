@@ -24,7 +24,7 @@ export async function* events(engine: Engine, id: string, options: EventOptions)
   if (!Number.isInteger(after) || after < 0)
     throw new PerdureError('invalid_input', 'after must be the seq of an event.');
   const run = await findRun(engine, id);
-  const family = run.parent === null ? undefined : await familyOf(engine, run);
+  const family = run.parent === null ? undefined : await subtreeOf(engine, run);
   const isWanted = (from: string) => !family || family.has(from) || from.startsWith(`${id}.`);
   const filter = new DeltaFilter(after > 0 && deltas ? await underWay(engine, run) : []);
   const reading = { root: run.root, seq: after, delta: deltas ? 0 : Infinity };
@@ -66,14 +66,10 @@ export async function* events(engine: Engine, id: string, options: EventOptions)
 }
 
 /** The ids of a subagent and of those below it. */
-async function familyOf({ store }: Engine, { id, root }: RunRow): Promise<Set<string>> {
+async function subtreeOf({ store }: Engine, { id, root }: RunRow): Promise<Set<string>> {
   const children = Map.groupBy(await store.runs.tree(root), ({ parent }) => parent);
   const family = new Set([id]);
-  for (const member of family) {
-    for (const child of children.get(member) ?? []) {
-      family.add(child.id);
-    }
-  }
+  for (const member of family) for (const child of children.get(member) ?? []) family.add(child.id);
   return family;
 }
 

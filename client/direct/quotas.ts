@@ -2,7 +2,8 @@ import type { Engine } from '../../engine/engine.ts';
 import { accountsOf, callersContext } from '../../engine/quotas.ts';
 import { checkName } from '../../engine/runs/checks.ts';
 import { type JsonObject, present } from '../../util/json.ts';
-import type { QuotaFilter, QuotaStatus } from '../backend.ts';
+import type { QuotaFilter } from '../backend.ts';
+import type { QuotaStatus } from '../summaries.ts';
 import { tenantIn } from './tenant.ts';
 
 export async function quotas(engine: Engine, filter: QuotaFilter): Promise<QuotaStatus[]> {

@@ -7,7 +7,8 @@ import { listEarlierRequests } from '../../store/earlier-requests.ts';
 import { cursorOf } from '../../store/paging.ts';
 import { requestKey, type RequestRow } from '../../store/requests.ts';
 import { present } from '../../util/json.ts';
-import type { RequestFilter, RequestSummary } from '../backend.ts';
+import type { RequestFilter } from '../backend.ts';
+import type { RequestSummary } from '../summaries.ts';
 import { withSent } from './sent.ts';
 import { tenantIn } from './tenant.ts';
 

@@ -18,7 +18,7 @@ import { evalMarkOf } from '../../store/runs.ts';
 import { dropUnchecked, readUnchecked } from '../../store/unchecked.ts';
 import type { RetryOptions } from '../backend.ts';
 import { findRun } from './find.ts';
-import { launch } from './start.ts';
+import { launch } from './launch.ts';
 
 export async function retry(engine: Engine, from: string, options: RetryOptions = {}): Promise<string> {
   const { store, temporal, catalog } = engine;

@@ -10,7 +10,7 @@ import { ignoreNotFound } from '../../engine/temporal/listings.ts';
 import { signalsIn } from '../../engine/temporal/workflow.ts';
 import { requestKey, type SentDecision } from '../../store/requests.ts';
 import { toJson } from '../../util/json.ts';
-import type { PendingItem } from '../backend.ts';
+import type { PendingItem } from '../summaries.ts';
 
 /** Reading a run does not wait longer than this for Temporal. */
 export const CHECK_MS = 1000;

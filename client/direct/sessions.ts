@@ -1,6 +1,7 @@
 import { PerdureError } from '../../agents/errors.ts';
 import { emptyConversation, extend } from '../../core/conversation/fold.ts';
 import type { Message } from '../../core/messages.ts';
+import { sessionKey, sessionName } from '../../core/session-key.ts';
 import { CurrentMemories, hasMemories } from '../../engine/conversation/memories.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { eraseRuns } from '../../engine/erase.ts';
@@ -8,9 +9,9 @@ import { otherHolderOf } from '../../engine/handoffs.ts';
 import { checkName } from '../../engine/runs/checks.ts';
 import { cursorOf } from '../../store/paging.ts';
 import type { SessionRow } from '../../store/sessions.ts';
-import { sessionKey, sessionName } from '../../core/session-key.ts';
 import { present } from '../../util/json.ts';
-import type { InTenant, Sessions, SessionSummary } from '../backend.ts';
+import type { InTenant, Sessions } from '../backend.ts';
+import type { SessionSummary } from '../summaries.ts';
 import { tenantIn } from './tenant.ts';
 
 export function sessionsOf(engine: Engine): Sessions {

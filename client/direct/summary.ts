@@ -1,3 +1,4 @@
+import { sessionOf } from '../../core/session-key.ts';
 import { statusOf, unreadOf } from '../../core/status.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { otherHolderOf } from '../../engine/handoffs.ts';
@@ -6,9 +7,8 @@ import { withSubagents } from '../../engine/runs/subagents.ts';
 import type { RunRow } from '../../store/database.ts';
 import { feedbackOf } from '../../store/feedback.ts';
 import { cursorOf } from '../../store/paging.ts';
-import { sessionOf } from '../../core/session-key.ts';
 import { present } from '../../util/json.ts';
-import type { RunSummary } from '../backend.ts';
+import type { RunSummary } from '../summaries.ts';
 import { isFlow } from './find.ts';
 import { withSent } from './sent.ts';
 

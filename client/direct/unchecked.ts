@@ -18,7 +18,7 @@ import { keepUnchecked } from '../../store/unchecked.ts';
 import { orAbort } from '../../util/abort.ts';
 import { type Json, present } from '../../util/json.ts';
 
-/** How long the making of a schedule waits for its guards. */
+/** How long `schedules.create` waits for the guards. */
 const GUARD_MS = 10_000;
 
 /** Whether a guard may check the input of a run that is started with these arguments. */

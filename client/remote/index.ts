@@ -1,10 +1,12 @@
 // The client over HTTP. It needs only fetch, so it runs in browsers and on edge runtimes too.
 import { type ErrorCode, hasCode, PerdureError, QuotaError } from '../../agents/errors.ts';
 import type { RunResult } from '../../core/run.ts';
+import { anyOf } from '../../util/abort.ts';
 import { randomId } from '../../util/random.ts';
-import type { Backend, EventOptions, Receipt, RequestSummary, StreamItem } from '../backend.ts';
+import type { Backend, EventOptions, Receipt, StreamItem } from '../backend.ts';
 import { Client } from '../client.ts';
-import { anyOf, at, type RemoteOptions, type Sending, SILENCE_MS, Transport } from './transport.ts';
+import type { RequestSummary } from '../summaries.ts';
+import { at, type RemoteOptions, type Sending, SILENCE_MS, Transport } from './transport.ts';
 import type { Caller } from './wire.ts';
 
 export { PerdureError, QuotaError };

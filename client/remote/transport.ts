@@ -1,6 +1,7 @@
 // Requests and streams over fetch, with failures as `PerdureError`s.
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { PerdureError, QuotaError } from '../../agents/errors.ts';
+import { anyOf } from '../../util/abort.ts';
 import { messageOf } from '../../util/errors.ts';
 import { toJson } from '../../util/json.ts';
 import { type ErrorBody, KEEP_ALIVE_MS } from './wire.ts';
@@ -133,10 +134,6 @@ export class Transport {
 function unlessSilent<T>(answer: Promise<T>, disconnect: AbortController): Promise<T> {
   const timer = setTimeout(() => disconnect.abort(new Error('it has gone silent')), SILENCE_MS);
   return answer.finally(() => clearTimeout(timer));
-}
-
-export function anyOf(...signals: (AbortSignal | undefined)[]): AbortSignal {
-  return AbortSignal.any(signals.filter((signal) => signal !== undefined));
 }
 
 /** A template tag for URL paths. It encodes each value as exactly one segment. */

@@ -22,3 +22,9 @@ export type ErrorBody = { error: { code: ErrorCode; message: string; run?: strin
 
 /** An idle event stream sends a comment this often, to show that the connection is alive. */
 export const KEEP_ALIVE_MS = 15_000;
+
+/**
+ * Whether the caller has the API key, or is an admin outside any tenant. Only they work with evals, and see the server's
+ * own addresses and files. A tenant's admin is a customer.
+ */
+export const isOperator = (caller?: Caller) => Boolean(caller?.admin) && caller?.tenant === undefined;

@@ -1,12 +1,11 @@
 // Compares two evals case by case. Pairing removes the spread between easy and hard cases from the difference.
-import { mean } from './totals.ts';
+import { mean, ROUNDING } from './totals.ts';
 import type { Baseline, CaseChange, Comparison, PairedDifference } from './types.ts';
 
 /** How often an unchanged agent may be called worse, over all its scorers together: one tail of a 95% interval. */
 const FALSE_ALARMS = 0.025;
 /** The test shuffles so often that this many shuffles are expected beyond its limit, which keeps that limit sharp. */
 const SHUFFLES_BEYOND = 50;
-const ROUNDING = 1e-9;
 
 type Try = Baseline['results'][number];
 /** One case's values in each eval, one for each repeat. */

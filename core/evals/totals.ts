@@ -2,7 +2,7 @@
 import type { EvalPlan, EvalResult, EvalTotals, ScorerTotals } from './types.ts';
 
 /** A mean such as that of ten scores of 0.1 is a little under its true value. */
-const ROUNDING = 1e-9;
+export const ROUNDING = 1e-9;
 
 export const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
 

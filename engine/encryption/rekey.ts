@@ -1,6 +1,6 @@
 import type { Payload } from '@temporalio/common';
 import { PerdureError } from '../../agents/errors.ts';
-import { rekeyStore, releaseKeys } from '../../store/encryption/keys.ts';
+import { rekeyStore, releaseKeys } from '../../store/encryption/rekey.ts';
 import { rebuildAll } from '../../store/knowledge/rebuild.ts';
 import type { Engine } from '../engine.ts';
 import { historyOf, startOf } from '../temporal/history.ts';

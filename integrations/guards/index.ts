@@ -52,7 +52,7 @@ export interface PolicyOptions {
   reason?: string;
 }
 
-/** A long text is judged in parts of this many characters, all at once. They overlap, so that no sentence is only cut. */
+/** A long text is judged in parts of this many characters, all at once. They overlap, so that one of them has each sentence whole. */
 const PART = { length: 40_000, overlap: 1000, most: 10 };
 
 const SUBJECTS: Record<Checked, string> = {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Model } from '../../agents/model.ts';
+import { anyOf } from '../../util/abort.ts';
 import { withCredentials } from './credentials.ts';
 import { classify } from './errors.ts';
 import { withOptions } from './options.ts';
@@ -11,7 +12,7 @@ const REQUEST_MS = 120_000;
 export async function requestEmbeddings(model: Model & { dimensions?: number }, input: string[], signal?: AbortSignal) {
   const { openaiClient } = await import('./openai.ts');
   for (let attempt = 1; ; attempt++) {
-    const stop = AbortSignal.any([AbortSignal.timeout(REQUEST_MS), ...(signal ? [signal] : [])]);
+    const stop = anyOf(AbortSignal.timeout(REQUEST_MS), signal);
     try {
       // The SDK's default is base64, which not every compatible server speaks.
       const body = { model: model.id, input, dimensions: model.dimensions, encoding_format: 'float' } as const;

@@ -1,4 +1,4 @@
-// Helpers that the three built-in adapters share for reading a streamed reply.
+// Helpers that the built-in adapters share for reading a streamed reply.
 import type { ModelReply, ModelRequest, ModelStream, WrittenCall } from '../../agents/adapter.ts';
 import type { ResolvedModel } from '../../agents/model.ts';
 import { ModelError } from './errors.ts';

@@ -57,7 +57,7 @@ export function systemText(system: string, output?: JsonObject): string {
   return [system.toWellFormed(), format ?? ''].filter((text) => !isBlank(text)).join('\n\n');
 }
 
-/** Rewrites a schema to meet all three APIs' rules: an object with `properties` at the root, `items` on each array. */
+/** Rewrites a schema to meet every provider's rules: an object with `properties` at the root, `items` on each array. */
 export function portableSchema(original: JsonObject): JsonObject {
   const schema = rewrite(wellFormed(asDraft2020(original).schema), (node) =>
     hasType(node, 'array') || node.prefixItems ? { ...node, items: isObject(node.items) ? node.items : {} } : node,

@@ -1,4 +1,4 @@
-// Prepares a conversation for sending, by applying the rules on ids, names and blank text that all three APIs share.
+// Prepares a conversation for sending, by applying the rules on ids, names and blank text that all the APIs share.
 import type { ModelRequest } from '../../agents/adapter.ts';
 import { type Model, modelName } from '../../agents/model.ts';
 import type { FileData, Message, ToolResult } from '../../core/messages.ts';
@@ -62,11 +62,16 @@ export function prepareMessages<Native>(
     const native = own && ownIds.length === message.calls.length ? own : undefined;
     calls = message.calls.map(({ id, name, input }, n) => ({
       id: chooseId(native && ownIds[n], dialect.idFrom?.(id) ?? id),
-      name: name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed',
+      name: legalName(name),
       input,
     }));
     return { role: 'assistant', text: isBlank(message.text) ? '' : message.text, calls, native };
   });
+}
+
+/** A call's name in a form that every API accepts. The model may have made the name up. */
+export function legalName(name: string): string {
+  return name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed';
 }
 
 /** The arguments as the model wrote them if they are a JSON object, and otherwise as the engine read them. */

@@ -1,4 +1,4 @@
-import { check, type Schema } from '../../agents/schema.ts';
+import { check, customSchema, type Schema } from '../../agents/schema.ts';
 import type { FrontMatter } from './settings.ts';
 
 /**
@@ -27,5 +27,5 @@ export function inputOf(declared: FrontMatter['parameters'] = {}, variables: str
         : await check(schema, isText ? { [names[0]!]: input } : input);
     return checked.problem === undefined ? { value: checked.value } : { issues: [{ message: checked.problem }] };
   }
-  return { '~standard': { validate, jsonSchema: { input: () => schema } } };
+  return customSchema(() => schema, validate);
 }

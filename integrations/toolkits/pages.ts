@@ -1,5 +1,6 @@
 import { checkOptions } from '../../agents/errors.ts';
 import type { Tool, Toolkit } from '../../agents/tool.ts';
+import { anyOf } from '../../util/abort.ts';
 import { type Duration, milliseconds } from '../../util/duration.ts';
 import { fields, text } from '../../util/json-schema.ts';
 import { isMocked, MOCKED } from './mocks.ts';
@@ -36,7 +37,7 @@ export function pageReader(options: PageReaderOptions = {}): PageReader {
   async function read(url: string, call?: CallOptions): Promise<Page> {
     if (isMocked()) return { ...MOCKED, url, title: 'Mocked page', text: 'The page was not fetched.' };
     const { fetchPage } = await import('./fetch-page.ts');
-    const signal = AbortSignal.any([AbortSignal.timeout(timeout), ...(call?.signal ? [call.signal] : [])]);
+    const signal = anyOf(AbortSignal.timeout(timeout), call?.signal);
     return fetchPage(url, { allow, maxBytes: options.maxBytes ?? 5_000_000, signal });
   }
   const readPage: Tool<{ url: string }> = {

@@ -1,6 +1,7 @@
 // HTTP helpers for the built-in toolkits. They tell a request that surely failed from one that may have had an effect.
 import { OutcomeUnknown } from '../../agents/tool.ts';
 import { preview } from '../../core/ref.ts';
+import { anyOf } from '../../util/abort.ts';
 import { messageOf, wasNeverSent } from '../../util/errors.ts';
 import { proxiedFetch } from '../../util/proxy.ts';
 
@@ -39,7 +40,7 @@ type Init = RequestInit & {
 /** Makes one request, without retries. Throws unless the response has a success status. */
 export async function request(service: string, url: URL, { hasEffect, secret, ...init }: Init) {
   const UncertainError = hasEffect ? OutcomeUnknown : Error;
-  const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(init.signal ? [init.signal] : [])]);
+  const signal = anyOf(AbortSignal.timeout(TIMEOUT_MS), init.signal);
   // Following a redirect can turn a POST into a GET, which would succeed without making the change.
   const prepared = new Request(url, { ...init, signal, redirect: hasEffect ? 'manual' : 'follow' });
   const exchange = async () => {

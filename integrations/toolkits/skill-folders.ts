@@ -19,7 +19,6 @@ const MAX_LISTED_FILES = 200;
 
 const isSkillFile = (name: string) => name.toLowerCase() === 'skill.md';
 const isTrue = (value: unknown) => typeof value === 'string' && /^(true|yes|on)$/i.test(value);
-/** A hidden file may hold secrets, as `.env` does. */
 
 /** The skills under some folders. Each use sees the files as they are now, and parses only those that have changed. */
 export class SkillFolders {
@@ -118,7 +117,10 @@ async function filesIn(folder: string): Promise<string[]> {
   return (await Promise.all(found)).flat().sort();
 }
 
-/** Links are resolved first, so none leads out of the skill. One error serves all cases, and tells nothing of the outside. */
+/**
+ * Refuses a link that leads out of the skill, and a hidden file, which may hold secrets as `.env` does. All cases get the
+ * same error, so that it reveals nothing about other files.
+ */
 async function readInside({ name, folder }: Skill, file: string): Promise<string | Blob> {
   const base = await realpath(folder);
   const path = await realpath(resolve(base, file.replaceAll('\\', '/'))).catch(() => base);

@@ -1,6 +1,6 @@
 // Works out where a posted message belongs in its session. The client's history only says which of the session's runs
 // are still on the screen. Its text is never shown to the model, because a client could forge it.
-import type { RunSummary } from '../../client/backend.ts';
+import type { RunSummary } from '../../client/summaries.ts';
 import { shortHash } from '../ids.ts';
 
 /** How many runs are read at a time. */

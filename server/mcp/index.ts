@@ -9,7 +9,7 @@ import {
   Server,
 } from '@modelcontextprotocol/server';
 import { z } from 'zod';
-import { hasCode, QuotaError } from '../../agents/errors.ts';
+import { ignoring, QuotaError } from '../../agents/errors.ts';
 import { isObject, type Json } from '../../util/json.ts';
 import type { Context } from '../route.ts';
 import type { View } from '../tenant.ts';
@@ -57,10 +57,7 @@ async function runIdOf({ request, caller, user, idFor }: McpContext, requestId: 
 
 async function cancelRequest(context: McpContext, requestId: string | number): Promise<void> {
   const id = await runIdOf(context, requestId);
-  if (id === undefined) return;
-  await context.backend.cancel(id).catch((error: unknown) => {
-    if (!hasCode(error, 'not_found')) throw error;
-  });
+  if (id !== undefined) await context.backend.cancel(id).catch(ignoring('not_found'));
 }
 
 function serverFor(context: McpContext, era: 'legacy' | 'modern', onStart: OnStart): Server {

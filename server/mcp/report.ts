@@ -2,8 +2,8 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { check } from '../../agents/schema.ts';
-import type { RunSummary } from '../../client/backend.ts';
 import { Run } from '../../client/run.ts';
+import type { RunSummary } from '../../client/summaries.ts';
 import { describeProgress } from '../../core/flow-text.ts';
 import { OPEN } from '../../core/run.ts';
 import type { JsonObject } from '../../util/json.ts';

@@ -3,7 +3,7 @@ import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { PerdureError } from '../../agents/errors.ts';
 import { wireName } from '../../agents/tool.ts';
-import type { AgentSummary } from '../../client/backend.ts';
+import type { AgentSummary } from '../../client/summaries.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { parse } from '../route.ts';
 import { input, json } from '../schemas.ts';

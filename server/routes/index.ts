@@ -13,8 +13,7 @@ import { sessionRoutes } from './sessions.ts';
 import { statsRoutes } from './stats.ts';
 import { userRoutes } from './users.ts';
 
-const restricted = z.boolean().optional().describe('Reached only through an agent that needs approval. For operators.');
-const agents = z.array(agent.extend({ restricted }).meta({ id: 'Agent' }));
+const agents = z.array(agent);
 
 /** Every route that needs a key. */
 export const ROUTES: Route[] = [

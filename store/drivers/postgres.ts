@@ -3,9 +3,10 @@ import { Kysely, PostgresDialect, type PostgresPoolClient } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Client, ClientBase, ClientConfig, Pool } from 'pg';
 import { PerdureError } from '../../agents/errors.ts';
-import { messageOf } from '../../util/errors.ts';
-import type { Database, LiveTables, Tables } from '../database.ts';
 import { importOptional } from '../../agents/optional.ts';
+import { messageOf } from '../../util/errors.ts';
+import type { Database } from '../database.ts';
+import type { LiveTables, Tables } from '../tables.ts';
 
 const CONNECTIONS = 10;
 const CONNECT_MS = 10_000;

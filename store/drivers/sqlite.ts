@@ -1,9 +1,10 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { DatabaseSync, type SQLInputValue } from 'node:sqlite';
-import { Kysely, sql, type SqliteStatement, SqliteDialect } from 'kysely';
+import { Kysely, sql, SqliteDialect, type SqliteStatement } from 'kysely';
 import { LRUCache } from 'lru-cache';
-import type { Database, Db, LiveTables, Tables } from '../database.ts';
+import type { Database, Db } from '../database.ts';
+import type { LiveTables, Tables } from '../tables.ts';
 import { scrubbing } from './sqlite-scrubbing.ts';
 
 /** How often a process with live readers looks for other processes' writes. */

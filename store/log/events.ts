@@ -4,7 +4,8 @@ import { PerdureError } from '../../agents/errors.ts';
 import { FORMAT, type RunEvent, type StampedEvent } from '../../core/events.ts';
 import { upgradeEvent } from '../../core/upgrade.ts';
 import { digest } from '../../util/hash.ts';
-import type { Db, RunRow, Sql, Tables } from '../database.ts';
+import type { Db, RunRow, Sql } from '../database.ts';
+import type { Tables } from '../tables.ts';
 
 export type EventRow = Tables['events'];
 /** An event with its id, and the id of the event before it. */

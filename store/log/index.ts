@@ -186,7 +186,7 @@ export class Log {
     );
   }
 
-  /** Puts their large values into the events, a page at a time. */
+  /** Replaces the references in the events with their values, a page at a time. */
   async *pages<Event extends object>(scope: string, events: Iterable<Event>): AsyncGenerator<Event[]> {
     let page: Event[] = [];
     let bytes = 0;

@@ -1,4 +1,4 @@
-import { RUN_SCOPE, type Sql } from '../database.ts';
+import { runOf, type Sql } from '../database.ts';
 
 /**
  * A cache of views of the log, which spares a worker from reading all events. A lost snapshot can be computed again.
@@ -19,9 +19,11 @@ export class Snapshots {
     const data = this.#sql.codec.encode(view);
     await this.#sql.write(async (tx) => {
       // A step that was under way when its session was deleted must not bring the conversation back.
-      const owner = scope.startsWith(RUN_SCOPE)
-        ? tx.selectFrom('runs').select('id').where('id', '=', scope.slice(RUN_SCOPE.length))
-        : tx.selectFrom('sessions').select('id').where('scope', '=', scope);
+      const run = runOf(scope);
+      const owner =
+        run !== undefined
+          ? tx.selectFrom('runs').select('id').where('id', '=', run)
+          : tx.selectFrom('sessions').select('id').where('scope', '=', scope);
       if (!(await owner.executeTakeFirst())) return;
       const insert = tx.insertInto('snapshots').values({ key, scope, data });
       await insert.onConflict((same) => same.column('key').doUpdateSet({ data })).execute();

@@ -46,7 +46,7 @@ export async function migrate(database: Database, migrations = MIGRATIONS): Prom
 /** Postgres's code for a transaction that it has ended to break a deadlock. */
 const DEADLOCK = '40P01';
 
-/** Changing a table locks all of it, which can deadlock with the older release's workers. Then this starts again. */
+/** Changing a table locks all of it, which can deadlock with the older release's workers. The migration then starts again. */
 function applyMigrations(database: Database, migrations: Migration[], tries = 10): Promise<string> {
   const applied = database.write(async (tx) => {
     if (database.kind === 'postgres') await LOCK_STORE.execute(tx);

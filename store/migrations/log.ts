@@ -1,5 +1,6 @@
 import type { Kysely } from 'kysely';
-import type { Database, Db, LiveTables } from '../database.ts';
+import type { Database, Db } from '../database.ts';
+import type { LiveTables } from '../tables.ts';
 import { script } from './script.ts';
 
 const DELTAS = 'root text not null, source text not null, created_at bigint not null, data text not null';

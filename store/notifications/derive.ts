@@ -1,6 +1,7 @@
 // Which notifications a run's events give rise to.
 import type { NotificationData, NotificationType } from '../../agents/notifications.ts';
 import { isEnding, type Pending } from '../../core/events.ts';
+import { ENDINGS } from '../../core/evolve.ts';
 import type { State } from '../../core/state.ts';
 import { type Change, endOf, requestKey, waitsIn } from '../requests.ts';
 
@@ -38,14 +39,12 @@ function requestsIn({ event, before }: Change, after: State): Found[] {
   ];
 }
 
-const STATES = { run_failed: 'failed', run_cancelled: 'cancelled', run_terminated: 'terminated' } as const;
-
 function outcomesIn({ event, before }: Change): Found[] {
   if (isEnding(event)) {
     const end =
       event.type === 'run_completed'
         ? { state: 'completed' as const, output: event.output }
-        : { state: STATES[event.type], failure: { code: event.code, message: event.message } };
+        : { state: ENDINGS[event.type], failure: { code: event.code, message: event.message } };
     const data: NotificationData['run_ended'] = { ...end, steps: event.steps, usage: event.usage };
     return [{ type: 'run_ended', data }];
   }

@@ -4,8 +4,9 @@ import { sql } from 'kysely';
 import type { NotificationType } from '../../agents/notifications.ts';
 import type { State } from '../../core/state.ts';
 import { digest } from '../../util/hash.ts';
-import { chunks, type Db, insertNew, type RunRow, type Sql, type Tables } from '../database.ts';
+import { chunks, type Db, insertNew, type RunRow, type Sql } from '../database.ts';
 import type { Change } from '../requests.ts';
+import type { Tables } from '../tables.ts';
 import { notificationsOf } from './derive.ts';
 import { subscribed, type Subscription, subscriptionIn } from './subscription.ts';
 

@@ -32,7 +32,7 @@ export async function readStats(
       workingIn(sql, period, scope, usageNow),
     ]);
     groups.push([...counted, ...working]);
-    // SQLite blocks the thread, which a worker may share, so other work gets a turn after each period.
+    // SQLite blocks the thread, which a worker may share, so other work is let in after each period.
     await setImmediate();
   }
   const all = groups.flat();
@@ -76,7 +76,7 @@ async function workingIn({ db }: Sql, period: Period, scope: Scope, usageNow: Us
   );
 }
 
-/** Leaves what working runs have spent to `workingIn`. */
+/** The period's figures, without the cost and tokens of running runs. `workingIn` gives those. */
 async function groupsIn(sql: Sql, period: Period, scope: Scope): Promise<Group[]> {
   const within = (time: string) => isWithin(time, period, scope);
   const results = await Promise.all([

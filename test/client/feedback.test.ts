@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { rekeyStore } from '../../store/encryption/keys.ts';
 import { Keyring } from '../../store/encryption/keyring.ts';
+import { rekeyStore } from '../../store/encryption/rekey.ts';
 import { feedbackOf } from '../../store/feedback.ts';
 import { openStore } from '../../store/index.ts';
 import { rawStore } from '../support/cli.ts';

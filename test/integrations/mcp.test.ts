@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { mcp } from 'perdure/toolkits';
-import { mcpToolName } from '../../integrations/toolkits/mcp.ts';
+import { mcpToolName } from '../../integrations/toolkits/mcp/toolkit.ts';
 import { afterTest, eventsOf, pendingOf, pluck, tempFolder, until } from '../support/engine.ts';
 import { withEnv } from '../support/models/harness.ts';
 import { freePort } from '../support/resources.ts';

@@ -5,7 +5,7 @@ import { Client, Connection } from '@temporalio/client';
 import { defineAgent } from '../../agents/agent.ts';
 import { tool } from '../../agents/define-tool.ts';
 import { wireName } from '../../agents/tool.ts';
-import { mcp } from '../../integrations/toolkits/mcp.ts';
+import { mcp } from '../../integrations/toolkits/mcp/toolkit.ts';
 import { scriptedModel } from '../../testing/scripted.ts';
 import { launch, perdure, projectFolder, ROOT } from '../support/cli.ts';
 import { afterTest, eventsOf, pendingOf, pluck, project, unique, until, workerProcess } from '../support/engine.ts';

@@ -14,7 +14,6 @@ export type { Protocol, ServerRequest };
 export type Reply = string | FullReply;
 /** A list is indexed by the number of assistant turns in the request. Past its end, the last reply repeats. */
 export type Script = Reply[] | ((request: ServerRequest) => Reply | Promise<Reply>);
-export type ModelServer = Awaited<ReturnType<typeof modelServer>>;
 
 export const PROTOCOLS = ['openai', 'anthropic', 'compatible'] as const;
 const PATHS = { '/v1/responses': 'openai', '/v1/messages': 'anthropic', '/v1/chat/completions': 'compatible' };

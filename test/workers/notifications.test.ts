@@ -7,7 +7,7 @@ import { Webhook } from 'standardwebhooks';
 import { NOTIFICATION_TYPES } from '../../agents/notifications.ts';
 import { prune } from '../../engine/prune.ts';
 import { chunks } from '../../store/database.ts';
-import { rekeyStore } from '../../store/encryption/keys.ts';
+import { rekeyStore } from '../../store/encryption/rekey.ts';
 import { perdure, projectFolder, rawStore } from '../support/cli.ts';
 import { newKey, pendingOf, pluck, project, unique, until, worker } from '../support/engine.ts';
 import { postgresUrl, STORES } from '../support/postgres.ts';

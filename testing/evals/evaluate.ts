@@ -151,7 +151,7 @@ async function prepare(
 ) {
   const { name, threshold, repeat, scorers = {} } = defined;
   const least = (scorer: string) => (typeof threshold === 'number' ? threshold : (threshold?.[scorer] ?? 1));
-  const [model] = tested.flow ? [] : modelsOf(tested).map(modelName);
+  const [model] = modelsOf(tested).map(modelName);
   const wanted = {
     id,
     name: name ?? tested.id,

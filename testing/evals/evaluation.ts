@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { checkOptions } from '../../agents/errors.ts';
 import type { ToolContext } from '../../agents/tool.ts';
-import { optionsSchema, text, validate, wholeNumber } from '../../agents/validate.ts';
+import { aFunction, optionsSchema, text, validate, wholeNumber } from '../../agents/validate.ts';
 import type { EvalCase } from '../../core/evals/types.ts';
 import { UPDATE_TOOL } from '../../integrations/toolkits/user-memory.ts';
 import type { RunFilter } from '../../store/runs.ts';
@@ -52,11 +52,7 @@ export interface Evaluation<Output = unknown, Input = unknown, Expected = unknow
 export const MAX_TRIES = 20_000;
 
 const share = z.number('must be a number from 0 to 1').min(0).max(1);
-const functions = z.record(
-  z.string(),
-  z.custom((value) => typeof value === 'function', 'must be a function'),
-  'must be an object of functions',
-);
+const functions = z.record(z.string(), aFunction, 'must be an object of functions');
 const OPTIONS = optionsSchema(
   {
     name: text.regex(/^[^\p{Cc}]{1,100}$/u, 'must be 1 to 100 characters, on one line'),

@@ -1,5 +1,5 @@
 // The agent under test: finding it, trying it on another model, and checking the names of its tools.
-import { type AgentDefinition, everyModelOf, familyOf, idOf } from '../../agents/agent.ts';
+import { type AgentDefinition, delegatesOf, everyModelOf, familyOf, idOf } from '../../agents/agent.ts';
 import type { Config } from '../../agents/config.ts';
 import { PerdureError, withCode } from '../../agents/errors.ts';
 import { checkModel, type ModelChoice, modelName, toModel } from '../../agents/model.ts';
@@ -45,7 +45,7 @@ export async function checkToolNames(engine: Engine, agent: AgentDefinition, opt
     if (member.flow || member.tools?.some(isPlaceholder)) return;
     for (const [name, tool] of await toolsOf(engine, member, { scope: '' } as RunRow))
       tools.set(name, { runs: tools.get(name)?.runs || tool.run !== undefined || targetOf(tool) !== undefined });
-    for (const id of [...(member.agents ?? []), ...(member.handoffs ?? [])].map(idOf)) {
+    for (const id of delegatesOf(member).map(idOf)) {
       const other = family.get(id) ?? (await engine.catalog.find(id));
       if (other) family.set(id, other);
     }

@@ -176,7 +176,7 @@ function changesFrom(recorded: Recorded, calls: EvalCall[], output: Json | undef
 
 /** The agent's model with its fallbacks, without the settings that are about its own tools. */
 function ownModels(agent: AgentDefinition) {
-  const models = agent.flow ? [] : modelsOf(agent);
+  const models = modelsOf(agent);
   return models.length > 0
     ? models.map((model) => ({ ...model, hostedTools: undefined, toolChoice: undefined }))
     : undefined;

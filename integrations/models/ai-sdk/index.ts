@@ -9,6 +9,7 @@ import { failureOf, redacted } from './errors.ts';
 import { promptOf, withToolsAsText } from './prompt.ts';
 import { readStream } from './reply.ts';
 import { watchingCredentials } from './sent.ts';
+import { isFromOpenaiPackage } from './vendor.ts';
 
 const NO_EFFORT = 'effort was left out, since it needs a provider package for AI SDK 7. Use providerOptions';
 /** Google's package warns of each call without a signature, which is normal after a compaction, a fork or a fallback. */
@@ -26,7 +27,7 @@ export const callAiSdk: ProviderAdapter = async (model, given, stream) => {
     const lacksEffort = model.effort && model.languageModel?.specificationVersion !== 'v4';
     const warnings = [...(reply.warnings ?? []), ...(lacksEffort ? [NO_EFFORT] : [])];
     // OpenAI's package does not send hosted results back, so later requests need the reply as text, which has them.
-    const losesResults = reply.hostedCalls && ['openai', 'azure'].includes(vendorOf(model));
+    const losesResults = reply.hostedCalls && isFromOpenaiPackage(model);
     return {
       ...reply,
       // Providers bind reasoning to the request, and later requests will have the tools again.
@@ -69,8 +70,8 @@ function optionsOf(model: ResolvedModel, request: ModelRequest): LanguageModelV4
 /** The model's own options, over the defaults that the packages for OpenAI's APIs need. */
 function providerOptionsOf(model: ResolvedModel, { cacheKey }: ModelRequest, isStrict?: boolean) {
   const own = (model.providerOptions ?? {}) as SharedV4ProviderOptions;
+  if (!isFromOpenaiPackage(model)) return own;
   const vendor = vendorOf(model);
-  if (vendor !== 'openai' && vendor !== 'azure') return own;
   const options = {
     // By default the packages ask for strict mode, which refuses a schema with an optional property.
     strictJsonSchema: isStrict,

@@ -5,7 +5,15 @@ import type { Model } from '../../../agents/model.ts';
 import { asPlainText } from '../../../core/conversation/edits.ts';
 import type { FileData, ToolResult } from '../../../core/messages.ts';
 import { isObject } from '../../../util/json.ts';
-import { type Dialect, isBlank, NO_REPLY, type PreparedReply, prepareMessages, resultText } from '../transcript.ts';
+import {
+  type Dialect,
+  isBlank,
+  legalName,
+  NO_REPLY,
+  type PreparedReply,
+  prepareMessages,
+  resultText,
+} from '../transcript.ts';
 
 /** A part of an assistant message. A reply's native form is a list of these, with signatures in `providerOptions`. */
 export type Part = Extract<SDK.LanguageModelV4Message, { role: 'assistant' }>['content'][number];
@@ -46,12 +54,7 @@ function partOf({ languageModel }: Model, { mediaType, data, name }: FileData): 
 
 function resultPartOf(result: ToolResult): SDK.LanguageModelV4ToolResultPart {
   const output = { type: result.isError ? 'error-text' : 'text', value: resultText(result) } as const;
-  return {
-    type: 'tool-result',
-    toolCallId: result.id,
-    toolName: result.name.replace(/[^\w-]/g, '_').slice(0, 64) || 'unnamed',
-    output,
-  };
+  return { type: 'tool-result', toolCallId: result.id, toolName: legalName(result.name), output };
 }
 
 /** The reply's original parts if they were kept, and otherwise its text and calls. */

@@ -1,10 +1,11 @@
 // The hosted tools of an AI SDK model: how they are offered, and what a reply says that they did.
 import type * as SDK from '@ai-sdk/provider';
 import type { ModelRequest } from '../../../agents/adapter.ts';
-import { type Model, vendorOf } from '../../../agents/model.ts';
+import type { Model } from '../../../agents/model.ts';
 import type { HostedCall, Source } from '../../../core/events.ts';
 import { isObject } from '../../../util/json.ts';
 import type { Part } from '../ai-sdk/prompt.ts';
+import { isFromOpenaiPackage } from '../ai-sdk/vendor.ts';
 import { earlierParts, type HostedUse, namedTools, openaiFees, readable, sourcesOf } from './use.ts';
 
 export function offerOf(model: Model, request: ModelRequest): SDK.LanguageModelV4ProviderTool[] {
@@ -41,7 +42,7 @@ export function hostedUseOf(
 
   const searches = queries.length + hostedCalls.filter(({ name, isError }) => name === 'web_search' && !isError).length;
   const containers = containersOf(parts).size;
-  const hostedCost = ['openai', 'azure'].includes(vendorOf(model)) ? openaiFees(model, hostedCalls, containers) : 0;
+  const hostedCost = isFromOpenaiPackage(model) ? openaiFees(model, hostedCalls, containers) : 0;
   return { ...sourcesOf(sources, []), hostedCalls, searches, hostedCost };
 }
 

@@ -39,6 +39,3 @@ export async function authenticate(
 export const AccessContext = createContext<Access | undefined>(undefined);
 
 export const useAccess = () => useContext(AccessContext)!;
-
-/** Only the API key, and an admin outside any tenant, work with evals. */
-export const isOperator = ({ admin, tenant }: Caller) => admin && tenant === undefined;

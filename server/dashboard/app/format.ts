@@ -1,4 +1,4 @@
-import type { RunSummary } from '../../../client/backend.ts';
+import type { RunSummary } from '../../../client/summaries.ts';
 import { isRef, preview } from '../../../core/ref.ts';
 import { OPEN } from '../../../core/run.ts';
 import { isObject, type Json } from '../../../util/json.ts';

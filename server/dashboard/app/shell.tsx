@@ -1,7 +1,8 @@
 // The frame around every page: the sidebar with navigation, theme switch and sign-out.
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { isOperator, useAccess } from './access.ts';
+import { isOperator } from '../../../client/remote/wire.ts';
+import { useAccess } from './access.ts';
 import { useQuery } from './hooks.ts';
 import { savedKey } from './key.ts';
 import { link } from './route.ts';

@@ -1,8 +1,9 @@
 // The buttons that save a run as a case for evals, and that say what its answer should have been.
 import { useState } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/backend.ts';
+import { isOperator } from '../../../../client/remote/wire.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { isObject, type Json, parseJson } from '../../../../util/json.ts';
-import { isOperator, useAccess } from '../access.ts';
+import { useAccess } from '../access.ts';
 import { titleOf } from '../format.ts';
 import { useAction, useDraft } from '../hooks.ts';
 import { Dialog } from '../ui/dialog.tsx';

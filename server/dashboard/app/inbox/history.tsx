@@ -1,6 +1,6 @@
 // What a person has decided, newest first.
-import type { RequestSummary } from '../../../../client/backend.ts';
 import { Run } from '../../../../client/run.ts';
+import type { RequestSummary } from '../../../../client/summaries.ts';
 import type { Json } from '../../../../util/json.ts';
 import { useAccess } from '../access.ts';
 import { link } from '../route.ts';
@@ -8,8 +8,8 @@ import { Revealed } from '../ui/hidden.tsx';
 import { Await, Empty } from '../ui/page.tsx';
 import { Value } from '../ui/value.tsx';
 import { keyOf } from './decide.ts';
-import { ResolutionLine, resolutionOf } from './resolution.tsx';
 import { useMore } from './more.tsx';
+import { ResolutionLine, resolutionOf } from './resolution.tsx';
 
 export function History() {
   const { client, sender } = useAccess();

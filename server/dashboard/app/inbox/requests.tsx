@@ -1,13 +1,13 @@
 // The list of requests that runs wait on. The inbox, run and session pages all use it.
 import type { ComponentChildren } from 'preact';
 import { useRef } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/backend.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { useAccess } from '../access.ts';
 import { useQuery } from '../hooks.ts';
 import { useKept } from '../stable-layout.ts';
 import { keyOf } from './decide.ts';
-import { type Resolution, resolutionOf } from './resolution.tsx';
 import { Request } from './request.tsx';
+import { type Resolution, resolutionOf } from './resolution.tsx';
 
 /** `origin` says where a request comes from, on a page that is not about its run. */
 type Props = { runs: RunSummary[]; origin?: (run: RunSummary) => ComponentChildren };

@@ -1,5 +1,5 @@
 // Describes how a request was resolved: approved, rejected, expired and so on.
-import type { RequestSummary } from '../../../../client/backend.ts';
+import type { RequestSummary } from '../../../../client/summaries.ts';
 import { isObject, type Json } from '../../../../util/json.ts';
 import { gistOf } from '../format.ts';
 import { revealedText } from '../ui/hidden.tsx';

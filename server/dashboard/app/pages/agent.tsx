@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
-import type { AgentSummary, StartOptions } from '../../../../client/backend.ts';
+import type { StartOptions } from '../../../../client/backend.ts';
+import type { AgentSummary } from '../../../../client/summaries.ts';
 import { randomId } from '../../../../util/random.ts';
 import { useAccess } from '../access.ts';
 import { useDraft, useQuery } from '../hooks.ts';

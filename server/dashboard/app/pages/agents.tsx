@@ -1,4 +1,4 @@
-import type { AgentSummary } from '../../../../client/backend.ts';
+import type { AgentSummary } from '../../../../client/summaries.ts';
 import { useAccess } from '../access.ts';
 import { plural } from '../format.ts';
 import { useQuery } from '../hooks.ts';

@@ -12,6 +12,7 @@ import { count, dollars, plural } from '../format.ts';
 import { describeMoment } from '../overview/time.ts';
 import { go, link, linkBackTo, type Query, useScrollMemory } from '../route.ts';
 import { Confirm } from '../ui/dialog.tsx';
+import { FactList } from '../ui/facts.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { notify } from '../ui/notices.tsx';
 import { Await, Empty, Page, Warning } from '../ui/page.tsx';
@@ -150,7 +151,5 @@ function Facts({ agent, model, cases, repeat, failures, cost, createdAt, simulat
     Changes: changes && `${count(changes.calls)} made other calls, ${count(changes.output)} gave another answer`,
     Simulated: tools.join(', '),
   };
-  return (
-    <dl class="facts">{Object.entries(facts).map(([name, fact]) => fact && [<dt>{name}</dt>, <dd>{fact}</dd>])}</dl>
-  );
+  return <FactList facts={facts} />;
 }

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/backend.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { useAccess } from '../access.ts';
 import { titleOf } from '../format.ts';
 import { History } from '../inbox/history.tsx';

@@ -1,7 +1,7 @@
 import { useMemo, useState } from 'preact/hooks';
 import { hasCode } from '../../../../agents/errors.ts';
-import type { RunSummary } from '../../../../client/backend.ts';
 import { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { useAccess } from '../access.ts';
 import { isOpen, titleOf } from '../format.ts';
 import { useQuery } from '../hooks.ts';

@@ -1,4 +1,4 @@
-import type { RunSummary } from '../../../../client/backend.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import type { FeedbackKind } from '../../../../core/feedback.ts';
 import { describeProgress } from '../../../../core/flow-text.ts';
 import { RUN_STATES, type RunState } from '../../../../core/run.ts';

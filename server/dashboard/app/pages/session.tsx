@@ -1,8 +1,9 @@
 // A session as a chat: each message starts a run, and each run shows as its conversation.
 import { Fragment } from 'preact';
 import { useEffect, useMemo } from 'preact/hooks';
-import type { RunSummary, StartOptions } from '../../../../client/backend.ts';
+import type { StartOptions } from '../../../../client/backend.ts';
 import { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { useAccess } from '../access.ts';
 import { isOpen, titleOf } from '../format.ts';
 import { useAction, useQuery } from '../hooks.ts';
@@ -13,10 +14,10 @@ import { DeleteButton } from '../run/delete.tsx';
 import { Stopping } from '../run/event.tsx';
 import { FailureNotice } from '../run/failure.tsx';
 import { Rating } from '../run/feedback.tsx';
+import { DivergedNotice } from '../run/flow.tsx';
 import { useLog } from '../run/log.ts';
 import { FirstMessage } from '../run/message.tsx';
 import { follow, followSent, useScroll } from '../run/scroll.ts';
-import { DivergedNotice } from '../run/flow.tsx';
 import { StartForm } from '../run/start.tsx';
 import { Confirm } from '../ui/dialog.tsx';
 import { Icon } from '../ui/icon.tsx';

@@ -1,4 +1,4 @@
-import type { SessionSummary } from '../../../../client/backend.ts';
+import type { SessionSummary } from '../../../../client/summaries.ts';
 import { useAccess } from '../access.ts';
 import { count, titleOf } from '../format.ts';
 import { useQuery } from '../hooks.ts';

@@ -4,18 +4,20 @@ import { parseJson } from '../../../../util/json.ts';
 import { useAccess } from '../access.ts';
 import { plural } from '../format.ts';
 import { useQuery } from '../hooks.ts';
+import { Fold } from '../ui/fold.tsx';
 import { useRunView } from './view.ts';
 
 const MEMORIES = /(?<=Your memories of this user:) (\[.*\])\n?/;
 
-/** The first release logged `text`. */
+/** Release 0.1.0 logged `text` in place of `version`. */
 type Mention = { id: string; version?: number; text?: string };
 
 export function Context({ text }: { text: string }) {
-  return text.split(MEMORIES).map((part, index) => {
+  const parts = text.split(MEMORIES).map((part, index) => {
     const mentions = index % 2 === 1 && parseJson(part);
     return Array.isArray(mentions) ? <Memories mentions={mentions as Mention[]} /> : <p class="verbatim">{part}</p>;
   });
+  return <Fold summary="Context given to the model">{parts}</Fold>;
 }
 
 function Memories({ mentions }: { mentions: Mention[] }) {

@@ -1,11 +1,12 @@
 // The panel beside a run's conversation.
 import type { ComponentChildren } from 'preact';
-import type { RunSummary } from '../../../../client/backend.ts';
 import type { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import type { RunEvent, Source } from '../../../../core/events.ts';
 import type { Json } from '../../../../util/json.ts';
 import { count, dollars, duration, isOpen } from '../format.ts';
 import { link } from '../route.ts';
+import { FactList } from '../ui/facts.tsx';
 import { Fold } from '../ui/fold.tsx';
 import { ExternalLink, Time } from '../ui/labels.tsx';
 import { Value } from '../ui/value.tsx';
@@ -99,9 +100,7 @@ function Facts(summary: RunSummary) {
     Cost: usage.cost === null ? 'unknown: a model has no price' : dollars(usage.cost),
     Id: <code class="id">{id}</code>,
   };
-  return (
-    <dl class="facts">{Object.entries(facts).map(([name, fact]) => fact && [<dt>{name}</dt>, <dd>{fact}</dd>])}</dl>
-  );
+  return <FactList facts={facts} />;
 }
 
 function memoryOf(events: RunEvent[]) {

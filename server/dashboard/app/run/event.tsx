@@ -23,11 +23,7 @@ export function EventLine({ event, abandoned }: { event: RunEvent; abandoned?: b
     case 'turn_started':
       return (
         <>
-          {event.context && (
-            <Fold summary="Context given to the model">
-              <Context text={event.context} />
-            </Fold>
-          )}
+          {event.context && <Context text={event.context} />}
           <RunMessage content={event.content} files={event.files} by={starterOf(event, events)} />
         </>
       );
@@ -41,11 +37,7 @@ export function EventLine({ event, abandoned }: { event: RunEvent; abandoned?: b
           <Note icon="agents">
             {event.from} handed the conversation to <a href={link('agents', event.to)}>{event.to}</a>.
           </Note>
-          {event.context && (
-            <Fold summary="Context given to the model">
-              <Context text={event.context} />
-            </Fold>
-          )}
+          {event.context && <Context text={event.context} />}
         </>
       );
     case 'call_changed':

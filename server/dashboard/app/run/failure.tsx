@@ -1,8 +1,8 @@
 // Why a run failed, and how to go on from there.
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/backend.ts';
 import type { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import type { Failure } from '../../../../core/events.ts';
 import type { LimitOptions } from '../../../../core/limits.ts';
 import { useAccess } from '../access.ts';

@@ -1,7 +1,7 @@
 // The thumbs under a run that has ended, with a comment, and what other people said of the run.
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/backend.ts';
 import type { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { type Feedback, MAX_COMMENT, POSITIVE_FROM } from '../../../../core/feedback.ts';
 import { useAccess } from '../access.ts';
 import { SaveCase } from '../evals/save-case.tsx';

@@ -1,4 +1,4 @@
-// The parts of a run's page that only a flow has: its maps, its input and output, and word that its code has changed.
+// The parts of a run's page that only a flow has: its maps, its input and output, and the notice that its code has changed.
 import type { ComponentChildren } from 'preact';
 import type { Progress } from '../../../../core/events.ts';
 import type { Json } from '../../../../util/json.ts';

@@ -2,8 +2,8 @@
 import type { ComponentType } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { hasCode } from '../../../../agents/errors.ts';
-import type { RunSummary } from '../../../../client/backend.ts';
 import { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { isAfterStep, reachesStep } from '../../../../core/events.ts';
 import { useAccess } from '../access.ts';
 import { useDraft, useQuery } from '../hooks.ts';

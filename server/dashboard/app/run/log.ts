@@ -1,11 +1,11 @@
 // Loads a slice of a run's log. It follows the live end by default, and moves to other parts on request.
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/backend.ts';
 import type { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import { isEnding } from '../../../../core/events.ts';
 import { useVisible } from '../hooks.ts';
 import { follow, isFollowing, markPlace, showStep } from './scroll.ts';
-import { LogSlice, EVENTS_PER_PAGE } from './slice.ts';
+import { EVENTS_PER_PAGE, LogSlice } from './slice.ts';
 
 const PAINT_MS = 40;
 

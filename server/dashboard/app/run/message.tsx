@@ -1,6 +1,6 @@
 // Shows the messages that people sent to a run, and whether the model has seen each one.
-import type { RunSummary } from '../../../../client/backend.ts';
 import type { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import type { Attachment, RunEvent } from '../../../../core/events.ts';
 import type { Json } from '../../../../util/json.ts';
 import { truncate } from '../../../../util/text.ts';
@@ -10,10 +10,10 @@ import { useDraft } from '../hooks.ts';
 import { Attachments } from '../ui/attachments.tsx';
 import { Composer } from '../ui/composer.tsx';
 import { Value } from '../ui/value.tsx';
-import { useRunView } from './view.ts';
 import type { Log } from './log.ts';
 import { followSent } from './scroll.ts';
 import type { Delivery, Message } from './thread.ts';
+import { useRunView } from './view.ts';
 
 /** The caption under a message that the model has not seen. */
 export const CAPTIONS: Partial<Record<Delivery, string>> = {

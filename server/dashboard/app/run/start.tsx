@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
-import type { AgentSummary, StartOptions } from '../../../../client/backend.ts';
+import type { StartOptions } from '../../../../client/backend.ts';
+import type { AgentSummary } from '../../../../client/summaries.ts';
 import { isObject, type JsonObject, parseJson } from '../../../../util/json.ts';
 import { useAccess } from '../access.ts';
 import { useAction, useDraft } from '../hooks.ts';

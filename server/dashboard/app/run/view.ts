@@ -1,8 +1,8 @@
 // The context through which every part of a conversation learns which run, and which of its events, are shown.
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import type { RunSummary } from '../../../../client/backend.ts';
 import type { Run } from '../../../../client/run.ts';
+import type { RunSummary } from '../../../../client/summaries.ts';
 import type { RunEvent } from '../../../../core/events.ts';
 import type { LogSlice } from './slice.ts';
 import type { Step } from './thread.ts';

@@ -1,7 +1,7 @@
 // Which connection an MCP toolkit uses: its own, or one from the worker's pool.
-import type { ToolsScope } from '../../agents/tools-function.ts';
-import type { McpConnection } from './mcp-connection.ts';
-import type { McpServer } from './mcp-transport.ts';
+import type { ToolsScope } from '../../../agents/tools-function.ts';
+import type { McpConnection } from './connection.ts';
+import type { McpServer } from './server.ts';
 
 type Link = {
   use<Result>(work: (connection: McpConnection) => Promise<Result>): Promise<Result>;
@@ -15,7 +15,7 @@ export function ownLink(label: string, server: McpServer): Link {
   let own: McpConnection | undefined;
   return {
     async use(work) {
-      const { McpConnection } = await import('./mcp-connection.ts');
+      const { McpConnection } = await import('./connection.ts');
       return work((own ??= new McpConnection(label, server)));
     },
     secrets: () => own?.secrets() ?? [],
@@ -33,7 +33,7 @@ export function pooledLink(label: string, server: McpServer, scope: ToolsScope):
   let last: McpConnection | undefined;
   return {
     async use(work) {
-      const { McpConnection } = await import('./mcp-connection.ts');
+      const { McpConnection } = await import('./connection.ts');
       return scope.pool.use(
         key,
         () => new McpConnection(label, { ...server }),

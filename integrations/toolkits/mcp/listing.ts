@@ -1,6 +1,6 @@
 // The MCP SDK refuses a server's whole list of tools if one tool has a malformed field, such as a schema with no `type`.
 import type { Transport } from '@modelcontextprotocol/client';
-import { isObject, type Json, type JsonObject } from '../../util/json.ts';
+import { isObject, type Json, type JsonObject } from '../../../util/json.ts';
 
 /** Call this once the client has connected. It mends each list of tools before the SDK reads it. */
 export function mendListings(transport: Transport): void {

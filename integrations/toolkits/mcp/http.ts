@@ -1,9 +1,9 @@
 // The HTTP transport to an MCP server. It adds credentials to each request, and lifts the time limits of `fetch`.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type FetchLike, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
-import { type Dispatcher, fetch, getGlobalDispatcher, type RequestInit } from '../../util/undici/index.ts';
-import { proxyDispatcher } from '../../util/proxy.ts';
-import type { McpCredentials } from './mcp-credentials.ts';
+import { type Dispatcher, fetch, getGlobalDispatcher, type RequestInit } from '../../../util/undici/index.ts';
+import { proxyDispatcher } from '../../../util/proxy.ts';
+import type { McpCredentials } from './credentials.ts';
 
 /** What the transport needs to know about a tool call, and what it tells the caller. */
 export type HttpCall = {

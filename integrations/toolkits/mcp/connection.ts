@@ -11,17 +11,18 @@ import {
   SdkHttpError,
   type Tool as Listed,
 } from '@modelcontextprotocol/client';
-import { OutcomeUnknown, type ToolContext } from '../../agents/tool.ts';
-import { orAbort } from '../../util/abort.ts';
-import { wasNeverSent } from '../../util/errors.ts';
-import type { JsonObject } from '../../util/json.ts';
-import { secretsFrom } from '../../util/seen-secrets.ts';
-import { CredentialsError, McpCredentials } from './mcp-credentials.ts';
-import { currentCall, type HttpCall, HttpTransport } from './mcp-http.ts';
-import { mendListings } from './mcp-listing.ts';
-import { valueOf } from './mcp-result.ts';
-import { type HttpServer, type McpServer, stdioTransport } from './mcp-transport.ts';
-import { reasonOf } from './request.ts';
+import { OutcomeUnknown, type ToolContext } from '../../../agents/tool.ts';
+import { orAbort } from '../../../util/abort.ts';
+import { wasNeverSent } from '../../../util/errors.ts';
+import type { JsonObject } from '../../../util/json.ts';
+import { secretsFrom } from '../../../util/seen-secrets.ts';
+import { CredentialsError, McpCredentials } from './credentials.ts';
+import { currentCall, type HttpCall, HttpTransport } from './http.ts';
+import { mendListings } from './listing.ts';
+import { valueOf } from './result.ts';
+import type { HttpServer, McpServer } from './server.ts';
+import { stdioTransport } from './stdio.ts';
+import { reasonOf } from '../request.ts';
 
 const PAUSES_MS = [200, 1000];
 /** Turns off the SDK's timeout. The tool's own `timeout` ends a call through the abort signal. */

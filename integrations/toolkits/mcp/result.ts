@@ -1,9 +1,9 @@
 // Turns the result of an MCP tool into what the model gets.
 import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult } from '@modelcontextprotocol/client';
-import { Stash } from '../../store/blobs.ts';
-import { attach, fileOf } from '../documents/files.ts';
-import { reasonOf } from './request.ts';
+import { Stash } from '../../../store/blobs.ts';
+import { attach, fileOf } from '../../documents/files.ts';
+import { reasonOf } from '../request.ts';
 
 export async function valueOf({ content, structuredContent: data, isError }: CallToolResult): Promise<unknown> {
   const texts = content.flatMap((part) => (part.type === 'text' ? part.text : []));

@@ -1,14 +1,14 @@
 import type { Tool as Listed } from '@modelcontextprotocol/client';
-import { readRule } from '../../agents/approval.ts';
-import { checkOptions } from '../../agents/errors.ts';
-import { asWritten, check } from '../../agents/schema.ts';
-import { type Approval, type Tool, type Toolkit, wireName } from '../../agents/tool.ts';
-import { toolsScope } from '../../agents/tools-function.ts';
-import { credentialsIn } from '../../util/credentials.ts';
-import type { Duration } from '../../util/duration.ts';
-import { isObject, type JsonObject } from '../../util/json.ts';
-import { ownLink, pooledLink } from './mcp-link.ts';
-import type { McpServer, OAuthClient } from './mcp-transport.ts';
+import { readRule } from '../../../agents/approval.ts';
+import { checkOptions } from '../../../agents/errors.ts';
+import { asWritten, check } from '../../../agents/schema.ts';
+import { type Approval, type Tool, type Toolkit, wireName } from '../../../agents/tool.ts';
+import { toolsScope } from '../../../agents/tools-function.ts';
+import { credentialsIn } from '../../../util/credentials.ts';
+import type { Duration } from '../../../util/duration.ts';
+import { isObject, type JsonObject } from '../../../util/json.ts';
+import { ownLink, pooledLink } from './link.ts';
+import type { McpServer, OAuthClient } from './server.ts';
 
 /** A tool's name on its server, without the prefix, and whether the server marks the tool read-only. */
 type McpTool = { name: string; readOnly: boolean };

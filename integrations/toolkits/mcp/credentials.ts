@@ -1,12 +1,12 @@
 // Gets the headers for each request to an MCP server: fixed ones, those from the user's function, and an OAuth token.
 import { auth, ClientCredentialsProvider } from '@modelcontextprotocol/client';
-import { orAbort } from '../../util/abort.ts';
-import { credentialsIn, withoutLikelyKeys } from '../../util/credentials.ts';
-import { withCauses } from '../../util/errors.ts';
-import { isObject } from '../../util/json.ts';
-import { proxiedFetch } from '../../util/proxy.ts';
-import { noteSecretsFrom } from '../../util/seen-secrets.ts';
-import type { HttpServer, OAuthClient } from './mcp-transport.ts';
+import { orAbort } from '../../../util/abort.ts';
+import { credentialsIn, withoutLikelyKeys } from '../../../util/credentials.ts';
+import { withCauses } from '../../../util/errors.ts';
+import { isObject } from '../../../util/json.ts';
+import { proxiedFetch } from '../../../util/proxy.ts';
+import { noteSecretsFrom } from '../../../util/seen-secrets.ts';
+import type { HttpServer, OAuthClient } from './server.ts';
 
 const TIMEOUT_MS = 30_000;
 /** A token is replaced after this share of its lifetime, so that it does not expire on its way to the server. */
@@ -14,7 +14,7 @@ const USABLE_LIFE = 0.9;
 
 type Token = { value: string; renewAt: number };
 
-/** Credentials could not be had, so no request was sent. */
+/** The credentials could not be obtained, so no request was sent. */
 export class CredentialsError extends Error {}
 
 /** The credentials of one connection. */
@@ -49,7 +49,7 @@ export class McpCredentials {
     if (authorization === `Bearer ${this.#token?.value}`) this.#token = undefined;
   }
 
-  /** Has the secrets in these headers redacted, as the latest of this connection. */
+  /** Marks the secrets in these headers as this connection's latest, so that they are redacted. */
   keepSecret(headers: Record<string, string>): void {
     noteSecretsFrom(this, credentialsIn(Object.entries(headers)));
   }
