@@ -33,9 +33,11 @@ export function describeCall(call: Pick<Call, 'name' | 'via' | 'input' | 'flow'>
   return `${call.name} ${preview(call.flow ? argumentOf(call) : call.input, length)}`.trimEnd();
 }
 
+export const ANY_STEP = '(step)';
+
 /** What replaces the name of a flow's step or key where it would be in clear, since that name may hold the run's data. */
 export function genericNameOf(call?: Pick<Call, 'via' | 'flow'>): string | undefined {
-  return call?.flow?.step ? '(step)' : call?.via === 'provide' ? '(waitFor)' : undefined;
+  return call?.flow?.step ? ANY_STEP : call?.via === 'provide' ? '(waitFor)' : undefined;
 }
 
 function textAt(input: Json, key: string): string | undefined {

@@ -1,6 +1,7 @@
 // The rules on who may see and do what. `viewOf` wraps the backend for one caller, and routes use only that wrapper.
 // It has three layers: the caller's tenant, their own data unless they are an admin, and what they may start and decide.
-import type { Backend, Paging } from '../client/backend.ts';
+import { PerdureError } from '../agents/errors.ts';
+import type { Backend, InTenant, Paging } from '../client/backend.ts';
 import { type Caller, isOperator } from '../client/remote/wire.ts';
 import type { RunSummary } from '../client/summaries.ts';
 import { mayDecide } from '../core/approval.ts';
@@ -107,8 +108,19 @@ export function viewOf(backend: Backend, { caller: given, context }: Identified,
 function withoutEvals(backend: Backend): Backend {
   const refuse = () => Promise.reject(forbidden('Only an operator may work with evals.'));
   const shown = ({ savedCase: _, ...run }: RunSummary) => run;
+  const { sessions } = backend;
+  async function checkSession(session: string, options?: InTenant): Promise<void> {
+    const [run] = await backend.list({ session, tenant: options?.tenant, limit: 1 });
+    if (run?.eval !== undefined) throw new PerdureError('not_found', `There is no session ${session}.`);
+  }
   return {
     ...backend,
+    sessions: {
+      list: (filter) => sessions.list(filter),
+      get: (id, options) => checkSession(id, options).then(() => sessions.get(id, options)),
+      clear: (id, options) => checkSession(id, options).then(() => sessions.clear(id, options)),
+      delete: (id, options) => checkSession(id, options).then(() => sessions.delete(id, options)),
+    },
     async describe(id) {
       const run = await backend.describe(id);
       return run.eval === undefined ? shown(run) : Promise.reject(noRun(id));

@@ -1,5 +1,6 @@
 // Evals and their results. A try is one repeat of one case. All tries are stored at the start, so that an eval which is
 // resumed has the same cases.
+import { sql as raw } from 'kysely';
 import type { EvalCase, EvalPlan, EvalResult, EvalTotals } from '../core/evals/types.ts';
 import { chunks, insertNew, type RunRow, type Sql } from './database.ts';
 import type { Erasable } from './deletion/erase.ts';
@@ -44,6 +45,9 @@ export class Evals {
       const row = { id, name, has_tenants, created_at: Date.now(), plan: codec.encode(plan) } as const;
       if (!(await insertNew(tx.insertInto('evals').values(row)))) return;
       for (const some of chunks(rows)) await tx.insertInto('eval_tries').values(some).execute();
+      // A stored run may have been erased since its case was read, and the case holds a copy of its text.
+      const erased = raw<boolean>`eval_tries.source is not null and not exists (select 1 from runs where runs.id = eval_tries.source)`;
+      await tx.deleteFrom('eval_tries').where('eval', '=', id).where(erased).execute();
     });
   }
 
@@ -66,11 +70,10 @@ export class Evals {
     return row && { ...this.#sql.codec.decode<Try>(row.data), isFinished: row.result !== null };
   }
 
-  /** The results so far, and the number of tries that have none. */
-  async results(id: string): Promise<{ results: EvalResult[]; unfinished: number }> {
+  /** The results so far, in the order of the tries. */
+  async results(id: string): Promise<EvalResult[]> {
     const rows = await this.#tries(id).select('result').orderBy('position').execute();
-    const results = rows.flatMap(({ result }) => (result === null ? [] : this.#sql.codec.decode<EvalResult>(result)));
-    return { results, unfinished: rows.length - results.length };
+    return rows.flatMap(({ result }) => (result === null ? [] : this.#sql.codec.decode<EvalResult>(result)));
   }
 
   /** The first result of a try stands. Returns whether this was the first. */
@@ -95,10 +98,14 @@ export class Evals {
     });
   }
 
-  /** The runs and sessions of these evals, or those that backtests have made from these stored runs. */
-  async runsOf(column: 'eval' | 'eval_source', ids: string[]): Promise<Erasable[]> {
+  /**
+   * The runs and sessions of these evals, or those that backtests have made from these stored runs. With `position`,
+   * only those of that try.
+   */
+  async runsOf(column: 'eval' | 'eval_source', ids: string[], position?: number): Promise<Erasable[]> {
     const found = new Map<string, Erasable>();
-    const roots = this.#sql.db.selectFrom('runs').select(['id', 'session', 'scope']).whereRef('id', '=', 'root');
+    let roots = this.#sql.db.selectFrom('runs').select(['id', 'session', 'scope']).whereRef('id', '=', 'root');
+    if (position !== undefined) roots = roots.where('eval_try', '=', position);
     for (const some of chunks(ids)) {
       for (const { id, session, scope } of await roots.where(column, 'in', some).execute())
         found.set(scope, session === null ? { root: id, scope } : { session, scope });

@@ -1,5 +1,6 @@
 // The approvals and questions that runs have put to people, and how each ended. The rows are derived from the log, and
 // written in the same transaction as the events.
+import { sql as raw } from 'kysely';
 import type { Pending, StampedEvent } from '../core/events.ts';
 import { isStopping } from '../core/flow.ts';
 import type { State } from '../core/state.ts';
@@ -98,11 +99,14 @@ export class Requests {
     return query.orderBy('updated_at').orderBy('kind').execute();
   }
 
-  /** Newest first. */
+  /** Newest first, and without the requests of evals. */
   decidedBy(name: string, paging: Paging, tenant?: string): Promise<RequestRow[]> {
     // Rows from before the store had a key have the plain hash.
     const hashes = [this.#sql.codec.digest(name), digest(name)];
-    const query = this.#of(tenant).where('decider', 'in', hashes);
+    const inEval = raw<boolean>`exists (select 1 from runs where runs.id = requests.run and runs.eval is not null)`;
+    const query = this.#of(tenant)
+      .where('decider', 'in', hashes)
+      .where((row) => row.not(inEval));
     return olderThan(query, 'updated_at', paging).execute();
   }
 

@@ -19,6 +19,6 @@ export function printable(text: string): string {
 }
 
 /** Such as `1 run` or `1,000 runs`. */
-export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+export function count(amount: number, noun: string, nouns = `${noun}s`): string {
+  return `${amount.toLocaleString('en')} ${amount === 1 ? noun : nouns}`;
 }

@@ -17,6 +17,7 @@ import { advanceAfter, divergence } from '../flow/index.ts';
 import { execute, type Job, report, timeoutOf } from './execute.ts';
 import type { Execution } from './execution.ts';
 import { prepare, type Prepared } from './prepare.ts';
+import { simulate } from './simulate.ts';
 
 /** While the store is down, a result of up to this many bytes is returned through Temporal instead. */
 const MAX_UNSTORED = 300_000;
@@ -122,7 +123,9 @@ async function takeOver(job: Prepared): Promise<NewEvent[]> {
     : Attempt.current.waiting(() => outliveHolder(store, call.id, 700));
   const { starts = 1, outcome } = (await claim) ?? {};
   if (outcome) return outcome;
-  if (!isIdempotent(ready.tool)) return giveUp(store, run, call);
+  // In an eval, what runs in place of a tool has no effect, so it may always run again.
+  const mayRepeat = isIdempotent(ready.tool) || (ready.tool && (await simulate(job, call, ready.tool)));
+  if (!mayRepeat) return giveUp(store, run, call);
   if (starts >= STARTS.most)
     return giveUp(store, run, call, `Its worker died each of the ${starts} times that it ran.`);
 

@@ -15,9 +15,10 @@ import {
 } from '../../testing/evals/evaluate.ts';
 import { type Evaluation, evaluation } from '../../testing/evals/evaluation.ts';
 import { junitOf } from '../evals/junit.ts';
-import { dollars, reportText } from '../evals/report.ts';
+import { dollars, failedChecks, reportText } from '../evals/report.ts';
 import { shortDigest } from '../../util/hash.ts';
 import { present } from '../../util/json.ts';
+import { printable } from '../../util/text.ts';
 import { client, command, config, print } from '../command.ts';
 import { loadDefault } from '../config.ts';
 import { wholeNumber } from '../flags.ts';
@@ -31,7 +32,7 @@ const AGAINST = '-against';
 
 export default command()
   .argument('[paths...]', 'Eval files, or folders with *.eval.ts files (default: the whole project)')
-  .option('--baseline <file|id|last>', 'Compare with a file from --save, a stored eval, or the last one of that name')
+  .option('--baseline <file|id|last>', 'Compare with a file from --save, a stored eval, or the last one that passed')
   .addOption(
     new Option('--against <model>', 'Also try the agent on this model, and compare with that').conflicts('baseline'),
   )
@@ -51,10 +52,12 @@ export default command()
       present({ repeat, concurrency, maxCost }),
     );
     // Whatever can be wrong with the flags is found before anything is paid for.
-    const baselines = await Promise.all(evaluations.map(({ name }) => findBaseline(flags.baseline, name)));
+    const ids = await idsFor(evaluations, flags.resume);
+    const baselines = await Promise.all(
+      evaluations.map(({ name }, index) => findBaseline(flags.baseline, name, ids[index]!)),
+    );
     if (save && existsSync(save)) await readBaselines(save);
     for (const file of [save, junit]) if (file) mkdirSync(dirname(file), { recursive: true });
-    const ids = await idsFor(evaluations, flags.resume);
 
     onStop((signal) => {
       redraw('');
@@ -65,15 +68,37 @@ export default command()
     for (const [index, defined] of evaluations.entries()) {
       const id = ids[index]!;
       const baseline = against
-        ? await run(project, defined, { id: id + AGAINST, model: against, label })
+        ? checkRival(await run(project, defined, { id: id + AGAINST, model: against, label }))
         : baselines[index];
       reports.push(await run(project, defined, { id, model, label, baseline }));
     }
     print(reports, reports.map(reportText).join('\n\n\n'));
-    if (save) await saveBaselines(save, reports);
+    if (save) {
+      const { fit = [], unfit = [] } = Object.groupBy(reports, (report) => (mayBeBaseline(report) ? 'fit' : 'unfit'));
+      for (const { name } of unfit)
+        console.error(`"${name}" is not saved: it is incomplete, or worse than its baseline.`);
+      if (fit.length > 0) await saveBaselines(save, fit);
+    }
     if (junit) writeFileSync(junit, junitOf(reports));
     if (reports.some(({ state }) => state !== 'passed')) process.exitCode = EXIT.failed;
   });
+
+/** A baseline with gaps, or one that is itself a regression, would let a worse agent pass next time. */
+function mayBeBaseline({ finished, cases, repeat, failures, comparison }: Evaluated): boolean {
+  const isWorse = Object.values(comparison?.scores ?? {}).some(({ verdict }) => verdict === 'worse');
+  return finished === cases * repeat && failures < finished && !isWorse;
+}
+
+/** Any agent beats a model that is misspelt or has no key, so the failures of `--against` must not go unseen. */
+function checkRival(report: Evaluated): Evaluated {
+  const { model, failures, finished, results } = report;
+  const failed = results.find(({ failure }) => failure !== undefined);
+  if (!failed) return report;
+  const problem = `On ${model}, ${failures} of ${finished} runs failed. ${failedChecks(failed).join()}`;
+  if (failures === finished) throw new PerdureError('invalid_input', problem);
+  console.error(printable(problem));
+  return report;
+}
 
 function amount(text: string): number {
   if (Number(text) > 0) return Number(text);
@@ -105,7 +130,8 @@ async function loadAll(paths: string[], overrides: Partial<Evaluation>): Promise
   return loaded;
 }
 
-async function findBaseline(given: string | undefined, name: string): Promise<Baseline | undefined> {
+/** `own` is the id of the eval that needs the baseline. With `--resume` it is in the store already. */
+async function findBaseline(given: string | undefined, name: string, own: string): Promise<Baseline | undefined> {
   if (given === undefined) return undefined;
   if (existsSync(given) || given.endsWith('.json')) {
     const saved = (await readBaselines(given)).find((one) => one.name === name);
@@ -115,9 +141,9 @@ async function findBaseline(given: string | undefined, name: string): Promise<Ba
   }
   const { evals } = await client();
   if (given !== 'last') return evals.get(given);
-  const last = (await evals.list({ name })).find(
-    ({ id, state }) => /passed|failed/.test(state) && !id.endsWith(AGAINST),
-  );
+  const others = (await evals.list({ name })).filter(({ id }) => id !== own && !id.endsWith(AGAINST));
+  // If a failed eval became the baseline, a worse agent would pass on its second attempt.
+  const last = others.find(({ state }) => state === 'passed') ?? others.find(({ state }) => state === 'failed');
   if (!last) console.error(`No eval "${name}" has ended yet, so this one has no baseline.`);
   return last && evals.get(last.id);
 }
@@ -129,8 +155,8 @@ async function idsFor(evaluations: Named[], resume = false): Promise<string[]> {
   const [open] = latest.filter(({ state }) => state === 'running').sort((a, b) => b.createdAt - a.createdAt);
   if (resume && !open) throw new PerdureError('not_found', 'There is no unfinished eval to resume.');
   if (open && !resume) console.error(`Starting afresh. To go on with the unfinished ${open.id} instead, add --resume.`);
-  const stem = resume ? open!.id.replace(/\.[\da-f]{4}(-against)?$/, '') : newEvalId();
-  return evaluations.map(({ name }) => `${stem}.${shortDigest(name).slice(0, 4)}`);
+  const stem = resume ? open!.id.replace(/\.[\da-f]{8}(-against)?$/, '') : newEvalId();
+  return evaluations.map(({ name }) => `${stem}.${shortDigest(name)}`);
 }
 
 async function run(project: Config, defined: Named, options: EvaluateOptions): Promise<Evaluated> {

@@ -1,3 +1,4 @@
+import { scoreText } from '../../core/evals/totals.ts';
 import { comparisonLines, dollars, reportText } from '../evals/report.ts';
 import { client, command, print, subcommand } from '../command.ts';
 import { BEFORE, LIMIT, offerMore, table, when } from '../table.ts';
@@ -14,7 +15,7 @@ program
   .action(async (filter) => {
     const evals = await (await client()).evals.list(filter);
     const rows = evals.map(({ id, name, label = '', state, createdAt, cost, scores }) => {
-      const means = Object.entries(scores).map(([scorer, { mean }]) => `${scorer} ${mean?.toFixed(2) ?? '-'}`);
+      const means = Object.entries(scores).map(([scorer, { mean }]) => `${scorer} ${scoreText(mean)}`);
       return [id, name, label, state, when(createdAt), dollars(cost), means.join(', ')];
     });
     print(

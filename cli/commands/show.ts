@@ -41,8 +41,11 @@ export default command()
       const done = flow ? progress.map(describeProgress) : [count(steps, 'step')];
       if (OPEN.includes(state)) console.log(printable(`\n${[state, ...done, describeUsage(usage)].join(' · ')}`));
       if (failure && !follow) console.log(printable(failure.message));
-      for (const { score, comment, by } of feedback)
-        console.log(printable(`Feedback${by ? ` from ${by}` : ''}: ${score}${comment ? ` · ${comment}` : ''}`));
+      for (const { score, comment, by } of feedback) {
+        // Indented, so that a line of a comment cannot pass for another person's feedback.
+        const said = comment ? ` · ${comment.replaceAll('\n', '\n  ')}` : '';
+        console.log(printable(`Feedback${by ? ` from ${by}` : ''}: ${score}${said}`));
+      }
     }
     // This throws if the run did not complete, which gives --follow the same exit codes as `perdure run`.
     if (follow) await run.result();

@@ -1,7 +1,8 @@
 // An eval's report as text, for a terminal.
-import { sumOfCosts } from '../../core/evals/totals.ts';
+import { countedNameOf, scoreText, sumOfCosts } from '../../core/evals/totals.ts';
 import type { Comparison, EvalResult, EvalSummary, PairedDifference } from '../../core/evals/types.ts';
 import { preview } from '../../core/ref.ts';
+import { count } from '../../util/text.ts';
 import { table } from '../table.ts';
 import type { Evaluated } from '../../testing/evals/evaluate.ts';
 import { listCalls } from '../../testing/evals/scorers.ts';
@@ -11,7 +12,6 @@ const SHOWN = 10;
 const SIMULATED = { standIn: 'a stand-in', recorded: 'a recorded result', placeholder: 'a placeholder' };
 
 export const dollars = (cost: number | null) => (cost === null ? 'unknown' : `$${Number(cost.toPrecision(3))}`);
-const plural = (count: number, noun: string, nouns = `${noun}s`) => `${count} ${count === 1 ? noun : nouns}`;
 const indent = (text: string) => text.replace(/^/gm, '  ');
 
 function part<Item>(title: string, items: Item[], show: (item: Item) => string): string[] {
@@ -21,7 +21,7 @@ function part<Item>(title: string, items: Item[], show: (item: Item) => string):
 
 export function reportText(report: Evaluated): string {
   const { name, id, model, cases, repeat, cost, results, comparison, problems, state } = report;
-  const size = plural(cases, 'case') + (repeat > 1 ? ` × ${repeat}` : '');
+  const size = count(cases, 'case') + (repeat > 1 ? ` × ${repeat}` : '');
   const failing = results.filter((result) => failedChecks(result).length > 0);
   return [
     `${name} (${[id, model, size, `cost ${dollars(cost)}`].filter(Boolean).join(', ')})\n${indent(scoreTable(report))}`,
@@ -37,22 +37,23 @@ export function reportText(report: Evaluated): string {
 
 function scoreTable({ scores }: EvalSummary): string {
   const rows = Object.entries(scores).map(([name, { mean, threshold, passed, failed, errors, modelLabelled }]) => {
-    const notes = [errors > 0 && plural(errors, 'error'), modelLabelled && 'model-labelled'];
-    return [
-      name,
-      mean?.toFixed(2) ?? '-',
-      String(threshold),
-      `${passed}/${passed + failed}`,
-      notes.filter(Boolean).join(', '),
-    ];
+    const notes = [errors > 0 && count(errors, 'error'), modelLabelled && 'model-labelled'];
+    return [name, scoreText(mean), String(threshold), `${passed}/${passed + failed}`, notes.filter(Boolean).join(', ')];
   });
   return table(['SCORER', 'MEAN', 'THRESHOLD', 'PASSED', ''], rows);
 }
 
-function simulatedLines({ simulated }: EvalSummary): string[] {
+function simulatedLines({ simulated, results }: Evaluated): string[] {
+  const calls = Map.groupBy(
+    results.flatMap((result) => result.calls.filter((call) => call.simulated)),
+    countedNameOf,
+  );
   const lines = Object.entries(simulated).map(([tool, counts]) => {
     const kinds = Object.entries(counts) as [keyof typeof SIMULATED, number][];
-    return `${tool}: ${kinds.map(([kind, count]) => `${plural(count, 'call')} got ${SIMULATED[kind]}`).join(', ')}`;
+    // The totals count a flow's steps together, but the results have their names.
+    const names = [...new Set(calls.get(tool)?.map(({ name }) => name))].join(', ') || tool;
+    const got = kinds.map(([kind, times]) => `${count(times, 'call')} got ${SIMULATED[kind]}`);
+    return `${preview(names, 200)}: ${got.join(', ')}`;
   });
   return lines.length > 0 ? [`Tools that did not really run\n${indent(lines.join('\n'))}`] : [];
 }
@@ -62,16 +63,18 @@ const headOf = ({ input, runs }: EvalResult) =>
 
 /** One line for each check that the result did not pass, or one for the failure of its run. */
 export function failedChecks({ failure, scores }: EvalResult): string[] {
-  if (failure !== undefined) return [`The run failed with ${failure}`];
+  if (failure !== undefined) return [`The run failed with ${preview(failure, 1000)}`];
   return Object.entries(scores).flatMap(([name, { score, reason = '', error = reason }]) =>
-    score === null || score === 1 ? [] : `${name}: ${Number(score.toFixed(3))}${error && `. ${error}`}`,
+    score === null || score === 1
+      ? []
+      : `${name}: ${Number(Math.min(score, 0.999).toFixed(3))}${error && `. ${error}`}`,
   );
 }
 
 function changeLines({ changes: totals, results }: Evaluated): string[] {
   if (!totals) return [];
   const tried = results.filter(({ changes }) => changes);
-  const counts = `of ${plural(tried.length, 'try', 'tries')}, ${totals.calls} made other calls and ${totals.output} gave another answer`;
+  const counts = `of ${count(tried.length, 'try', 'tries')}, ${totals.calls} made other calls and ${totals.output} gave another answer`;
   const now = sumOfCosts(tried.map(({ cost }) => cost));
   const title = `Against the stored runs: ${counts}. Cost ${dollars(now)}, was ${dollars(totals.cost)}.`;
   // Other calls matter more than other words, so they come first.
@@ -104,7 +107,7 @@ export function comparisonLines(comparison: Comparison, results: EvalResult[]): 
   if (cost && cost.baseline + cost.current > 0) rows.push(row('$ per case', cost, '', 5));
   const unpaired = cases.onlyBaseline + cases.onlyCurrent;
   const against = [baseline.id, baseline.label, baseline.model].filter(Boolean).join(', ');
-  const title = `Against ${against}, on ${plural(cases.paired, 'case')}${unpaired ? ` (${unpaired} are in only one eval)` : ''}`;
+  const title = `Against ${against}, on ${count(cases.paired, 'case')}${unpaired ? ` (${unpaired} are in only one eval)` : ''}`;
   const byCase = Map.groupBy(results, (result) => result.case);
   return [
     `${title}\n${indent(table(['', 'BEFORE', 'NOW', 'CHANGE', '95% INTERVAL', ''], rows))}`,

@@ -19,7 +19,10 @@ const MAX_EXPECTED = 262_144;
 export function evalsOf(engine: Engine): Evals {
   const { store } = engine;
 
-  /** An eval belongs to the project and not to a tenant. Without a tenant, one that has tenants' cases is hidden too. */
+  /**
+   * An eval belongs to the project, so a caller who is limited to a tenant finds none. A caller who is limited to what has
+   * no tenant (`''`) finds only the evals in which no case has a tenant.
+   */
   async function find(id: string, options?: InTenant): Promise<StoredEval> {
     checkName("An eval's id", id);
     const [tenant, found] = [await tenantIn(options), await store.evals.get(id)];
@@ -30,15 +33,15 @@ export function evalsOf(engine: Engine): Evals {
   async function summarise({ plan, totals, createdAt }: StoredEval): Promise<EvalSummary> {
     const head = { ...plan, createdAt, cursor: cursorOf(createdAt, plan.id) };
     if (totals) return { ...head, ...totals, state: totals.problems.length > 0 ? 'failed' : 'passed' };
-    const [{ results, unfinished }, run] = [await store.evals.results(plan.id), await store.runs.get(plan.id)];
+    const [results, run] = [await store.evals.results(plan.id), await store.runs.get(plan.id)];
     // A process that died just before its flow started, or just after it completed, can be resumed too.
     const isStopped = run ? ![...OPEN, 'completed'].includes(run.status) : await store.runs.wasDeleted(plan.id);
     const state = isStopped ? 'stopped' : 'running';
-    return { ...head, ...totalsOf(plan, results, unfinished), state };
+    return { ...head, ...totalsOf(plan, results), state };
   }
 
   async function get(id: string, options?: InTenant): Promise<EvalReport> {
-    return { ...(await summarise(await find(id, options))), results: (await store.evals.results(id)).results };
+    return { ...(await summarise(await find(id, options))), results: await store.evals.results(id) };
   }
 
   return {

@@ -4,7 +4,10 @@ import type { Baseline, CaseChange, Comparison, PairedDifference } from './types
 
 /** How often an unchanged agent may be called worse, over all its scorers together: one tail of a 95% interval. */
 const FALSE_ALARMS = 0.025;
-/** The test shuffles so often that this many shuffles are expected beyond its limit, which keeps that limit sharp. */
+/**
+ * A difference is put down to chance if more than this many shuffles give one as large. The number of shuffles is this
+ * divided by the significance level, so the p-value is about as precise at every level.
+ */
 const SHUFFLES_BEYOND = 50;
 
 type Try = Baseline['results'][number];

@@ -1,18 +1,24 @@
 // Adds up an eval's results, and decides whether it passes.
+import { ANY_STEP } from '../flow-text.ts';
 import type { EvalPlan, EvalResult, EvalTotals, ScorerTotals } from './types.ts';
 
-/** A mean such as that of ten scores of 0.1 is a little under its true value. */
+/** Allows for floating-point error: the mean of ten scores of 0.1 comes out a little under 0.1. */
 export const ROUNDING = 1e-9;
 
 export const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+/** Only 1 is a pass, so a lower score is never rounded up to 1. */
+export function scoreText(score: number | null | undefined): string {
+  if (score === null || score === undefined) return '–';
+  return (score < 1 ? Math.min(score, 0.99) : score).toFixed(2);
+}
 
 /** Null if any cost is unknown. */
 export function sumOfCosts(costs: (number | null)[]): number | null {
   return costs.reduce((sum, cost) => (sum === null || cost === null ? null : sum + cost), 0);
 }
 
-/** `unfinished` is the number of tries that have no result. */
-export function totalsOf({ thresholds }: EvalPlan, results: EvalResult[], unfinished: number): EvalTotals {
+export function totalsOf({ thresholds, cases, repeat }: EvalPlan, results: EvalResult[]): EvalTotals {
   const scores = Object.entries(thresholds).map(([name, least]) => [name, scorerTotals(name, least, results)] as const);
   const problems = scores.flatMap(([name, { mean: score, threshold, passed, failed }]) => {
     if (score === null) return `"${name}" scored no case.`;
@@ -21,7 +27,9 @@ export function totalsOf({ thresholds }: EvalPlan, results: EvalResult[], unfini
       ? `"${name}" failed ${failed} of ${passed + failed} checks.`
       : `"${name}" scored ${Number(score.toFixed(4))}, under its threshold of ${threshold}.`;
   });
-  if (unfinished > 0) problems.unshift(`${unfinished} of ${unfinished + results.length} tries have no result.`);
+  // A try that was erased counts as missing too, since it may have been a failure.
+  const tries = cases * repeat;
+  if (results.length < tries) problems.unshift(`${tries - results.length} of ${tries} tries have no result.`);
 
   const changes = results.flatMap((result) => result.changes ?? []);
   return {
@@ -55,9 +63,14 @@ function scorerTotals(name: string, threshold: number, results: EvalResult[]): S
   };
 }
 
+/** The totals outlive erasure, and a step's name may hold a user's data. The name of a stand-in is in the eval's code. */
+export const countedNameOf = ({ name, step, simulated }: EvalResult['calls'][number]) =>
+  step && simulated !== 'standIn' ? ANY_STEP : name;
+
 function simulatedIn(results: EvalResult[]): EvalTotals['simulated'] {
   const counts = new Map<string, EvalTotals['simulated'][string]>();
-  for (const { name, simulated } of results.flatMap(({ calls }) => calls)) {
+  for (const call of results.flatMap(({ calls }) => calls)) {
+    const [name, { simulated }] = [countedNameOf(call), call];
     if (simulated) counts.set(name, { ...counts.get(name), [simulated]: (counts.get(name)?.[simulated] ?? 0) + 1 });
   }
   return Object.fromEntries(counts);

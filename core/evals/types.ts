@@ -14,6 +14,8 @@ export type EvalCall = {
   output: Json;
   /** What gave the result, if the tool did not really run. */
   simulated?: Simulated;
+  /** Set if the call is a flow's `f.step`. */
+  step?: boolean;
   /** The images and PDFs in the result. */
   files?: Attachment[];
   /** The keys of the run's memory that the call set. */
@@ -99,7 +101,7 @@ export type EvalResult = {
   /** Why there is no answer. */
   failure?: string;
   /** The calls of all its runs. Their results are in the runs' logs. */
-  calls: Pick<EvalCall, 'name' | 'input' | 'outcome' | 'simulated'>[];
+  calls: Pick<EvalCall, 'name' | 'input' | 'outcome' | 'simulated' | 'step'>[];
   /** How many model calls its runs made, without their subagents'. */
   steps: number;
   /** What its runs cost in US dollars, or null if a price is unknown. */
@@ -138,7 +140,10 @@ export type EvalTotals = {
   cost: number | null;
   /** The totals of each scorer, by its name. */
   scores: Record<string, ScorerTotals>;
-  /** For each tool, how many calls got a stand-in, a recorded result or a placeholder. */
+  /**
+   * For each tool, how many calls got a stand-in, a recorded result or a placeholder. A flow's steps with no stand-in
+   * count together as `(step)`, since a step's name may hold the run's data.
+   */
   simulated: Record<string, Partial<Record<Simulated, number>>>;
   /** In a backtest, how many results have other calls and another answer, and what the stored runs cost. */
   changes?: { calls: number; output: number; cost: number | null };
@@ -158,6 +163,8 @@ export type EvalPlan = {
   model?: string;
   /** Text that tells this version from others, such as a commit. */
   label?: string;
+  /** A hash of the instructions of the agent and its subagents. An eval is resumed only if they are unchanged. */
+  fingerprint: string;
   /** How many cases there are. */
   cases: number;
   /** How often each case is tried. */

@@ -13,15 +13,15 @@ import { storedResult } from '../runs/outcome.ts';
 export async function callsOf(store: Store, run: RunRow, before?: string): Promise<EvalCall[]> {
   const calls = new Map<string, EvalCall>();
   const invalid = new Set<string>();
-  // A call's writes to memory come just before its result. A value that a person provided has a receipt.
+  // A call's `memory_set` events come just before its result. Those with a receipt are from `provide`, not from a call.
   let written: [string, Json][] = [];
   for (let page = await store.log.read(run, 0); page.length > 0; page = await store.log.read(run, page.at(-1)!.seq)) {
     await store.blobs.resolve(run.scope, page, 'all');
     for (const event of page) {
-      for (const { id, name, input, problem } of 'calls' in event ? event.calls : []) {
+      for (const { id, name, input, problem, flow } of 'calls' in event ? event.calls : []) {
         if (id === before) return [...calls.values()];
         if (problem !== undefined) invalid.add(id);
-        calls.set(id, { name, input, outcome: 'not_started', output: null });
+        calls.set(id, { name, input, outcome: 'not_started', output: null, ...present({ step: flow?.step }) });
       }
       if (event.type === 'tool_finished') {
         const { output, simulated, files } = event;

@@ -13,6 +13,7 @@ const summary = head
   .extend({
     agent: z.string(),
     state: z.enum(['running', 'passed', 'failed', 'stopped']),
+    fingerprint: z.string().describe("A hash of the agent's instructions."),
     cases: z.int(),
     repeat: z.int(),
     thresholds: byName(z.number()),
@@ -54,7 +55,7 @@ const result = z.object({
   source: z.string().optional(),
   output: json.optional(),
   failure: z.string().optional(),
-  calls: z.array(call.extend({ outcome, simulated: z.enum(SIMULATED).optional() })),
+  calls: z.array(call.extend({ outcome, simulated: z.enum(SIMULATED).optional(), step: z.boolean().optional() })),
   steps: z.int(),
   cost,
   judgeCost: cost,

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { perdure, projectFolder, ROOT } from '../support/cli.ts';
 import { pluck, unique, until } from '../support/engine.ts';
 import { storeAt } from '../support/resources.ts';
+import { checkedServer } from '../support/stage.ts';
 
 /** `EVAL_CASES=500` runs the crash test at full size. */
 const CASES = Number(process.env.EVAL_CASES ?? 16);
@@ -21,13 +22,26 @@ const model = scriptedModel(({ messages, output }) => {
   // The last case waits for the second process, so that the first cannot finish before it is killed.
   if (user === 'user-${CASES}' && !process.argv.includes('--resume')) return new Promise(() => {});
   if (output) return { output: { reason: 'Fine.', pass: true } };
-  return messages.length === 1 ? { calls: [{ name: 'refund' }] } : 'Refunded.';
+  return messages.length === 1 ? { calls: [{ name: 'refund' }, { name: 'mail' }] } : 'Refunded.';
 });
 export default evaluation({
-  agent: agent({ id: 'support', model, tools: [refund] }),
+  agent: agent({ id: 'support', model, tools: [refund, tool({ name: 'mail', run: () => note('EFFECT') })] }),
+  // The crash cuts off the stand-in of the first case.
+  tools: { mail: (_, { user }) => (user !== 'user-1' || process.argv.includes('--resume') ? 'Sent' : new Promise(() => {})) },
   cases: Array.from({ length: ${CASES} }, (_, index) => ({ input: 'user-' + (index + 1), user: 'user-' + (index + 1) })),
   scorers: { noted: ({ input }) => (note(input, 'scorer'), true), kind: judge('It is kind.') },
   concurrency: 4,
+});`;
+
+const GATED = `
+import { agent } from 'perdure';
+import { evaluation, scriptedModel } from 'perdure/testing';
+
+export default evaluation({
+  agent: agent({ id: 'support', model: scriptedModel(() => process.env.ANSWER) }),
+  cases: Array.from({ length: 6 }, (_, index) => ({ input: 'Order ' + index })),
+  scorers: { right: ({ output }) => output === 'Good' },
+  threshold: 0,
 });`;
 
 describe('perdure eval', function () {
@@ -49,16 +63,19 @@ describe('perdure eval', function () {
 
     const { evals } = await storeAt(join(project.cwd, '.perdure/store.db'));
     const [{ plan }] = await evals.list({}, true);
-    const finished = new Set(pluck((await evals.results(plan.id)).results, 'input'));
+    const finished = new Set(pluck(await evals.results(plan.id), 'input'));
     assert.ok(finished.size >= CASES / 2 - 4 && finished.size < CASES, `${finished.size}`);
     const before = lines().length;
 
     const mistaken = await perdure(['eval', '--resume', '--repeat', '2'], project);
-    assert.match(mistaken.stderr, /was started with another agent, model, repeat or scorers/);
-    const { code, stdout, stderr } = await perdure(['eval', '--resume', '--json'], project);
+    assert.match(mistaken.stderr, /was started with another agent, model, label or repeat/);
+    const { code, stdout, stderr } = await perdure(['eval', '--resume', '--max-cost', '5', '--json'], project);
     assert.equal(code, 0, stdout + stderr);
     const [{ id, scores, simulated }] = JSON.parse(stdout);
-    assert.deepEqual([id, scores.kind.passed, simulated], [plan.id, CASES, { refund: { placeholder: CASES } }]);
+    assert.deepEqual(
+      [id, scores.kind.passed, simulated],
+      [plan.id, CASES, { refund: { placeholder: CASES }, mail: { standIn: CASES } }],
+    );
     assert.deepEqual(
       lines()
         .slice(before)
@@ -71,6 +88,22 @@ describe('perdure eval', function () {
     );
     // Only a model call that was open at the crash is made again.
     assert.ok(lines().filter((line) => /model|judge/.test(line)).length <= CASES * 3 + 4);
+  });
+
+  it('lets neither a worse agent nor a model that fails become the baseline', async () => {
+    const project = await projectFolder({ 'gate.eval.ts': GATED });
+    const server = await checkedServer(() => ({ status: 400, error: { message: 'No such model' } }));
+    const attempt = (ANSWER, flags) =>
+      perdure(['eval', ...flags.split(' ')], { ...project, env: { ...project.env, ...server.env, ANSWER } });
+    assert.equal((await attempt('Good', '--baseline last')).code, 0);
+    for (const _ of ['first', 'second']) {
+      const { code, stdout, stderr } = await attempt('Bad', '--baseline last --save baseline.json');
+      assert.match(stdout, /"right" fell from 1.00 to 0.00/, stderr);
+      assert.deepEqual([code, existsSync(join(project.cwd, 'baseline.json'))], [1, false]);
+    }
+    const misspelt = await attempt('Bad', '--against openai/gtp');
+    assert.match(misspelt.stderr, /On openai.gtp, 6 of 6 runs failed.*No such model/);
+    assert.notEqual(misspelt.code, 0);
   });
 
   it('passes the example, and fails it against its saved baseline once the agent is worse', async () => {

@@ -58,6 +58,9 @@ describe('the Evals page', () => {
     await page.getByRole('link', { name: second.id }).waitFor();
     assert.ok(page.url().endsWith(second.results[1].runs[0]));
     await page.goBack();
+    await side('Baseline').getByRole('link', { name: 'Open the run' }).click();
+    await page.locator('.call').getByText('stand-in', { exact: true }).waitFor();
+    await page.goBack();
     await side('Baseline').getByText('Refunded').waitFor();
 
     await page.setViewportSize(PHONE);

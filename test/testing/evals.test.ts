@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { fileURLToPath } from 'node:url';
-import { flow, tool } from 'perdure';
+import OpenAI from 'openai';
+import { flow, OutcomeUnknown, tool } from 'perdure';
 import {
   called,
   caseOf,
@@ -76,7 +77,7 @@ describe('an eval', () => {
 
     assert.deepEqual([state, results[0].output], ['passed', 'Done']);
     assert.deepEqual(timesRun([...effects, read, log]), [0, 0, 0, 0, 0, 0, 0, 1, 1]);
-    const placeholders = ['ping', 'inKit', 'update_user_memory', 'deep', 'step', 'handed'].map((name) => [
+    const placeholders = ['ping', 'inKit', 'update_user_memory', 'deep', '(step)', 'handed'].map((name) => [
       name,
       { placeholder: 1 },
     ]);
@@ -157,11 +158,61 @@ describe('an eval', () => {
       { input: 'C', answers: { iban: 'DE1' } },
     ];
     const tools = { pay: async (_, { memory }) => `paid ${await memory.get('iban')}` };
-    const { results, problems } = await run({ agent, cases, tools, real: ['wipe'] });
+    const config = await project();
+    const { results, problems } = await run({ agent, cases, tools, real: ['wipe'] }, {}, config);
+    assert.deepEqual(await (await clientOf(config)).requests({ decidedBy: 'An approver' }), []);
     assert.match(results[0].output, /^paid DE1 \| Blue \| .*rejected/i);
     assert.equal(results[1].calls[1].outcome, 'rejected');
     assert.match(results[2].failure, /waits for "ask". Give it in the case's answers/);
     assert.deepEqual([problems, timesRun([pay, wipe])], [['"completed" failed 1 of 3 checks.'], [0, 0]]);
+  });
+
+  it('never approves the repeat of a real call whose outcome is unknown', async () => {
+    const lost = () => Promise.reject(new OutcomeUnknown('No answer'));
+    const [pay, charge] = [spy('pay', { approval: true, run: lost }), spy('charge', { run: lost })];
+    const job = flow({ id: 'job', run: (_, f) => f.step('charge', (context) => charge.run({}, context)) });
+    const agent = scripted([calling('pay'), calling('pay'), calling(call('job', { task: 'Go' })), 'Done'], {
+      tools: [pay],
+      agents: [job],
+    });
+    const { results } = await run({ agent, cases: [{ input: 'Go', approve: true }], real: ['pay', 'charge'] });
+    assert.deepEqual(pluck(results[0].calls.slice(0, 2), 'outcome'), ['unknown', 'rejected']);
+    assert.deepEqual(timesRun([pay, charge]), [1, 1]);
+  });
+
+  it('keeps nothing of a user who is forgotten while it runs, and does not pass without their try', async () => {
+    const config = await project();
+    const client = await clientOf(config);
+    const model = scriptedModel(() => ({ output: { reason: 'Fine.', pass: true } }));
+    const agent = flow({ id: 'mail', run: (name, f) => f.step(`mail ${name}`, () => 'Sent') });
+    const cases = ['ann', 'bob'].map((user) => ({ input: `secret-${user}`, user }));
+    async function kind({ case: { user }, judge: ask }) {
+      if (user === 'ann') await client.forget(user);
+      return ask('It is kind.', { model });
+    }
+    const options = { agent, cases, scorers: { kind } };
+    const { id, problems } = await run(options, {}, config);
+    assert.deepEqual(problems, ['1 of 2 tries have no result.']);
+    await client.forget('bob');
+    assert.doesNotMatch(await rawStore(config), /secret-/);
+    assert.deepEqual((await run(options, { id }, config)).problems, problems);
+    const edited = flow({ id: 'mail', run: () => 'Sent' });
+    await assert.rejects(run({ ...options, agent: edited }, { id }, config), /other instructions/);
+  });
+
+  it('takes the scorers of autoevals as they are', async () => {
+    const { ExactMatch, Factuality, Levenshtein } = await import('autoevals');
+    const choice = { name: 'select_choice', arguments: JSON.stringify({ reasons: 'They disagree.', choice: 'D' }) };
+    const reply = { choices: [{ message: { tool_calls: [{ type: 'function', function: choice }] } }] };
+    const client = new OpenAI({ apiKey: 'key', fetch: async () => Response.json(reply) });
+    const facts = Factuality.partial({ model: 'gpt-4o', client });
+    const cases = [{ input: 'cart', expected: 'card' }];
+    const { results } = await run({ agent: echo(), cases, scorers: { ExactMatch, Levenshtein, facts } });
+    assert.deepEqual(results[0].scores, {
+      ExactMatch: { score: 0 },
+      Levenshtein: { score: 0.75 },
+      facts: { score: 0, reason: 'They disagree.', modelLabelled: true },
+    });
   });
 
   it('of a flow answers its questions and waits, and skips its sleeps', async () => {
@@ -261,6 +312,7 @@ describe('an eval', () => {
       [{ threshold: 90 }, /from 0 to 1/],
       [{ cases: [...cases, { input: 'Hi', context: { plan: 'free' } }] }, /In case 2: .*plan/],
       [{ cases: fromRuns({ since: '7d' }) }, /No run fits/],
+      [{ cases: [{ input: 'Hi', source: 'gone' }] }, /In case 1: its source, run gone, does not exist/],
     ])
       await assert.rejects(run(Object.assign({ agent, cases }, options)), message);
     assert.deepEqual(agent.model.requests, []);
@@ -321,6 +373,7 @@ describe('a backtest', () => {
       await assert.rejects(ann.get(result.runs[0]), { code: 'not_found' });
       await assert.rejects(ann.list({ eval: changed.id }), { code: 'forbidden' });
       assert.deepEqual(await ann.list({ session: result.runs[0] }), []);
+      await assert.rejects(ann.sessions.get(result.runs[0]), { code: 'not_found' });
     }
     assert.deepEqual(await (await as(signedIn({ user: 'root', admin: true }))).evals.list(), []);
   });
@@ -360,6 +413,12 @@ describe('a backtest', () => {
       assert.deepEqual([pluck(results, 'output'), finished], [['secret-3'], 3]);
       assert.deepEqual([...new Set((await rawStore(config)).match(/secret-\d/g))], ['secret-3']);
       await client.evals.delete(id);
+
+      // The cases of a large backtest are stored some time after they were read.
+      const { evals } = client.backend.engine.store;
+      await evals.create({ id: 'late', name: 'late' }, [{ case: { input: 'secret-1', source: runs[0].id } }]);
+      assert.equal(await evals.tryAt('late', 1), undefined);
+      await evals.delete('late');
       assert.deepEqual([await client.evals.list(), await client.list({ eval: id })], [[], []]);
     });
   }

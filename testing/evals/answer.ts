@@ -1,19 +1,26 @@
 // An eval has no people, so the case decides its runs' approvals and answers their questions.
 import { isDeepStrictEqual } from 'node:util';
 import { PerdureError } from '../../agents/errors.ts';
-import type { StandIns } from '../../agents/stand-ins.ts';
 import { wireName } from '../../agents/tool.ts';
-import type { Run } from '../../client/run.ts';
-import type { EvalCase } from '../../core/evals/types.ts';
+import { Run } from '../../client/run.ts';
 import type { Pending } from '../../core/events.ts';
+import type { Store } from '../../store/index.ts';
 import { isObject } from '../../util/json.ts';
+import type { Job } from './job.ts';
 
 function valueFor<Value>(values: Record<string, Value> = {}, name: string): Value | undefined {
   return Object.entries(values).find(([key]) => key === name || wireName(key) === name)?.[1];
 }
 
+/** Whether approval is asked because an earlier call may already have taken effect. */
+async function isAboutDoubt({ runs }: Store, { run, id, call = id }: Pending): Promise<boolean> {
+  const row = await runs.get(run);
+  return row !== undefined && runs.stateOf(row).calls.some((open) => open.id === call && open.doubt);
+}
+
 /** Safe to repeat. Throws if the case has no answer, since the run would wait for ever. */
-export async function answer(run: Run, pending: Pending, tried: EvalCase, standIns: StandIns): Promise<void> {
+export async function answer({ backend, case: tried, standIns }: Job, pending: Pending): Promise<void> {
+  const run = new Run(backend, pending.run);
   const { id, kind, tool, keys = [] } = pending;
   const { approve, answers, recorded } = tried;
   const input = await run.load(pending.input);
@@ -25,9 +32,11 @@ export async function answer(run: Run, pending: Pending, tried: EvalCase, standI
   if (kind === 'approval') {
     const given = typeof approve === 'boolean' ? approve : valueFor(approve, tool);
     const byDefault = standIns.get(tool) !== 'real' && same?.outcome !== 'rejected';
-    // The model is told who rejected a call, so a name is given only where the rule needs one.
+    // The model is told who rejected a call, so the decision has a name only if the rule `notRequester` needs a name.
     const by = pending.notRequester ? 'An approver' : undefined;
-    await ((given ?? byDefault) ? run.approve(id, { by }) : run.reject(id, { by }));
+    // Only a tool that really ran can be in doubt, and only a person can check whether running it again is safe.
+    const isApproved = (given ?? byDefault) && !(await isAboutDoubt(backend.engine.store, pending));
+    await (isApproved ? run.approve(id, { by }) : run.reject(id, { by }));
   } else if (kind === 'response') {
     // A flow asks again, with a reason, if an answer does not fit. The case has no other answer to give.
     if (pending.reason) throw new PerdureError('invalid_input', pending.reason);

@@ -67,7 +67,7 @@ function readTable(lines: string[], agent: AgentDefinition): Written[] {
     if (column.field && twin !== column) throw new Error(`The columns "${twin!.name}" and "${column.name}" overlap.`);
   }
 
-  // Empty lines stand for the header and what is above it, so that the parser's line numbers are the file's.
+  // The header and the lines above it are replaced by empty lines, so that the parser's line numbers are the file's.
   const body = '\n'.repeat(at + 1) + lines.slice(at + 1).join('\n');
   const written: Written[] = [];
   function readRow(cells: string[], { lines: line }: { lines: number }): null {

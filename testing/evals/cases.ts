@@ -48,7 +48,7 @@ export async function triesOf(engine: Engine, agent: AgentDefinition, { cases, r
         `An eval may have ${MAX_TRIES} tries, and this has ${count * repeats.length}.`,
       );
   });
-  // Every case comes once before any comes again, so an eval that reaches its cost limit has covered the most.
+  // All cases are tried once before any is repeated, so that a cost limit cuts repeats before it cuts cases.
   return repeats.flatMap((number) => found.map((one): Try => ({ case: one, repeat: number })));
 }
 
@@ -59,7 +59,18 @@ async function casesOf(
   root: string,
   checkCount: (count: number) => void,
 ): Promise<Case[]> {
-  const check = (written: Written[]) => (checkCount(written.length), checkCases(written, agent));
+  async function check(written: Written[]): Promise<Case[]> {
+    checkCount(written.length);
+    const checked = await checkCases(written, agent);
+    for (const [index, { source }] of checked.entries()) {
+      if (source !== undefined && !(await engine.store.runs.get(source)))
+        throw new PerdureError(
+          'invalid_input',
+          `In ${written[index]!.place}: its source, run ${source}, does not exist.`,
+        );
+    }
+    return checked;
+  }
   if (Array.isArray(cases)) return check(cases.map((value, index) => ({ place: `case ${index + 1}`, value })));
   if (typeof cases === 'string' || cases instanceof URL) {
     const path = cases instanceof URL ? fileURLToPath(cases) : resolve(root, cases);

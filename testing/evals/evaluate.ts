@@ -12,10 +12,11 @@ import type { DirectClient } from '../../client/direct/client.ts';
 import { connectDirectly } from '../../client/direct/connect.ts';
 import { start } from '../../client/direct/start.ts';
 import { compare, regressionsIn } from '../../core/evals/compare.ts';
-import { totalsOf } from '../../core/evals/totals.ts';
+import { ROUNDING, totalsOf } from '../../core/evals/totals.ts';
 import type { Baseline, Comparison, EvalPlan, EvalReport, EvalResult } from '../../core/evals/types.ts';
 import { catalogOf, requireAgent } from '../../engine/catalog.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { eraseRuns } from '../../engine/erase.ts';
 import { checkName } from '../../engine/runs/checks.ts';
 import type { RunRow } from '../../store/database.ts';
 import { tryId } from '../../store/evals.ts';
@@ -25,9 +26,10 @@ import { type Hosting, startWorker } from '../../workers/worker.ts';
 import { TASK_QUEUE } from '../../workflows/contract.ts';
 import { triesOf } from './cases.ts';
 import { type Evaluation, evaluation } from './evaluation.ts';
+import type { Setup } from './job.ts';
 import { Judges } from './judges.ts';
-import { catalogWith, checkToolNames, onModel } from './subject.ts';
-import { runTry, type Setup } from './try.ts';
+import { catalogWith, checkToolNames, fingerprintOf, onModel } from './subject.ts';
+import { runTry } from './try.ts';
 
 /** How far an eval has come. */
 export type EvalProgress = {
@@ -84,7 +86,7 @@ export async function evaluate(config: Config, defined: Evaluation, options: Eva
     ),
   );
 
-  // After a crash the worker takes up the flow's steps at once, so they wait here for that worker's client.
+  // A resumed eval's steps may run before `startWorker` has returned the client that they need, so they await this.
   const ready = Promise.withResolvers<(position: number, signal: AbortSignal) => Promise<void>>();
   const flow = defineFlow({
     id: FLOW_ID,
@@ -117,9 +119,8 @@ export async function evaluate(config: Config, defined: Evaluation, options: Eva
       { ...defined, scorers },
       { id, label, root: config.root },
     );
-    const { results } = await reader.backend.engine.store.evals.results(id);
-    const cost = results.reduce((sum, result) => sum + spentOn(result), 0);
-    const progress = { id, finished: results.length, total: plan.cases * plan.repeat, cost };
+    const results = await reader.backend.engine.store.evals.results(id);
+    const progress = { id, finished: results.length, total: plan.cases * plan.repeat, cost: spentOn(results) };
     options.onProgress?.({ ...progress });
 
     const worker = await startWorker(own, { catalog }, hosting);
@@ -156,39 +157,54 @@ async function prepare(
     id,
     name: name ?? tested.id,
     agent: tested.id,
-    ...present({ model }),
+    ...present({ model, label }),
+    fingerprint: fingerprintOf(tested),
     repeat: repeat ?? 1,
     thresholds: Object.fromEntries(Object.keys(scorers).map((scorer) => [scorer, least(scorer)])),
   };
   await checkToolNames(engine, tested, defined);
   const earlier = (await engine.store.evals.get(id))?.plan;
   if (earlier && isDeepStrictEqual(earlier, { ...earlier, ...wanted })) return earlier;
-  if (earlier)
-    throw new PerdureError('conflict', `Eval ${id} was started with another agent, model, repeat or scorers.`);
+  if (earlier) {
+    const what = 'another agent, model, label or repeat, or other instructions, scorers or thresholds';
+    throw new PerdureError('conflict', `Eval ${id} was started with ${what}. Start a new eval instead.`);
+  }
   if ((await engine.store.runs.get(id)) || (await engine.store.runs.wasDeleted(id)))
     throw new PerdureError('conflict', `The id ${id} has been used. Give the eval another.`);
 
   const tries = await triesOf(engine, tested, defined, root);
-  const plan: EvalPlan = { ...wanted, ...present({ label }), cases: tries.length / wanted.repeat };
+  const plan: EvalPlan = { ...wanted, cases: tries.length / wanted.repeat };
   await engine.store.evals.create(plan, tries);
   return plan;
 }
 
-const spentOn = ({ cost, judgeCost }: EvalResult) => (cost ?? 0) + (judgeCost ?? 0);
+const spentOn = (results: EvalResult[]) =>
+  results.reduce((sum, { cost, judgeCost }) => sum + (cost ?? 0) + (judgeCost ?? 0), 0);
 
 /** Returns what the flow's step does for one try. */
 function stepFor(setup: Setup, progress: EvalProgress, { onProgress }: EvaluateOptions) {
   const { id, maxCost = Infinity } = setup;
-  const { store } = setup.backend.engine;
+  const { engine } = setup.backend;
+  const { store } = engine;
+
+  /** A try that is erased while it is under way may still start runs, such as a judge's, that quote its user. */
+  async function cleanUpIfErased(position: number): Promise<void> {
+    if (await store.evals.tryAt(id, position)) return;
+    const left = await store.evals.runsOf('eval', [id], position);
+    for (const target of left) await eraseRuns(engine, target, true);
+    if (left.length > 0) await store.sql.scrub();
+  }
+
   return async (position: number, signal: AbortSignal) => {
     const stored = await store.evals.tryAt(id, position);
-    if (!stored || stored.isFinished) return;
+    if (!stored) return cleanUpIfErased(position);
+    if (stored.isFinished) return;
     // A try that was under way at a crash is finished even past the limit, so that its cost is counted.
     if (progress.cost >= maxCost && !(await store.runs.get(tryId(id, position)))) return;
     const result = await runTry({ ...setup, ...stored, position, signal });
-    if (!(await store.evals.finishTry(id, position, result))) return;
+    if (!(await store.evals.finishTry(id, position, result))) return cleanUpIfErased(position);
     progress.finished++;
-    progress.cost += spentOn(result);
+    progress.cost += spentOn([result]);
     onProgress?.({ ...progress });
   };
 }
@@ -214,13 +230,15 @@ async function conclude(
   baseline?: Baseline,
 ): Promise<Evaluated> {
   const { evals } = client.backend.engine.store;
-  const { results, unfinished } = await evals.results(plan.id);
-  const totals = totalsOf(plan, results, unfinished);
-  if (unfinished > 0 && maxCost) totals.problems.unshift(`It reached its cost limit of $${maxCost}.`);
-  const comparison = baseline && compare(baseline, { ...plan, results });
-  if (comparison) totals.problems.push(...regressionsIn(comparison));
+  const results = await evals.results(plan.id);
   // If an eval that has ended is read again, its stored totals stand. Erasure may have taken some of its results since.
-  if (!(await evals.get(plan.id))?.totals) await evals.finish(plan.id, totals);
+  const stored = (await evals.get(plan.id))?.totals;
+  const totals = stored ?? totalsOf(plan, results);
+  if (!stored && maxCost && results.length < plan.cases * plan.repeat && spentOn(results) >= maxCost - ROUNDING)
+    totals.problems.unshift(`It reached its cost limit of $${maxCost}.`);
+  const comparison = baseline && compare(baseline, { ...plan, results });
+  if (comparison) totals.problems = [...new Set([...totals.problems, ...regressionsIn(comparison)])];
+  if (!stored) await evals.finish(plan.id, totals);
   const state = totals.problems.length > 0 ? 'failed' : 'passed';
   return { ...(await client.evals.get(plan.id)), ...totals, state, ...present({ comparison }) };
 }

@@ -24,7 +24,7 @@ export class Judges {
     id: 'perdure-judge',
     instructions: ({ context }) => `${INSTRUCTIONS}\n\n${context.criterion as string}`,
     model: ({ run }) => {
-      // After a crash, a judgement's run may be taken up before its scorer has asked again. It then waits.
+      // After a crash, a judgement's run may resume before its scorer has set the model. This error makes the run wait.
       if (!this.models.has(run)) throw new Error('Its scorer has not named the model yet.');
       return this.models.get(run)!;
     },

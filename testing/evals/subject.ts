@@ -9,6 +9,7 @@ import { type Catalog, catalogOf } from '../../engine/catalog.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { toolsOf } from '../../engine/toolset.ts';
 import type { RunRow } from '../../store/database.ts';
+import { shortDigest } from '../../util/hash.ts';
 import type { Evaluation } from './evaluation.ts';
 import { toolsNamedBy } from './scorers.ts';
 
@@ -20,6 +21,14 @@ export function catalogWith(config: Config, own: AgentDefinition[]): Catalog {
     find: async (id, source) => family.get(id) ?? base.find(id, source),
     list: async (which) => [...family.values(), ...(await base.list(which)).filter(({ id }) => !family.has(id))],
   };
+}
+
+/** Changes when the instructions of the agent or a subagent do, or a prompt file's text, or a flow's function. */
+export function fingerprintOf(agent: AgentDefinition): string {
+  const parts = [...familyOf([agent]).values()].map(({ instructions, source, flow }) => [instructions, source, flow]);
+  return shortDigest(
+    JSON.stringify(parts, (_, part: unknown) => (typeof part === 'function' ? part.toString() : part)),
+  );
 }
 
 /** The agent on another model. A name may be that of one of the agent's own models, whose settings are then used. */

@@ -3,9 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type AgentDefinition, modelsOf } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import type { StandIns } from '../../agents/stand-ins.ts';
 import type { StartOptions } from '../../client/backend.ts';
-import type { DirectBackend } from '../../client/direct/index.ts';
 import { start } from '../../client/direct/start.ts';
 import { Run } from '../../client/run.ts';
 import { sumOfCosts } from '../../core/evals/totals.ts';
@@ -14,28 +12,14 @@ import { pendingIn } from '../../core/events.ts';
 import type { EvalMark } from '../../core/run.ts';
 import { callsOf, outputOf } from '../../engine/evals/calls.ts';
 import type { RunRow } from '../../store/database.ts';
-import { type Try, tryId } from '../../store/evals.ts';
+import { tryId } from '../../store/evals.ts';
 import { shortDigest } from '../../util/hash.ts';
 import { type Json, present } from '../../util/json.ts';
 import { answer } from './answer.ts';
-import { type Judgement, type Judges, materialOf } from './judges.ts';
+import type { Job } from './job.ts';
+import { type Judgement, materialOf } from './judges.ts';
 import { failedScore, scoreWith } from './score.ts';
-import { areSameCalls, type Scored, type Scorer } from './scorers.ts';
-
-/** What all the tries of an eval share. */
-export type Setup = {
-  id: string;
-  backend: DirectBackend;
-  /** The agent with its own model, whichever model it is tried on. */
-  agent: AgentDefinition;
-  scorers: Record<string, Scorer>;
-  standIns: StandIns;
-  judges: Judges;
-  /** The eval's cost limit, which also limits each single run. */
-  maxCost?: number;
-};
-
-export type Job = Setup & Try & { position: number; signal: AbortSignal };
+import { areSameCalls, type Scored } from './scorers.ts';
 
 /** A flow has no limits by default, and one that polls until a placeholder changes would never end. */
 const FLOW_CALLS = 1000;
@@ -77,7 +61,7 @@ export async function runTry(job: Job): Promise<EvalResult> {
     ...facts,
     runs: rows.map(({ id }) => id),
     ...present({ source: tried.source, failure }),
-    calls: calls.map(({ name, input, outcome, simulated }) => ({ name, input, outcome, ...present({ simulated }) })),
+    calls: calls.map(({ output: _, files: _files, memory: _memory, ...call }) => call),
     judgeCost: costOf([...judgements.values()]),
     scores: Object.fromEntries(scores),
     ...(tried.recorded && { changes: changesFrom(tried.recorded, calls, output) }),
@@ -101,7 +85,10 @@ async function runTurns(job: Job, turns: Json[]): Promise<Ended[]> {
   return ends;
 }
 
-/** Starts a run of the try, or finds it, and sees it to its end. Throws only if the eval has to stop or to try again. */
+/**
+ * Starts a run of the try, or finds it, and answers its requests until it ends. Throws only if the eval has to stop, or
+ * its step has to be retried. With `asSource`, the run gets the conversation and files of the case's stored run.
+ */
 async function finish(
   job: Job,
   agent: AgentDefinition,
@@ -119,11 +106,13 @@ async function finish(
   const run = new Run(backend, options.id);
   let [hasStarted, failure] = [false, undefined as string | undefined];
   try {
-    await start(engine, agent.id, { ...options, user, tenant, limits, eval: mark });
+    // An eval may be resumed with another `maxCost`, and starting a run again with other limits would be a conflict.
+    if ((await engine.store.runs.get(run.id))?.eval !== job.id)
+      await start(engine, agent.id, { ...options, user, tenant, limits, eval: mark });
     hasStarted = true;
     for await (const event of run.events({ deltas: false, signal })) {
       const pending = pendingIn(event);
-      if (pending) await answer(new Run(backend, pending.run), pending, job.case, job.standIns);
+      if (pending) await answer(job, pending);
     }
     await run.result({ signal });
   } catch (error) {

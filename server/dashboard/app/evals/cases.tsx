@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { CaseChange, EvalResult } from '../../../../client/backend.ts';
 import { Run } from '../../../../client/run.ts';
-import { mean } from '../../../../core/evals/totals.ts';
+import { mean, scoreText } from '../../../../core/evals/totals.ts';
 import type { Json } from '../../../../util/json.ts';
 import { useAccess } from '../access.ts';
 import { count, dollars, gistOf, plural } from '../format.ts';
@@ -13,7 +13,7 @@ import { Segments } from '../ui/filter.tsx';
 import { Fold } from '../ui/fold.tsx';
 import { PAGE_SIZE } from '../ui/page.tsx';
 import { Value } from '../ui/value.tsx';
-import { isFailed, scoreText } from './labels.tsx';
+import { isFailed, SIMULATED } from './labels.tsx';
 import type { Compared } from './read.ts';
 
 type Case = { id: string; tries: EvalResult[]; before: EvalResult[]; worse: CaseChange[]; better: CaseChange[] };
@@ -51,7 +51,7 @@ function listsOf({ current, baseline, comparison }: Compared) {
 export function Cases({ query, ...compared }: Compared & { query: Query }) {
   const { current, baseline } = compared;
   const lists = useMemo(() => listsOf(compared), [current, baseline]);
-  // While an eval runs, the first list would change under the reader, and the list of all cases only grows.
+  // A running eval opens on the list of all cases, since the other lists come and go as results arrive.
   const [wasRunning] = useState(current.state === 'running');
   const list = lists.find(({ value }) => value === query.cases) ?? lists.at(wasRunning ? -1 : 0);
   const place = `cases ${current.id} ${baseline?.id} ${list?.value}`;
@@ -60,7 +60,9 @@ export function Cases({ query, ...compared }: Compared & { query: Query }) {
   return (
     <section class="stack tight" aria-label="Cases">
       <h2 class="caption">Cases</h2>
-      {erased > 0 && <small>{plural(erased, 'result')} went with runs that were erased. The totals stay.</small>}
+      {erased > 0 && (
+        <small>{plural(erased, 'result')} had runs that were erased, and cannot be shown. The totals stay.</small>
+      )}
       {list && (
         <>
           <div class="filters">
@@ -178,7 +180,7 @@ function Calls({ calls }: { calls: Call[] }) {
           <p>
             <code>{name}</code>{' '}
             <small>
-              {[gistOf(input), outcome !== 'ok' && outcome.replace('_', ' '), simulated && 'simulated']
+              {[gistOf(input), outcome !== 'ok' && outcome.replace('_', ' '), simulated && SIMULATED[simulated]]
                 .filter(Boolean)
                 .join(' · ')}
             </small>

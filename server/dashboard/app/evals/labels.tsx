@@ -1,8 +1,16 @@
 // How evals and their scores are written.
 import type { EvalSummary, Score } from '../../../../client/backend.ts';
+import type { Simulated } from '../../../../core/events.ts';
 import { Badge, type Tone } from '../ui/labels.tsx';
 
 const TONES: Record<EvalSummary['state'], Tone> = { running: 'busy', passed: 'good', failed: 'bad', stopped: 'quiet' };
+
+/** What gave a call its result, in place of the tool. */
+export const SIMULATED: Record<Simulated, string> = {
+  standIn: 'stand-in',
+  recorded: 'recorded',
+  placeholder: 'placeholder',
+};
 
 export const EvalBadge = ({ state }: Pick<EvalSummary, 'state'>) => <Badge tone={TONES[state]}>{state}</Badge>;
 
@@ -10,12 +18,6 @@ export const isFinished = ({ state }: EvalSummary) => state === 'passed' || stat
 
 /** What tells an eval from the others of its name. */
 export const versionOf = ({ label, id }: EvalSummary) => label ?? id;
-
-/** Only 1 is a pass, so a lower score is never rounded up to it. */
-export function scoreText(score: number | null | undefined): string {
-  if (score === null || score === undefined) return '–';
-  return (score < 1 ? Math.min(score, 0.99) : score).toFixed(2);
-}
 
 export function signed(value: number, format = (size: number) => size.toFixed(2)): string {
   const size = format(Math.abs(value));

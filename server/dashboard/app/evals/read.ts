@@ -6,7 +6,7 @@ import { useAccess } from '../access.ts';
 import { useQuery } from '../hooks.ts';
 import { isFinished } from './labels.tsx';
 
-/** In the address, asks for no baseline. Without it, the baseline is the eval's previous version. */
+/** The URL's value for no baseline. If the URL names none, the baseline is the eval's previous version. */
 export const NO_BASELINE = '-';
 
 export type Compared = {
@@ -35,7 +35,7 @@ async function read(evals: Evals, id: string, asked: string | undefined): Promis
   }
 }
 
-/** Reads again every few seconds, until neither eval is running. A report can be large. */
+/** Polls only while one of the two evals is running, since a report can be large. */
 export function useCompared(id: string, baseline: string | undefined) {
   const { evals } = useAccess().client;
   const settled = useRef<{ baseline?: string; found: Compared }>(undefined);

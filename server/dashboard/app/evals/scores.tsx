@@ -1,8 +1,9 @@
 // The table of an eval's scorers, with the paired differences if there is a baseline.
 import type { PairedDifference, ScorerTotals } from '../../../../client/backend.ts';
+import { scoreText } from '../../../../core/evals/totals.ts';
 import { count, dollars, plural } from '../format.ts';
 import { Badge } from '../ui/labels.tsx';
-import { scoreText, signed } from './labels.tsx';
+import { signed } from './labels.tsx';
 import type { Compared } from './read.ts';
 
 const VERDICTS = {

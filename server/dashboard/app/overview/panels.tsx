@@ -89,7 +89,7 @@ const percent = new Intl.NumberFormat('en', {
   roundingPriority: 'lessPrecision',
 });
 
-/** A share that is not quite none or all is never rounded to that. */
+/** A share is never rounded to 0% or 100%, unless it is exactly that. */
 export function share(part: number, whole: number): string {
   const ratio = part / whole;
   if (ratio > 0 && ratio < 0.001) return '<0.1%';

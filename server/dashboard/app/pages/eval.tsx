@@ -3,9 +3,10 @@ import type { ComponentChildren } from 'preact';
 import { useRef } from 'preact/hooks';
 import { hasCode, ignoring } from '../../../../agents/errors.ts';
 import type { EvalSummary } from '../../../../client/backend.ts';
+import type { Simulated } from '../../../../core/events.ts';
 import { useAccess } from '../access.ts';
 import { Cases } from '../evals/cases.tsx';
-import { EvalBadge, versionOf } from '../evals/labels.tsx';
+import { EvalBadge, SIMULATED, versionOf } from '../evals/labels.tsx';
 import { type Compared, NO_BASELINE, useCompared } from '../evals/read.ts';
 import { Scores } from '../evals/scores.tsx';
 import { count, dollars, plural } from '../format.ts';
@@ -114,8 +115,6 @@ function Versions({ current, baseline, others, query }: Compared & { query: Quer
   );
 }
 
-const SIMULATED: Record<string, string> = { standIn: 'stand-in', recorded: 'recorded', placeholder: 'placeholder' };
-
 function Version({ role, summary, children }: { role: string; summary?: EvalSummary; children: ComponentChildren }) {
   return (
     <section class="card padded stack tight version" aria-label={role}>
@@ -134,7 +133,7 @@ function Version({ role, summary, children }: { role: string; summary?: EvalSumm
 
 function Facts({ agent, model, cases, repeat, failures, cost, createdAt, simulated, changes }: EvalSummary) {
   const tools = Object.entries(simulated).map(([tool, counts]) => {
-    const kinds = Object.entries(counts).map(([kind, calls]) => `${SIMULATED[kind]} × ${count(calls)}`);
+    const kinds = Object.entries(counts).map(([kind, calls]) => `${SIMULATED[kind as Simulated]} × ${count(calls)}`);
     return `${tool} (${kinds.join(', ')})`;
   });
   const facts = {

@@ -1,6 +1,7 @@
 import type { EvalSummary } from '../../../../client/backend.ts';
+import { scoreText } from '../../../../core/evals/totals.ts';
 import { useAccess } from '../access.ts';
-import { EvalBadge, isFinished, scoreText, versionOf } from '../evals/labels.tsx';
+import { EvalBadge, isFinished, versionOf } from '../evals/labels.tsx';
 import { count, dollars, plural } from '../format.ts';
 import { useQuery } from '../hooks.ts';
 import { describeMoment, ticksOf } from '../overview/time.ts';

@@ -5,6 +5,7 @@ import { argumentOf, itemOf } from '../../../../core/flow-text.ts';
 import { isExternal } from '../../../../core/status.ts';
 import { asText, type Json } from '../../../../util/json.ts';
 import { toolCallId } from '../../../../workflows/contract.ts';
+import { SIMULATED } from '../evals/labels.tsx';
 import { duration, gistOf } from '../format.ts';
 import { link } from '../route.ts';
 import { Attachments } from '../ui/attachments.tsx';
@@ -91,6 +92,7 @@ export function CallCard({ record, children }: { record: CallRecord; children: C
       {item && <small>item {item}</small>}
       <span class="clip gist">{gist}</span>
       {edited !== undefined && <Badge tone="quiet">edited</Badge>}
+      {finished?.simulated && <Badge tone="warn">{SIMULATED[finished.simulated]}</Badge>}
       {started && finished && <small>{duration(finished.at - started.at)}</small>}
       <Badge tone={tone}>{status}</Badge>
     </>
@@ -109,6 +111,7 @@ export function CallCard({ record, children }: { record: CallRecord; children: C
           This call started, and nobody can tell whether it took effect. Check before you let it run again.
         </Warning>
       )}
+      {finished?.simulated && <Note icon="evals">This run is part of an eval, and the tool did not really run.</Note>}
       {whyNotRun && <Note icon="stop">{whyNotRun}</Note>}
       {!child && given !== '' && part(edited === undefined || call?.flow ? 'Input' : 'Input from the model', given)}
       {!hasResult && given === '' && (
@@ -119,7 +122,7 @@ export function CallCard({ record, children }: { record: CallRecord; children: C
       {decision && <Decision event={decision} />}
       {children}
       {child && <a href={link('runs', child.run)}>Open this subagent's run</a>}
-      {started && call && isExternal(call) && <External call={call} />}
+      {started && call && isExternal(call) && !finished?.simulated && <External call={call} />}
       {part('Progress', progress)}
       {!whyNotRun &&
         hasResult &&

@@ -40,7 +40,7 @@ export function Rating({ run, summary }: { run: Run; summary: RunSummary }) {
   async function toggle(thumb: (typeof THUMBS)[number]) {
     if (!own || thumbOf(own.score) !== thumb) return save({ score: thumb.score, comment: own?.comment });
     await save();
-    // The comment goes with the score, and is offered again after the next thumb.
+    // Taking back a score deletes its comment, so the comment is kept as a draft for the next thumb.
     if (own.comment) setDraft((typed) => typed ?? own.comment);
   }
   function edit(): void {
