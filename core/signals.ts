@@ -95,8 +95,10 @@ export function accept(state: State, { name, payload }: Signal, now: number): Ne
     }
     case 'provide':
       if (state.flow) {
-        const isTaken = state.calls.some((call) => awaitsBelow(call, payload.key));
-        return canProvide(state, payload.key) ? [{ type: 'memory_set', ...payload, queued: !isTaken }] : [];
+        // A value that goes to a subagent is not also kept for a later `waitFor`, but one that is open now gets it.
+        const isAwaited = state.calls.some((call) => call.via === 'provide' && call.name === payload.key);
+        const queued = isAwaited || !state.calls.some((call) => awaitsBelow(call, payload.key));
+        return canProvide(state, payload.key) ? [{ type: 'memory_set', ...payload, queued }] : [];
       }
       if (!needsGate(state, payload.key)) return [{ type: 'memory_set', ...payload }];
       return canHold(state, payload.value) ? [{ type: 'memory_offered', ...payload }] : [];

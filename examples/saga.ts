@@ -29,7 +29,9 @@ export const trip = flow({
       return { bookings };
     } catch (error) {
       for (const booking of bookings.toReversed()) {
-        await f.step(`cancel ${booking}`, () => agency.cancel(booking), { idempotent: true, retries: 5 });
+        const undo = () => f.step(`cancel ${booking}`, () => agency.cancel(booking), { idempotent: true, retries: 5 });
+        // A cancel of the run may interrupt this step too. It comes only once, so the second try goes through.
+        await undo().catch(undo);
       }
       throw error;
     }

@@ -20,6 +20,7 @@ import { workerOptions } from './options.ts';
 import { packageNameOf } from './package-name.ts';
 import { installRuntime } from './runtime.ts';
 import { LeanWorker } from './sandbox.ts';
+import { keepSealing } from './sealing.ts';
 import { surviveStrayErrors } from './stray-errors.ts';
 import { closeToolkits } from './toolkits.ts';
 import type { Hosting, RunningWorker, StartWorkerOptions } from './worker.ts';
@@ -84,12 +85,14 @@ export async function runWorker(
   const survive = hosting.survive ?? (options.surviveToolErrors && 'tools');
   if (survive) surviveStrayErrors(survive, catalog);
   const stopPruning = keepPruned(engine, config);
+  const stopSealing = keepSealing(engine);
   const stopNotifying = notifying?.keepNotifying(engine, config, store.notifications.own!);
   const stopped = worker
     .run()
     // A call that started early may still be running for an activity on another worker.
     .finally(() => Promise.allSettled(shared.running.values()))
     .finally(stopPruning)
+    .finally(stopSealing)
     .finally(stopNotifying)
     .finally(() =>
       Promise.allSettled([closeToolkits(catalog), shared.resolver.close(), tracing?.close()]).then(() =>

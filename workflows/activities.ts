@@ -53,12 +53,12 @@ export function localActivities(summary: string, maximumAttempts?: number): Acti
   });
 }
 
-/** What the activity of an open call is told about it. */
-export function activityCall(state: State, open: OpenCall): ActivityCall {
+/** What the activity of an open call is told about it. Only one that `carries` the outbox knows all of a flow's results. */
+export function activityCall(state: State, open: OpenCall, carries = false): ActivityCall {
   const { id, name, input, parsed, doubt, granted } = open;
   const call: ActivityCall = { id, name, input, parsed, doubt, granted };
   if (state.flow) {
-    const isAlone = state.calls.length === 1 && !isDue(state) && !state.flow.end;
+    const isAlone = carries && state.calls.length === 1 && !isDue(state) && !state.flow.end;
     call.ofFlow = { key: open.flow?.key, isAlone, diverged: state.flow.diverged !== undefined };
   }
   return call;

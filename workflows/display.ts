@@ -11,7 +11,7 @@ import { unicodeEscape, escapeMarkdown } from '../util/text.ts';
 import { SEARCH_ATTRIBUTES, toolCallId } from './contract.ts';
 
 export function summaryOf(state: State, call: Call): string {
-  // A summary is not encrypted, and a step's name may hold the run's data.
+  // With encryption, a summary shows none of the run's data, and a step's name may hold some.
   if (call.flow?.step && state.traits.discreet) return `step ${call.flow.place}`;
   if (call.flow && !state.traits.discreet) return escapeMarkdown(describeCall(call));
   return state.traits.discreet ? call.name : `${call.name} ${escapeMarkdown(preview(call.input))}`;

@@ -10,11 +10,19 @@ import { announceEnd, Detached } from './detached.ts';
 import { summaryOf } from './display.ts';
 import type { Journal } from './journal.ts';
 
-export async function runExternal(open: OpenCall, journal: Journal, detached: Detached): Promise<NewEvent[]> {
+export async function runExternal(
+  open: OpenCall,
+  journal: Journal,
+  detached: Detached,
+  carries: boolean,
+): Promise<NewEvent[]> {
   const id = toolCallId(open.id);
   const activities = longActivities(summaryOf(journal.state, open), journal.state.limits.time);
   const check = (isEnding: boolean) =>
-    journal.send((batch) => activities.externalTool(batch, activityCall(journal.state, open), isEnding));
+    journal.send(
+      (batch) => activities.externalTool(batch, activityCall(journal.state, open), isEnding),
+      isEnding ? !journal.state.flow : carries,
+    );
   try {
     const { facts = [] } = detached.started.has(id) ? {} : await check(false);
     if (facts.length > 0) return facts;
@@ -23,7 +31,8 @@ export async function runExternal(open: OpenCall, journal: Journal, detached: De
   } catch (error) {
     rethrowBugs(error);
     const call = activityCall(journal.state, open);
-    const stop = () => journal.send((batch) => shortActivities(`stop ${open.name}`).stopExternalTool(batch, call));
+    const stop = () =>
+      journal.send((batch) => shortActivities(`stop ${open.name}`).stopExternalTool(batch, call), !journal.state.flow);
     return (await temporal.CancellationScope.nonCancellable(stop)).facts;
   } finally {
     detached.forget(id);

@@ -84,9 +84,12 @@ export class Journal {
     return { store: `${this.#store}/${rules}`, after: this.#head, events, time, belowFlow: traits.belowFlow };
   }
 
-  /** Hands the outbox to an activity. Batches may overlap, and be confirmed in any order. */
-  async send<Result extends Stored>(activity: (batch: Batch) => Promise<Result>): Promise<Result> {
-    const batch = this.batch();
+  /**
+   * Hands the outbox to an activity. Batches may overlap, and be confirmed in any order. Unless it `carries`, the activity
+   * gets no events: a flow may start hundreds of activities in one workflow task, whose size Temporal limits.
+   */
+  async send<Result extends Stored>(activity: (batch: Batch) => Promise<Result>, carries = true): Promise<Result> {
+    const batch = carries ? this.batch() : { ...this.batch(), events: [] };
     const sent = { version: this.confirmed + batch.events.length };
     this.#inFlight.add(sent);
     try {

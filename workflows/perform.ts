@@ -19,13 +19,20 @@ import { runExternal } from './external.ts';
 import type { Journal } from './journal.ts';
 import { runDetachedSubagent, runSubagent } from './subagents.ts';
 
-export function perform(task: Task, journal: Journal, args: RunArgs, detached: Detached): Promise<NewEvent[]> {
+/** `carries` says whether a tool's activity takes the outbox with it. */
+export function perform(
+  task: Task,
+  journal: Journal,
+  args: RunArgs,
+  detached: Detached,
+  carries: boolean,
+): Promise<NewEvent[]> {
   switch (task.kind) {
     case 'workflow':
     case 'activity':
-      return runExternal(task.call, journal, detached);
+      return runExternal(task.call, journal, detached, carries);
     case 'tool':
-      return runTool(task.call, journal);
+      return runTool(task.call, journal, carries);
     case 'quick':
       return runQuickTool(task.call, journal);
     case 'agent':
@@ -59,7 +66,7 @@ async function runPhase(kind: Exclude<Task, { call: OpenCall }>['kind'], journal
   }
 }
 
-/** The worker may lack the flow, or its code may differ. Any worker can then try, in a regular activity. */
+/** The local activity fails if this worker lacks the flow or has other code. Any worker can then try, in a regular activity. */
 async function advanceQuickly(journal: Journal): Promise<NewEvent[]> {
   try {
     return await localActivities('next calls', 1).quickFlow(journal.batch());
@@ -69,15 +76,16 @@ async function advanceQuickly(journal: Journal): Promise<NewEvent[]> {
   }
 }
 
-async function runTool(open: OpenCall, journal: Journal): Promise<NewEvent[]> {
+async function runTool(open: OpenCall, journal: Journal, carries: boolean): Promise<NewEvent[]> {
   const { state } = journal;
-  const call = activityCall(state, open);
+  const call = activityCall(state, open, carries);
   try {
-    return (await journal.send((batch) => longActivities(summaryOf(state, call), state.limits.time).tool(batch, call)))
-      .facts;
+    const activities = longActivities(summaryOf(state, open), state.limits.time);
+    return (await journal.send((batch) => activities.tool(batch, call), carries)).facts;
   } catch (error) {
     rethrowBugs(error);
-    const settle = () => journal.send((batch) => shortActivities(`settle ${call.name}`).settle(batch, call));
+    const activities = shortActivities(`settle ${state.flow ? summaryOf(state, open) : call.name}`);
+    const settle = () => journal.send((batch) => activities.settle(batch, call), !state.flow);
     return (await CancellationScope.nonCancellable(settle)).facts;
   }
 }

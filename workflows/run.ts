@@ -1,9 +1,9 @@
 import * as temporal from '@temporalio/workflow';
-import { nextDeadline, tasksOf } from '../core/decide.ts';
+import { nextDeadline, type Task, tasksOf } from '../core/decide.ts';
 import { FORMAT } from '../core/events.ts';
 import type { RunArgs, RunResult, RunStatus } from '../core/run.ts';
 import type { Signal } from '../core/signals.ts';
-import { initialState } from '../core/state.ts';
+import { initialState, type State } from '../core/state.ts';
 import { resultOf, statusOf, withUnread } from '../core/status.ts';
 import type { Json } from '../util/json.ts';
 import { fail, failureOf, followsCurrentRules, localActivities, shortActivities } from './activities.ts';
@@ -21,6 +21,9 @@ import { Tasks } from './tasks.ts';
  * how much another worker must replay to take the run over.
  */
 const HISTORY_LENGTH = 2000;
+
+/** The most bytes of state that a flow hands to its next execution. Temporal ends a run whose arguments pass 2 MB. */
+const MAX_CARRIED_STATE = 1_800_000;
 
 /** What one execution hands to the next. */
 type Carried = { inbox: Signal[]; position?: Position; detached?: string[] };
@@ -71,7 +74,8 @@ async function loop(args: RunArgs, journal: Journal, tasks: Tasks, inbox: Signal
   const alarm = new Alarm();
   const report = reporter(args, journal.state);
   const signals = new SignalReader(inbox, journal);
-  const shouldLeave = () => !!journal.state.ended || (tasks.canLeave && !journal.state.stop && historyIsLong());
+  const shouldLeave = () =>
+    !!journal.state.ended || (tasks.canLeave && !journal.state.stop && historyIsLong() && !isTooLarge(journal.state));
 
   for (;;) {
     if (followsCurrentRules()) journal.upgrade();
@@ -89,11 +93,26 @@ async function loop(args: RunArgs, journal: Journal, tasks: Tasks, inbox: Signal
       if (!signals.hasSignals) return;
     }
 
-    // A flow may never have a moment with no activity, so it starts none once its history is long.
-    tasks.reconcile(tasksOf(state, Date.now()), !leaving && !(state.flow && historyIsLong()));
+    tasks.reconcile(tasksOf(state, Date.now()), (task) => !leaving && mayStart(state, task));
     alarm.set(nextDeadline(state, Date.now()));
     await temporal.condition(() => tasks.hasResults || signals.hasSignals || alarm.rang || shouldLeave() !== leaving);
   }
+}
+
+/**
+ * A flow may never have a moment with no activity, so it starts none once its history is long. If it is too large to
+ * continue as new, its open calls go on instead, and only its function is held back until enough of them have ended.
+ */
+function mayStart(state: State, task: Task): boolean {
+  return !state.flow || !historyIsLong() || (isTooLarge(state) && task.kind !== 'flow');
+}
+
+const sizes = new WeakMap<State, number>();
+
+function isTooLarge(state: State): boolean {
+  if (!state.flow) return false;
+  if (!sizes.has(state)) sizes.set(state, new TextEncoder().encode(JSON.stringify(state)).length);
+  return sizes.get(state)! > MAX_CARRIED_STATE;
 }
 
 /** Whether the result has references, and a caller that cannot follow them. Perdure's own callers name their store. */

@@ -59,7 +59,7 @@ export async function runDetachedSubagent(
     await detached.wait(child);
 
     const activities = longActivities(`result of ${call.name}`, journal.state.limits.time);
-    const { result, failure, end } = await journal.send((batch) => activities.collectSubagent(batch, child));
+    const { result, failure, end } = await journal.send((batch) => activities.collectSubagent(batch, child), false);
     detached.forget(child);
     return endOfCall(call, resultOfChild(call, result ?? failure!), end, journal);
   });

@@ -36,10 +36,10 @@ export class Tasks {
     this.#journal = journal;
     this.#args = args;
     this.#detached = detached;
-    // What the last execution left running is taken up at once, so that even a cancel that is waiting finds it.
+    // The calls that the last execution left running become tasks at once, so that a cancel in the inbox reaches them.
     for (const call of journal.state.calls) {
       if (detached.started.has(call.child ?? toolCallId(call.id)))
-        this.#start({ kind: call.child ? 'agent' : 'workflow', call });
+        this.#start({ kind: call.child ? 'agent' : 'workflow', call }, !journal.state.flow);
     }
   }
 
@@ -65,15 +65,15 @@ export class Tasks {
     return this.#ended.splice(0).flatMap((collect) => collect());
   }
 
-  /** Unless `mayStart`, it only cancels tasks. */
-  reconcile(wanted: Task[], mayStart: boolean): void {
+  /** Cancels the tasks that are no longer wanted, and starts the wanted ones that `mayStart`. */
+  reconcile(wanted: Task[], mayStart: (task: Task) => boolean): void {
     const journal = this.#journal;
     const keys = new Set(wanted.map(keyOf));
     for (const [key, { scope }] of this.#running) if (!keys.has(key)) scope.cancel();
 
-    const room = mayStart ? Math.max(MAX_IN_FLIGHT - this.#running.size + this.#detached.waiting, 0) : 0;
+    const room = Math.max(MAX_IN_FLIGHT - this.#running.size + this.#detached.waiting, 0);
     const unstarted = wanted.filter((task) => !this.#running.has(keyOf(task)));
-    const fresh = unstarted.slice(0, room);
+    const fresh = unstarted.filter(mayStart).slice(0, room);
     // A task may start only once the events that led to it are in the log. An activity can carry them itself, since it
     // appends before it works. Otherwise the tasks wait for a `record` activity.
     const canCarry = this.#canCarry(fresh.filter((task) => !isLocal(task)));
@@ -82,7 +82,8 @@ export class Tasks {
     this.#wantedAt = new Map(unstarted.map(keyOf).map((key) => [key, (flow && this.#wantedAt.get(key)) ?? version]));
     for (const task of fresh) {
       const isLogged = task.kind !== 'flow' && journal.confirmed >= this.#wantedAt.get(keyOf(task))!;
-      if (isLogged || (isLocal(task) || task.kind === 'flow' ? journal.fitsOneBatch : canCarry)) this.#start(task);
+      if (isLogged || (isLocal(task) || task.kind === 'flow' ? journal.fitsOneBatch : canCarry))
+        this.#start(task, canCarry || !flow);
     }
 
     const nextWillCarry = [...this.#running.values()].some(({ task }) => isLocal(task));
@@ -95,12 +96,12 @@ export class Tasks {
     return journal.state.flow ? tasks.length * journal.size <= MAX_CARRIED : tasks.length === 1 && journal.fitsOneBatch;
   }
 
-  #start(task: Task): void {
+  #start(task: Task, carries: boolean): void {
     const scope = new CancellationScope();
     this.#running.set(keyOf(task), { task, scope });
     this.#wantedAt.delete(keyOf(task));
     this.#watch(
-      scope.run(() => perform(task, this.#journal, this.#args, this.#detached)),
+      scope.run(() => perform(task, this.#journal, this.#args, this.#detached, carries)),
       () => this.#running.delete(keyOf(task)),
     );
   }

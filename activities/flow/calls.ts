@@ -5,7 +5,7 @@ import type { Call, FlowCall, NewEvent } from '../../core/events.ts';
 import { preview } from '../../core/ref.ts';
 import { parsedFrom } from '../../engine/approved.ts';
 import { requireAgent } from '../../engine/catalog.ts';
-import { type Asked, hashOf } from '../../engine/flow/instance.ts';
+import { type Advance, type Asked, hashOf } from '../../engine/flow/instance.ts';
 import { readInput } from '../../engine/runs/checks.ts';
 import { safeMessage, withoutContext } from '../../engine/secrets.ts';
 import { type AgentTool, checkInput, takesObject } from '../../engine/toolset.ts';
@@ -17,27 +17,45 @@ import { guardsOf } from '../guards/list.ts';
 import { checkCall } from '../guards/reply.ts';
 import { howToRun, newCallId } from '../model/reply.ts';
 
-/** A flow may have hundreds of open calls in its state, so a value of more bytes than this goes to the store. */
-const MAX_INLINE = 1024;
+/**
+ * A flow's open calls are part of its state, which has to fit in a Temporal payload. So a value of more bytes than this goes
+ * to the store. Past `FEW_CALLS` open calls, the limit is about the size of a reference.
+ */
+const MAX_INLINE = { few: 1024, many: 350 };
+const FEW_CALLS = 50;
+/** One `flow_advanced` has to fit in a payload too. Once its calls take this many bytes, the rest are left for the next. */
+const MAX_EVENT = 600_000;
 
 type Named = Pick<Call, 'id' | 'name'>;
+/** Gives the value, or a reference to it if it is large. */
+type Keep = (value: Json) => Json;
 type How = Partial<Call> & Pick<FlowCall, 'until' | 'timeout' | 'unlisted'>;
 
 /** `verdicts` are those of the guards of the agents above the flow. */
-export async function callsFor(context: RunContext, all: Asked[]): Promise<{ calls: Call[]; verdicts: NewEvent[] }> {
+export async function callsFor(
+  context: RunContext,
+  { asked: all, open }: Advance,
+): Promise<{ calls: Call[]; verdicts: NewEvent[] }> {
+  const inline = open + all.length > FEW_CALLS ? MAX_INLINE.many : MAX_INLINE.few;
+  const keep: Keep = (value) => context.stash.keep(value, inline, 'The input');
   const guards = await guardsOf(context);
   return untilStopped(context, async (stopped) => {
     const checker = new Checker(context, guards, stopped);
     const calls: Call[] = [];
-    for (const asked of all) calls.push(await callFor(context, checker, asked));
+    let bytes = 0;
+    for (const asked of all) {
+      if (bytes > MAX_EVENT) break;
+      calls.push(await callFor(context, checker, keep, asked));
+      bytes += Buffer.byteLength(JSON.stringify(calls.at(-1)));
+    }
     return { calls, verdicts: checker.verdicts };
   });
 }
 
-async function callFor(context: RunContext, checker: Checker, asked: Asked): Promise<Call> {
+async function callFor(context: RunContext, checker: Checker, keep: Keep, asked: Asked): Promise<Call> {
   const { request, place, doubt, key, reason } = asked;
   const named = { id: newCallId(), name: request.name };
-  const { until, timeout, unlisted, ...how } = await howToAsk(context, checker, named, asked).catch(
+  const { until, timeout, unlisted, ...how } = await howToAsk(context, checker, keep, named, asked).catch(
     (error: unknown): How => {
       if (checker.wasCutShort) throw error;
       return { input: {}, problem: preview(withoutContext(context, safeMessage(error, context.agent)), 800) };
@@ -45,13 +63,18 @@ async function callFor(context: RunContext, checker: Checker, asked: Asked): Pro
   );
   const step = request.kind === 'step' || undefined;
   const flow = { place, hash: hashOf(request), ...present({ step, key, reason, until, timeout, unlisted }) };
-  const input = how.input ?? context.stash.keep(request.input, MAX_INLINE);
+  const input = how.input ?? keep(request.input);
   return { ...named, ...how, input, parallel: true, flow, ...(doubt && { doubt }) };
 }
 
 /** Throws why the call is invalid, which the function then gets as a `CallError`. */
-async function howToAsk(context: RunContext, checker: Checker, named: Named, { request }: Asked): Promise<How> {
-  const keep = (value: Json) => context.stash.keep(value, MAX_INLINE, 'The input');
+async function howToAsk(
+  context: RunContext,
+  checker: Checker,
+  keep: Keep,
+  named: Named,
+  { request }: Asked,
+): Promise<How> {
   const input = keep(request.input);
   const described = (schema?: Schema) => schema && { schema: keep(jsonSchemaOf(schema)) };
   switch (request.kind) {
@@ -71,12 +94,12 @@ async function howToAsk(context: RunContext, checker: Checker, named: Named, { r
       await readInput(agent, request.input);
       const tool = { name: agent.id, agent: agent.id, ...(takesObject(agent) && { input: agent.input }) };
       const given = takesObject(agent) ? request.input : { task: request.input };
-      const { parsed: _, ...how } = await howToCall(context, checker, named, tool, given);
+      const { parsed: _, ...how } = await howToCall(context, checker, keep, named, tool, given);
       return { ...how, unlisted };
     }
     default: {
-      const how = await howToCall(context, checker, named, request.tool, request.input);
-      // A run pins no definitions for a flow, so a form that edits the input gets its schema from the call.
+      const how = await howToCall(context, checker, keep, named, request.tool, request.input);
+      // A flow's log has no tool definitions, so the call carries the schema for an approver's edit.
       return { ...how, ...(how.approval && described(request.tool.input)) };
     }
   }
@@ -85,6 +108,7 @@ async function howToAsk(context: RunContext, checker: Checker, named: Named, { r
 async function howToCall(
   context: RunContext,
   checker: Checker,
+  keep: Keep,
   named: Named,
   tool: AgentTool,
   given: Json,
@@ -97,8 +121,7 @@ async function howToCall(
 
   const { input, value } = allowed.value;
   const parsed = parsedFrom(input, value);
-  const keep = (json: Json) => context.stash.keep(json, MAX_INLINE, 'The input');
-  // A step's own activity also continues the flow's function, so a local activity would save nothing.
+  // A step's own activity also hands its result to the function, so a local activity would save nothing.
   const how = await howToRun(context, { ...tool, quick: false }, value, { id: named.id, place: 0 });
   return { ...how, input: keep(input), ...(parsed !== undefined && { parsed: keep(parsed) }) };
 }

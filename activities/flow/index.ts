@@ -1,12 +1,15 @@
 // The `flow` activity: hands a flow's function the results that it has not seen, and logs what it asks for next.
+import { PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
 import type { FlowEnd, NewEvent } from '../../core/events.ts';
+import type { State } from '../../core/state.ts';
 import { type Advance, Diverged, type Ending } from '../../engine/flow/instance.ts';
 import { redactJson, safeMessage, withoutContext } from '../../engine/secrets.ts';
 import { INLINE } from '../../store/blobs.ts';
+import type { RunRow } from '../../store/database.ts';
 import { toJson } from '../../util/json.ts';
 import type { ActivityResult, Batch } from '../../workflows/contract.ts';
-import { afterAppend, loadRun, pointOf, type RunContext, type WorkerContext } from '../context.ts';
+import { afterAppend, append, loadRun, pointOf, type RunContext, type WorkerContext } from '../context.ts';
 import { exactly } from '../tool/exact.ts';
 import { callsFor } from './calls.ts';
 
@@ -17,7 +20,24 @@ export function advanceFlow(worker: WorkerContext, batch: Batch): Promise<Activi
     } catch (error) {
       return divergence(context, error, worker.store.runs.stateOf(context.run).flow?.diverged !== undefined);
     }
+  }).catch(async (error: unknown) => {
+    const { stored, run, state } = await append(worker, batch);
+    if (!(await mustSkipCleanUp(worker, run, state))) throw error;
+    return { ...stored, facts: [{ type: 'flow_diverged', message: `This worker has no flow "${run.agent}".` }] };
   });
+}
+
+/**
+ * A flow has to be able to stop without its code. The code is out of reach if it comes from a flow above that has diverged.
+ * If it is only missing here, other workers get the time of a clean-up to take the activity.
+ */
+async function mustSkipCleanUp({ catalog }: WorkerContext, run: RunRow, { flow }: State): Promise<boolean> {
+  if (!flow?.cleanUpBy) return false;
+  const isLate = Date.now() >= flow.cleanUpBy;
+  return catalog.find(run.agent).then(
+    (found) => !found && isLate,
+    (error: unknown) => error instanceof Diverged || (error instanceof PerdureError && isLate),
+  );
 }
 
 export async function quickFlow(worker: WorkerContext, batch: Batch): Promise<NewEvent[]> {
@@ -64,9 +84,13 @@ export async function advanceAfter(context: RunContext, batch: Batch, events: Ne
   }
 }
 
-async function eventsFor(context: RunContext, { seen, asked, progress, ending }: Advance): Promise<NewEvent[]> {
-  const { calls, verdicts } = await callsFor(context, asked);
-  const end = ending && (await endOf(context, ending));
+async function eventsFor(context: RunContext, advance: Advance): Promise<NewEvent[]> {
+  const { asked, progress, ending } = advance;
+  const { calls, verdicts } = await callsFor(context, advance);
+  // If calls were left out, the last result counts as unseen, so that the workflow asks the function again.
+  const isWhole = calls.length === asked.length;
+  const seen = isWhole ? advance.seen : advance.seen - 1;
+  const end = isWhole && ending && (await endOf(context, ending));
   return [
     ...verdicts,
     { type: 'flow_advanced', seen, calls, ...(progress.length > 0 && { progress }), ...(end && { end }) },

@@ -1,4 +1,4 @@
-// The flows' functions that one worker has suspended. A worker without one runs it from the top, on the recorded results.
+// A worker's cache of suspended flow functions. A function that is not cached runs from the top, on the recorded results.
 import { LRUCache } from 'lru-cache';
 import type { AgentDefinition } from '../../agents/agent.ts';
 import type { EventData, StampedEvent } from '../../core/events.ts';
@@ -9,7 +9,10 @@ import { infoOf } from '../runs/info.ts';
 import type { Request } from './api.ts';
 import { Diverged, Instance, Stale } from './instance.ts';
 
-/** A point in a run's log: after the event `after`, and then these events, which the store may not have yet. `execution` is the workflow's, if it is the one that asks. */
+/**
+ * A point in a run's log: the event `after`, followed by `events`, which the store may not have yet. `execution` is the
+ * Temporal execution that they come from. It is unset if the point was read from the store.
+ */
 export type Point = { after: string | null; events: StampedEvent[]; execution?: string };
 
 /** `passed` has the ids of the latest events that the instance has taken, up to `head`, in the workflow's `execution`. */
@@ -26,9 +29,9 @@ export class Flows {
     // The largest flows are those that cost most to run again, so none is too large to be kept.
     sizeCalculation: ({ instance }) => Math.min(instance.size + 1, MAX_SIZE / 4),
   });
-  /** Activities of a diverged run are retried for as long as it takes, and must not spend the worker on reruns. */
+  /** A diverged run's activities are retried without end. Its error is kept for a while, so that reruns take little CPU. */
   readonly #diverged = new LRUCache<string, Diverged>({ max: 1000 });
-  /** For each run, the end of the queue of those who want its function. */
+  /** Activities use a run's function one at a time. For each run, this settles when the last in line is done. */
   readonly #queues = new Map<string, Promise<unknown>>();
 
   constructor(store: Store) {

@@ -3,8 +3,10 @@
 import { LRUCache } from 'lru-cache';
 import { type AgentDefinition, familyOf } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
+import { type Call, callsIn } from '../../core/events.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
+import { ownEvents } from '../../store/log/events.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Flows } from './cache.ts';
 
@@ -37,17 +39,17 @@ export function catalogsBelowFlows(store: Store, flows: Flows, base: Catalog) {
   }
 
   async function withCalled(above: Catalog, parent: RunRow, child: string): Promise<Catalog> {
-    const { calls, flow: isFlow } = store.runs.stateOf(parent);
-    const call = calls.find((one) => one.child === child);
-    if (!isFlow || (call && !call.flow?.unlisted)) return above;
+    if (!store.runs.stateOf(parent).flow) return above;
+    const { call, after } = await callOf(store, parent, child);
+    if (call && !call.flow?.unlisted) return above;
     const flow = await above.find(parent.agent);
-    const request = flow && call && (await flows.requestOf(parent, flow, { after: parent.head, events: [] }, call.id));
+    const request = flow && call && (await flows.requestOf(parent, flow, { after, events: [] }, call.id));
     if (request?.kind !== 'agent' || typeof request.agent === 'string')
       throw new PerdureError('unavailable', `This worker cannot tell which agent the flow "${parent.agent}" called.`);
     return withAgent(above, request.agent);
   }
 
-  // It looks only when it is asked for an agent, so that an activity which needs none never waits for the flow's code.
+  // The look-up is put off until an agent is needed, so that other activities never wait for the flow's code.
   return (id: string, parent?: string): Catalog => {
     async function own(): Promise<Catalog> {
       const { catalog, root } = await find(id, parent);
@@ -61,4 +63,15 @@ export function catalogsBelowFlows(store: Store, flows: Flows, base: Catalog) {
       list: async (which) => (await own()).list(which),
     };
   };
+}
+
+/** The flow's call that started a subagent, and an event after which that call was open. */
+async function callOf(store: Store, flow: RunRow, child: string): Promise<{ call?: Call; after: string | null }> {
+  const open = store.runs.stateOf(flow).calls.find((call) => call.child === child);
+  if (open) return { call: open, after: flow.head };
+  // A terminated flow has no open calls any more, while its subagents still have to clean up.
+  const events = await ownEvents(store.sql, flow);
+  const started = events.find((event) => event.type === 'tool_started' && event.child === child);
+  if (started?.type !== 'tool_started') return { after: null };
+  return { call: events.flatMap(callsIn).find(({ id }) => id === started.call), after: started.id };
 }

@@ -38,12 +38,15 @@ export class Coroutine implements Runner {
   }
 
   start(run: () => unknown): Promise<void> {
+    // Between bursts, only something other than `f` can have woken the function, and a rerun would end differently.
+    const end = (outcome: Coroutine['outcome']) =>
+      (this.outcome ??= this.#isRunning ? outcome : { error: new TypeError(AWAITS_OTHER) });
     return this.resume(() => {
       branches
         .run(this.#root, async () => run())
         .then(
-          (value) => (this.outcome ??= { value }),
-          (error: unknown) => (this.outcome ??= { error }),
+          (value) => end({ value }),
+          (error: unknown) => end({ error }),
         );
     });
   }
@@ -60,7 +63,8 @@ export class Coroutine implements Runner {
     await new Promise((resolve) => process.nextTick(resolve));
     stopWatching();
     this.#isRunning = false;
-    // A branch that fails before the function awaits it would be an unhandled rejection, and end every worker in turn.
+    // A promise that rejects before the function awaits it would be an unhandled rejection, and crash each worker that
+    // takes the run.
     for (const promise of made) promise.catch(() => {});
     if (this.#waitsFor === 0) this.outcome ??= { error: new TypeError(AWAITS_OTHER) };
   }

@@ -1,4 +1,4 @@
-// One run of a flow's function, which follows the run's log. It holds each logged call against what the function has
+// One run of a flow's function, which follows the run's log. It compares each logged call with what the function has
 // asked for, and hands the function each result in the log's order.
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
@@ -26,8 +26,8 @@ export type Asked = Awaited & { doubt?: Call['doubt']; key?: string; reason?: st
 /** How the function ended. `redo` are the calls that a retry makes again. It is unset if the function has cleaned up. */
 export type Ending = { value: unknown } | { error: unknown; code: Failure['code']; redo?: string[] };
 
-/** What the log has yet to get. `seen` counts the results that led to it. */
-export type Advance = { seen: number; asked: Asked[]; progress: Progress[]; ending?: Ending };
+/** What the log has yet to get. `seen` counts the results that led to it, and `open` the calls that are logged and open. */
+export type Advance = { seen: number; open: number; asked: Asked[]; progress: Progress[]; ending?: Ending };
 
 /** For a retry: the id of its own first event, and the failed calls of earlier runs that it makes again. */
 export type Resumed = { first: string; redo: string[] };
@@ -57,15 +57,20 @@ export class Instance {
   /** Set while this reads the events of the runs that a retry goes on from. */
   #ownFirst: string | undefined;
   readonly #coroutine = new Coroutine((awaited) => this.#unlogged.set(awaited.place, awaited));
-  /** By place. */
+  /** The requests that are not in the log yet, by place. */
   #unlogged = new Map<string, Asked>();
-  /** By the id of the call. */
+  /** The requests that are logged and have no result yet, by the id of the call. */
   readonly #open = new Map<string, Asked>();
+  /** For each key, the provided values that no `waitFor` has taken. */
   readonly #provided = new Map<string, Json[]>();
+  /** Each error that the function was handed, and in which burst. A retry's `redo` is worked out from these. */
   readonly #failures: { call: string; error: CallError; branch: Asked['branch']; burst: number }[] = [];
   #seen = 0;
+  /** Set while the run is stopping its calls. Their failures are then kept from the function. */
   #stop: Failure | undefined;
+  /** Set once a step's result was refused. That ends the run, and the function cannot catch it. */
   #withheld: Ending | undefined;
+  /** The result that `finishAhead` handed over, until the log has it too. */
   #ahead: Result | undefined;
 
   constructor(flow: AgentDefinition, info: RunInfo, resumed?: Resumed) {
@@ -88,10 +93,11 @@ export class Instance {
     const ending = this.#ending;
     // What the function asked for just before it returned still runs, so the end waits until all of it is logged.
     const isComplete = ending && ('error' in ending || asked.length === this.#unlogged.size);
-    return { seen: this.#seen, asked, progress: this.#coroutine.progress, ...(isComplete && { ending }) };
+    const { progress } = this.#coroutine;
+    return { seen: this.#seen, open: this.#open.size, asked, progress, ...(isComplete && { ending }) };
   }
 
-  /** Takes the log's next event, with every value in it. Throws `Diverged` or `Stale`, and is of no more use then. */
+  /** Takes the log's next event, with every value in it. After `Diverged` or `Stale`, the instance must be dropped. */
   async apply(event: EventData & { id: string }): Promise<void> {
     switch (event.type) {
       case 'run_started':
@@ -136,6 +142,7 @@ export class Instance {
     const isFirst = this.#seen === 0;
     [this.#seen, this.#stop] = [1, undefined];
     if (id === this.#ownFirst) this.#ownFirst = undefined;
+    // A later `run_started` is that of a retry, which asks again for all that had no result.
     if (!isFirst) {
       const unfinished = [...this.#open.values(), ...this.#unlogged.values()];
       this.#unlogged = new Map(unfinished.map((asked) => [asked.place, asked]));
@@ -184,7 +191,7 @@ export class Instance {
       };
       asked.key ??= call;
     }
-    // The request stays open. It gets the reason for the stop instead, or is made again by a retry.
+    // The function is not told of this result. `#interrupt` rejects the request instead, or a retry makes it again.
     if (this.#redo.has(call) || (this.#stop && (outcome !== 'ok' || result.withheld))) return;
 
     this.#open.delete(call);
@@ -231,6 +238,7 @@ export class Instance {
     const cause =
       this.#failures.find(({ error }) => thrown.has(error)) ??
       this.#failures.find(({ burst }) => burst === this.#coroutine.bursts);
+    // If the code made more calls after a failure, it either handled that failure or cleaned up after it.
     const unhandled = this.#failures.filter(
       (failure) => cause && failure.burst >= cause.burst && !this.#coroutine.wentOn(failure, failure.burst),
     );

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { agency, anyTrip, trip } from '../../examples/saga.ts';
 import { launch, projectFolder, ROOT } from '../support/cli.ts';
-import { pendingOf, serve } from '../support/engine.ts';
-import { checkedServer } from '../support/stage.ts';
+import { afterTest, pendingOf, serve } from '../support/engine.ts';
+import { checkedServer, latch } from '../support/stage.ts';
 
 describe('the example', () => {
   it('of a pipeline asks about the doubtful invoice', async () => {
@@ -25,6 +25,18 @@ describe('the example', () => {
     const run = await client.start(anyTrip, { input: { cities: ['Atlantis', 'Oslo', 'Rome'] } });
     await pendingOf(run);
     assert.deepEqual([...agency.booked], ['flight in Oslo', 'car in Oslo', 'hotel in Oslo']);
+    await run.cancel();
+    await assert.rejects(run.result(), { code: 'cancelled' });
+    assert.deepEqual([...agency.booked], []);
+  });
+
+  it('of a saga finishes its clean-up if a cancel comes in the middle', async () => {
+    const { cancel } = agency;
+    const undoing = latch();
+    afterTest(() => (agency.cancel = cancel));
+    agency.cancel = () => ((agency.cancel = cancel), undoing.open(), new Promise(() => {}));
+    const run = await (await serve(trip)).start(trip, { input: { city: 'Atlantis' } });
+    await undoing.opened;
     await run.cancel();
     await assert.rejects(run.result(), { code: 'cancelled' });
     assert.deepEqual([...agency.booked], []);

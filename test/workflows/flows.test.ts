@@ -233,6 +233,7 @@ describe("a flow's values", () => {
 describe('a flow that awaits anything but f', () => {
   for (const [name, run] of Object.entries({
     alone: (_, step) => sleep(1).then(() => step('late')),
+    'in a race with a call': (f) => Promise.race([f.sleep(300), sleep(1)]),
     'beside a call': (f, step) => Promise.all([f.sleep(300), sleep(1).then(() => caught(step('late')))]),
   })) {
     it(`fails, ${name}`, async () => {
@@ -267,6 +268,14 @@ describe("a flow's waits", () => {
     ])
       await run.provide(key, value);
     assert.deepEqual((await run.result()).output, ['first', 'second', 'expired: Nobody provided __proto__ in time.']);
+  });
+
+  it('get a value that a subagent waits for too', async () => {
+    const inner = flow({ id: unique('inner'), run: (_, f) => f.waitFor('go') });
+    const run = await (await staged((f) => Promise.all([f.call(inner), f.waitFor('go', { timeout: '5s' })]))).start();
+    await until(async () => (await eventsNamed(run, 'subagent_reported', { follow: false })).length > 0);
+    await run.provide('go', 1);
+    assert.deepEqual((await run.result()).output, [1, 1]);
   });
 
   it('end in an error if a person refuses or nobody answers', async () => {
@@ -597,12 +606,30 @@ describe('a map that outlasts its history', () => {
     assert.equal((await (await client.get(third.run)).status()).state, 'cancelled');
   });
 
-  it('has its subagents cancelled if it is terminated', async () => {
-    const { start, client } = await staged((f) => f.call(flow({ id: 'asker', run: (_, own) => own.ask('Well?') })));
+  it('goes on although its open calls would not fit in a payload', async () => {
+    const reason = '語'.repeat(2000);
+    const { start, client } = await staged((f, step) =>
+      f.map(Array(350).keys(), () => step('s', undefined, { approval: { reason } }), { concurrency: 350 }),
+    );
     const run = await start();
-    const [{ run: child }] = await pendingOf(run);
-    await handleOf(client, run).terminate();
-    await assert.rejects(run.result(), { code: 'terminated' });
-    await assert.rejects((await client.get(child)).result(), { code: 'cancelled' });
+    const [{ id }] = await pendingOf(run, 150);
+    await run.approve(id);
+    await until(async () => (await eventsNamed(run, 'tool_finished', { follow: false })).length > 0);
+    assert.equal((await historiesOf(client, run)).length, 1);
+    await run.cancel();
+    await assert.rejects(run.result(), { code: 'cancelled' });
+  });
+
+  it('does not give each of hundreds of steps a copy of the results before it', async () => {
+    const { start, client } = await staged((f, step) =>
+      f.map(Array(300).keys(), () => step('s', () => 'x'.repeat(2000)), { concurrency: 300 }),
+    );
+    const run = await start();
+    await run.result();
+    const inputs = (await historiesOf(client, run))
+      .flatMap(({ events }) => events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []))
+      .filter(({ activityType }) => activityType.name === 'tool');
+    const bytes = inputs.reduce((sum, { input }) => sum + input.payloads[0].data.length, 0);
+    assert.ok(bytes < 2_000_000, String(bytes));
   });
 });

@@ -1,12 +1,9 @@
 // Takes notifications from the store and runs their handlers. This happens outside Temporal, so no run waits for it.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Runtime } from '@temporalio/worker';
 import type { Config } from '../../agents/config.ts';
 import { HANDLER_MS, type NotificationType } from '../../agents/notifications.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { sealIfClosed } from '../../engine/runs/seal.ts';
 import { safeMessage } from '../../engine/secrets.ts';
-import { terminatedIds } from '../../engine/temporal/listings.ts';
 import { type Delivery, LEASE_MS, type NotificationRow } from '../../store/notifications/index.ts';
 import type { Subscription } from '../../store/notifications/subscription.ts';
 import { orAbort } from '../../util/abort.ts';
@@ -24,34 +21,14 @@ const MAX_PAUSE_MS = 3_600_000;
 const GRACE_MS = 5000;
 /** A handler's failures are logged at most this often. */
 const LOG_MS = 60_000;
-/** How often a worker looks for terminated runs. */
-const SEAL_MS = 15_000;
 
 /** Delivers until the function that it returns is called. That function first delivers what is due. */
 export function keepNotifying(engine: Engine, config: Config, { queue, types }: Subscription): () => Promise<void> {
   const couriers = types.map((type) => new Courier(engine, config, queue, type));
   engine.store.notifications.onQueued = (type) => couriers[types.indexOf(type)]?.wake();
-  const stopping = new AbortController();
-  void keepSealing(engine, stopping.signal);
   return async () => {
-    stopping.abort();
     await Promise.all(couriers.map((courier) => courier.stop()));
   };
-}
-
-/** Termination runs no workflow code, so the end of a terminated run is logged only once somebody looks for it. */
-async function keepSealing(engine: Engine, signal: AbortSignal): Promise<void> {
-  for (let since = Date.now(); await sleep(SEAL_MS, true, { signal }).catch(() => false);) {
-    const now = Date.now();
-    try {
-      // The periods overlap, since Temporal's lists lag.
-      for (const id of await terminatedIds(engine, since - SEAL_MS))
-        await sealIfClosed(engine.store, engine.temporal, id);
-      since = now;
-    } catch {
-      // Temporal or the store is down. The next round covers this period too.
-    }
-  }
 }
 
 /** Delivers one type of notification. Each type has its own, so that a slow handler holds up no other. */
