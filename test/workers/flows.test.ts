@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { flow } from 'perdure';
 import { evolve } from '../../core/evolve.ts';
-import { CLEAN_UP_MS } from '../../core/flow.ts';
 import { initialState } from '../../core/state.ts';
 import { keepSealing } from '../../workers/sealing.ts';
 import { logging } from '../../workers/telemetry/logs.ts';
@@ -76,7 +75,7 @@ describe('a flow on a worker', () => {
     const run = await (await worker({ ...config, agents: [] })).client.get(id);
     const { now } = Date;
     afterTest(() => (Date.now = now));
-    Date.now = () => now() + 2 * CLEAN_UP_MS;
+    Date.now = () => now() + 10 * 60_000;
     await run.cancel();
     await assert.rejects(run.result(), { code: 'cancelled' });
   });

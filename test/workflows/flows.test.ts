@@ -80,7 +80,8 @@ describe('a flow', () => {
     const { start, client } = await staged((f, step) => f.map(Array(30).keys(), () => step('s'), { concurrency: 3 }));
     const run = await start();
     await run.result();
-    assert.deepEqual(activitiesIn(await historiesOf(client, run)), ['flow', ...Array(30).fill('tool'), 'record']);
+    // The results of the last three steps have no later step to carry them, so each may take a `record`.
+    assert.match(activitiesIn(await historiesOf(client, run)).join(), /^flow(,tool){30}(,record){1,3}$/);
   });
 
   it('runs calls together that are awaited together, whatever their order or an earlier failure', async () => {
