@@ -65,6 +65,8 @@ export class Instance {
   readonly #provided = new Map<string, Json[]>();
   /** Each error that the function was handed, and in which burst. A retry's `redo` is worked out from these. */
   readonly #failures: { call: string; error: CallError; branch: Asked['branch']; burst: number }[] = [];
+  /** The calls that nobody approved in time. Their outcome in the log is `rejected`. */
+  readonly #expired = new Set<string>();
   #seen = 0;
   /** Set while the run is stopping its calls. Their failures are then kept from the function. */
   #stop: Failure | undefined;
@@ -110,6 +112,9 @@ export class Instance {
         return;
       case 'memory_set':
         if (event.queued) this.#queueOf(event.key).push(event.value);
+        return;
+      case 'approval_rejected':
+        if (event.expired) this.#expired.add(event.call);
         return;
       case 'tool_finished': {
         const ahead = this.#ahead;
@@ -213,7 +218,7 @@ export class Instance {
   }
 
   #fail({ branch, reject, doubt }: Asked, { call, name, outcome, output }: Result): Promise<void> {
-    const refusal = outcome === 'rejected' ? 'rejected' : 'expired';
+    const refusal = outcome === 'rejected' && !this.#expired.has(call) ? 'rejected' : 'expired';
     const wasRun = outcome === 'error' || outcome === 'unknown';
     const error = new CallError(name, wasRun ? 'failed' : doubt ? 'unknown' : refusal, asText(output));
     this.#failures.push({ call, error, branch, burst: this.#coroutine.bursts + 1 });

@@ -290,6 +290,11 @@ describe("a flow's waits", () => {
     assert.deepEqual([output.map((text) => text.split(':')[0]), ran], [['expired', 'rejected'], []]);
   });
 
+  it('end as expired if nobody approves in time', async () => {
+    const { output } = await staged((_, step) => caught(step('pay', undefined, { approval: true })));
+    assert.match(await output({}, { limits: { wait: '50ms' } }), /^expired: /);
+  });
+
   it("run a tool with an approver's edit", async () => {
     const refund = spy('refund', { input: z.object({ cents: z.number() }), approval: true });
     const run = await (await staged((f) => f.call(refund, { cents: 900 }))).start();
