@@ -4,6 +4,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { activityInfo } from '@temporalio/activity';
 import type { ModelReply, WrittenCall } from '../../agents/adapter.ts';
 import { overBudget } from '../../core/budget.ts';
+import { doubtAbout } from '../../core/calls.ts';
 import { unwrap, USE_TOOL } from '../../core/conversation/tool-search.ts';
 import { type EarlyResults, usageIn } from '../../core/early.ts';
 import type { Call } from '../../core/events.ts';
@@ -18,10 +19,12 @@ import type { Deadline } from './ask.ts';
 import { type Asked, CallReader, MAX_SHARED_RESULTS } from './reply.ts';
 
 /**
- * How long a finished reply waits for its early calls. The wait is short if it holds up other calls, which cannot start
- * until the activity has ended.
+ * How long a finished reply waits for its early calls. The wait is shorter if the reply has other calls too, since those
+ * cannot start until the activity has ended.
  */
 const WAIT_MS = { alone: 250, withOthers: 20 };
+/** The results share one Temporal payload with the reply. Past this many bytes, the rest are handed over. */
+const MAX_RESULT_BYTES = 400_000;
 
 type Step = RunContext & Deadline & { state: State; checker: Checker; guards: Applied[] };
 
@@ -58,7 +61,7 @@ export class EarlyCalls {
     this.#reader = new CallReader(step, { ...asked, checker: this.#checker });
   }
 
-  /** Takes a call whose arguments have streamed in. From the first that may have an effect, calls wait for the reply. */
+  /** Takes a call whose arguments have streamed in. It is ignored if it, or a call before it, may have an effect. */
   hear(written: WrittenCall): void {
     this.#isListening &&= this.#heard.length < MAX_SHARED_RESULTS && this.#onlyReads(written);
     if (!this.#isListening) return;
@@ -106,8 +109,10 @@ export class EarlyCalls {
     await this.#waitForCalls(isAlone ? WAIT_MS.alone : WAIT_MS.withOthers);
     if (signal.aborted) return results;
 
+    let bytes = 0;
     const finishing = [...this.#started].map(async ([id, call]) => {
-      if (call.isDone) results[id] = await call.result();
+      const events = call.isDone && (await call.result());
+      if (events && (bytes += Buffer.byteLength(JSON.stringify(events))) <= MAX_RESULT_BYTES) results[id] = events;
       if (results[id] ?? (await call.handOver())) this.#started.delete(id);
     });
     // A call that fails here is discarded, and its own activity runs it again.
@@ -115,11 +120,11 @@ export class EarlyCalls {
     return results;
   }
 
-  /** Stops all that `finish` has not dealt with, and returns what it has spent. */
+  /** Stops the calls that `finish` has neither returned nor handed over, and returns what they and their guards spent. */
   async discard(): Promise<Usage> {
     this.#isListening = false;
     this.#isDiscarded = true;
-    // Only guards watch the signal, and aborting is slow because it makes an error.
+    // Only call guards watch the signal. Without any, the abort is skipped, since creating its error takes CPU.
     if (this.#checker.has('call')) this.#controller.abort();
     const stopping = Promise.all([...this.#started.values()].map((call) => call.discard()));
     this.#started.clear();
@@ -143,7 +148,7 @@ export class EarlyCalls {
     const room = Math.min((state.limits.toolCalls ?? Infinity) - state.toolCalls, MAX_SHARED_RESULTS);
     for (const { call, input, ready } of this.#reader.valid.slice(0, room)) {
       if (!call.readOnly) break;
-      const waits = !call.parallel || (call.via ?? call.approval ?? call.doubt ?? call.waitFor);
+      const waits = !call.parallel || (call.via ?? call.approval ?? doubtAbout(state, call) ?? call.waitFor);
       if (waits || this.#started.has(call.id) || worker.blockers.has(call.name)) continue;
       const job = {
         call: { id: call.id, name: call.name, input },

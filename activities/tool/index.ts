@@ -30,6 +30,10 @@ const STARTS = { suspect: 2, most: 4 };
 const FIRST_TRY_MS = 5000;
 /** A lease has to be missing for this long, since a live worker needs a moment to reconnect to a store that is back. */
 const RECONNECT_MS = 700;
+/** The same for an early call that has just been handed over. Its worker may still be starting its thread for leases. */
+const FIRST_LEASE_MS = 3000;
+/** The pause between two looks at a claim that another worker holds. It grows with the wait, up to `longest`. */
+const LOOK_MS = { first: 50, longest: 700 };
 
 export async function tool(worker: WorkerContext, batch: Batch, call: ActivityCall): Promise<ActivityResult> {
   return withClaim(worker, batch, call, async (job, claim) => {
@@ -119,8 +123,8 @@ async function takeOver(job: Prepared): Promise<NewEvent[]> {
   // At a first attempt, the holder is the worker that started the call early. Waiting for it is work, and not an outage.
   const isHandedOver = ready.tool?.readOnly && activityInfo().attempt === 1;
   const claim = isHandedOver
-    ? outliveHolder(store, call.id, 50)
-    : Attempt.current.waiting(() => outliveHolder(store, call.id, 700));
+    ? outliveHolder(store, call.id, LOOK_MS.first, FIRST_LEASE_MS)
+    : Attempt.current.waiting(() => outliveHolder(store, call.id, LOOK_MS.longest, RECONNECT_MS));
   const { starts = 1, outcome } = (await claim) ?? {};
   if (outcome) return outcome;
   // In an eval, what runs in place of a tool has no effect, so it may always run again.
@@ -139,12 +143,14 @@ async function takeOver(job: Prepared): Promise<NewEvent[]> {
   return (await alone) ?? takeOver(job);
 }
 
-/** Waits until the claim has an outcome or no worker renews it any more, and returns it. */
-async function outliveHolder({ claims }: Store, call: string, pause: number) {
-  for (let missed = 0; ; await sleep(pause, undefined, { signal: cancellationSignal() })) {
-    missed = (await claims.leases.isFresh(call)) ? 0 : missed + 1;
+/** Waits until the claim has an outcome, or has had no lease for `patience` milliseconds, and returns the claim. */
+async function outliveHolder({ claims }: Store, call: string, pause: number, patience: number) {
+  // Pauses are added up instead of reading a clock, so that one slow query cannot make a live worker seem dead.
+  for (let missing = 0; ; pause = Math.min(pause * 1.1, LOOK_MS.longest)) {
+    missing = (await claims.leases.isFresh(call)) ? 0 : missing + pause;
     const claim = await claims.find(call);
-    if (!claim || claim.outcome || missed * pause > RECONNECT_MS) return claim;
+    if (!claim || claim.outcome || missing > patience) return claim;
+    await sleep(pause, undefined, { signal: cancellationSignal() });
   }
 }
 

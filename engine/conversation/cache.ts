@@ -11,7 +11,7 @@ type Known = { head: string | null; conversation: Conversation };
 /** A snapshot of format 1 has no `v`. */
 type Snapshot = Known & { v?: number };
 
-/** A longer run of new events is read from the store. */
+/** The most events that `note` keeps for a conversation. With more, the next fold reads them from the store. */
 const MAX_AHEAD = 100;
 
 /** Identifies a conversation. The runs of a session share it, unless they see different windows of its history. */

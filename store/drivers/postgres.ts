@@ -14,6 +14,7 @@ const CONNECT_MS = 10_000;
 const SILENCE_MS = 60_000;
 /** Readers look this often even if no notice comes, since a writer can die between its commit and its notice. */
 const POLL_MS = 1000;
+/** A statement is prepared once it has been run `afterUses` times, until there are `most` prepared statements. */
 const PREPARED = { most: 200, afterUses: 5 };
 /** Writes, and reads by key. The best plan for a list or a search depends on its values, so those are planned each time. */
 const PREPARABLE =

@@ -103,6 +103,14 @@ describe('a read-only call', () => {
     assert.deepEqual(await logOf({ readOnly: true }), await logOf({ idempotent: true }));
   });
 
+  it('has an activity of its own, and does not run again, if its result does not fit beside the reply', async () => {
+    const sources = Array.from({ length: 100 }, (_, index) => ({ source: `${index}`.padEnd(2000, 'x') }));
+    const look = reader('look', { run: (_, { cite }) => cite(...sources) });
+    const { start, server } = await stage([calling(...Array(11).fill('look')), 'Done'], { tools: [look] });
+    assert.equal((await (await start()).result()).output, 'Done');
+    assert.deepEqual([server.requests.length, look.calls.length], [2, 11]);
+  });
+
   it('sends its progress to readers after its start', async () => {
     const seen = latch();
     const look = reader('look', { run: (_, { progress }) => (progress('Half'), seen.opened) });
@@ -272,9 +280,12 @@ describe('a read-only call', () => {
     const claims = first.client.backend.engine.store.claims;
     // The first worker stops just as it hands the call over.
     claims.claim = (...args) => (void first.stop(), Claims.prototype.claim.apply(claims, args));
+    // Its first lease is late too, as when the thread that renews leases has to start.
+    let looks = 0;
+    client.backend.engine.store.claims.leases.isFresh = async () => ++looks > 15;
     ending.open();
     const run = await client.get(id);
-    await until(async () => (await eventsNamed(run, 'tool_started', { follow: false })).length === 1);
+    await until(() => looks > 15 || slow.calls.length > 1);
     open('Late');
     assert.deepEqual([pluck(await eventsNamed(run, 'tool_finished'), 'output'), slow.calls.length], [['Late'], 1]);
   });

@@ -62,3 +62,29 @@ describe('the tool activity, in a mock environment', () => {
     assert.equal((await result).outcome, 'unknown');
   });
 });
+
+describe('the model activity, in a mock environment', () => {
+  it('starts no read-only call that a doubt from format 1 is going to hold for approval', async () => {
+    const [look, root] = [spy('look', { readOnly: true }), tempFolder()];
+    const store = await storeAt(join(root, 'store.db'));
+    const model = scriptedModel(() => ({ calls: [{ name: 'look' }] }));
+    const catalog = catalogOf({ agents: [agent({ id: 'shop', model, tools: [look] })] });
+    const activities = createActivities(createWorkerContext({ store, catalog, root }));
+    const env = new MockActivityEnvironment();
+    const step = (after, old, current = []) => {
+      const events = [old, current].flatMap((list, index) => list.map((event) => stamp(event, Date.now(), index + 1)));
+      return env.run(activities.model, { store: store.id, after, events });
+    };
+
+    const opened = await env.run(activities.open, { agent: 'shop', input: 'Look' }, 'execution');
+    const first = await step(opened.head, [...opened.facts, { type: 'step_started', step: 1 }]);
+    const call = { call: first.facts.at(-1).calls[0].id, name: 'look' };
+    const lost = [
+      { type: 'tool_started', ...call },
+      { type: 'tool_finished', ...call, outcome: 'unknown', output: 'Lost' },
+    ];
+    const upgraded = [{ type: 'run_upgraded' }, { type: 'step_started', step: 2 }];
+    const second = await step(first.head, [...first.facts, ...lost], upgraded);
+    assert.deepEqual([second.facts.at(-1).calls.length, second.early, look.calls], [1, undefined, []]);
+  });
+});
