@@ -26,6 +26,9 @@ export function withCauses(error: unknown): string {
   return messages.reduce((text, message) => (text.includes(message) ? text : `${text} (cause: ${message})`));
 }
 
+/** The codes and class names with which clients report a connection that broke or timed out. */
+export const LOST =
+  /^(ECONNRESET|ECONNABORTED|EPIPE|E\w*TIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$|(Timeout|Abort|Connection)Error$/;
 const BEFORE_SENDING = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CERT/;
 
 /** Whether a request failed before it had a connection, so that it cannot have had an effect. */

@@ -99,6 +99,8 @@ export const toolCallId = (call: string) => `${call}.tool`;
 export type ToolCallArgs = {
   run: string;
   call: string;
+  /** Set if a flow makes a call again. It is the first call's id, which the user's workflow or activity gets again. */
+  key?: string;
   via: 'workflow' | 'activity';
   type: string;
   taskQueue: string;

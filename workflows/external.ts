@@ -5,10 +5,14 @@ import * as temporal from '@temporalio/workflow';
 import type { NewEvent } from '../core/events.ts';
 import type { OpenCall } from '../core/state.ts';
 import { activityCall, longActivities, rethrowBugs, shortActivities } from './activities.ts';
+import { readFailure } from './call-failure.ts';
 import { type ToolCallArgs, toolCallId } from './contract.ts';
 import { announceEnd, Detached } from './detached.ts';
 import { summaryOf } from './display.ts';
 import type { Journal } from './journal.ts';
+
+/** The pause between two tries of a call. It doubles from `first` to `longest`. */
+const RETRY_MS = { first: 250, longest: 100_000 };
 
 export async function runExternal(
   open: OpenCall,
@@ -39,36 +43,57 @@ export async function runExternal(
   }
 }
 
-/** Runs the user's workflow or activity, and ends as that did. Terminating this workflow cancels it. */
+/** Runs the user's workflow or activity, and ends with its result or failure. Terminating `toolCall` cancels it. */
 export async function toolCall(args: ToolCallArgs): Promise<unknown> {
   try {
-    return await (args.via === 'workflow' ? runWorkflow(args) : runActivity(args));
+    return await runWithRetries(args);
   } finally {
     await announceEnd(args.run);
   }
 }
 
-function runWorkflow({ call, type, taskQueue, input, timeout, retries }: ToolCallArgs): Promise<unknown> {
+/**
+ * A retry policy of Temporal would report only the last failure. But after a try that got no answer, a later error does
+ * not prove that nothing happened.
+ */
+async function runWithRetries(args: ToolCallArgs): Promise<unknown> {
+  let unanswered: Error | undefined;
+  for (let tries = 1; ; tries++) {
+    try {
+      return await (args.via === 'workflow' ? runWorkflow(args, tries) : runActivity(args));
+    } catch (error) {
+      rethrowBugs(error);
+      if (readFailure(error).kind === 'unanswered') unanswered = error;
+      if (tries > args.retries || isFinal(error)) throw unanswered ?? error;
+      await temporal.sleep(Math.min(RETRY_MS.first * 2 ** (tries - 1), RETRY_MS.longest));
+    }
+  }
+}
+
+function isFinal(error: Error): boolean {
+  const { cause } = error;
+  if (cause instanceof temporal.ApplicationFailure) return Boolean(cause.nonRetryable);
+  return temporal.isCancellation(error) || cause instanceof temporal.TerminatedFailure;
+}
+
+function runWorkflow({ call, key, type, taskQueue, input, timeout }: ToolCallArgs, tries: number): Promise<unknown> {
   return temporal.executeChild(type, {
-    workflowId: call,
+    workflowId: key ?? call,
     taskQueue,
     args: [input],
-    workflowIdReusePolicy: 'REJECT_DUPLICATE',
+    workflowIdReusePolicy: key || tries > 1 ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
     parentClosePolicy: 'REQUEST_CANCEL',
-    // A run's timeout starts again when the workflow continues as new, so the whole execution has one too.
-    ...(timeout && { workflowRunTimeout: timeout, workflowExecutionTimeout: timeout * (retries + 1) }),
-    ...(retries > 0 && { retry: { maximumAttempts: retries + 1 } }),
+    workflowExecutionTimeout: timeout,
   });
 }
 
-function runActivity(args: ToolCallArgs): Promise<unknown> {
-  const { call, type, taskQueue, input, timeout, heartbeatTimeout, retries } = args;
+function runActivity({ call, key, type, taskQueue, input, timeout, heartbeatTimeout }: ToolCallArgs): Promise<unknown> {
   return temporal.scheduleActivity(type, [input], {
-    activityId: call,
+    activityId: key ?? call,
     taskQueue,
     startToCloseTimeout: timeout ?? '5 minutes',
     scheduleToStartTimeout: timeout,
     heartbeatTimeout,
-    retry: { maximumAttempts: retries + 1 },
+    retry: { maximumAttempts: 1 },
   });
 }

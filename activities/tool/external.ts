@@ -1,8 +1,8 @@
 // The activities behind a tool that is one of the user's own workflows or activities. See `workflows/external.ts`.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { activityInfo, getClient } from '@temporalio/activity';
-import { ApplicationFailure, TimeoutFailure } from '@temporalio/common';
-import { OutcomeUnknown, targetOf, type Tool } from '../../agents/tool.ts';
+import { ApplicationFailure } from '@temporalio/common';
+import { targetOf, type Tool } from '../../agents/tool.ts';
 import { notStarted } from '../../core/calls.ts';
 import type { NewEvent } from '../../core/events.ts';
 import { giveUp, IN_DOUBT } from '../../engine/runs/outcome.ts';
@@ -13,8 +13,8 @@ import { describeWorkflow } from '../../engine/temporal/workflow.ts';
 import { INLINE } from '../../store/blobs.ts';
 import type { Claim } from '../../store/calls/claims.ts';
 import { milliseconds } from '../../util/duration.ts';
-import { causesOf } from '../../util/errors.ts';
 import { toJson } from '../../util/json.ts';
+import { readFailure } from '../../workflows/call-failure.ts';
 import {
   type ActivityCall,
   type ActivityResult,
@@ -29,7 +29,6 @@ import { through } from '../middleware.ts';
 import { afterGuards, report, runOrSimulate } from './execute.ts';
 import { type Execution, noEffects } from './execution.ts';
 import { withClaim } from './index.ts';
-import { LOST } from './lost.ts';
 import { prepare, type Prepared } from './prepare.ts';
 import { simulate } from './simulate.ts';
 
@@ -43,7 +42,10 @@ const asExecution = (ended: Ended): Execution => ({
   effects: { ...noEffects(), usedKey: true },
 });
 
-/** Starts the call if nobody has. Gives its result if it has ended, and no events otherwise. Safe to repeat. */
+/**
+ * Starts the call if nobody has. Gives its result if it has ended, and no events otherwise. Safe to repeat. `isEnding`
+ * says that `toolCall` has signalled its end, and is worth waiting for.
+ */
 export async function externalTool(
   worker: WorkerContext,
   batch: Batch,
@@ -87,14 +89,15 @@ async function startOrCheck(job: Prepared, isEnding: boolean): Promise<Execution
   const { worker, run, call } = job;
   const { sql, claims } = worker.store;
   const id = toolCallId(call.id);
-  // The workflow's id has a claim too, which is closed once Temporal has the workflow. Temporal refuses a second start
-  // only until it deletes the workflow, and this claim refuses it for good. Erasure finds the workflow by it as well.
+  // The start of `toolCall` has a claim of its own, which is closed once Temporal has the workflow. Temporal refuses a
+  // second start only while it keeps the workflow's history, but this claim lasts. Erasure also finds the workflow by it.
   const start = await sql.write((tx) => claims.claim(tx, run, id));
   let described = start === 'won' ? undefined : await describeWorkflow(getClient(), id);
   if (!Array.isArray(start)) {
     const instead = described ? undefined : await begin(job);
     if (instead) return instead;
     await claims.close(run, id, []);
+    await undoLateStart(job);
     if (!described) return undefined;
   }
 
@@ -105,6 +108,19 @@ async function startOrCheck(job: Prepared, isEnding: boolean): Promise<Execution
     described = await describeWorkflow(getClient(), id);
   }
   return asExecution(described ? await endOf(job) : inDoubt(job, 'Temporal no longer has the call.'));
+}
+
+/** If the run was stopped or erased just before `toolCall` started, whoever did that found no workflow to stop. */
+async function undoLateStart({ worker, call }: Prepared): Promise<void> {
+  const claim = await worker.store.claims.find(call.id);
+  if (claim && !claim.outcome) return;
+  const client = getClient();
+  const request = { namespace: client.options.namespace, workflowExecution: { workflowId: toolCallId(call.id) } };
+  // The client's own signal aborts when the activity is cancelled, which is likely by now.
+  await client.withAbortSignal(new AbortController().signal, async () => {
+    await stopToolCall(client, call.id);
+    if (!claim) await client.workflowService.deleteWorkflowExecution(request);
+  });
 }
 
 /** Starts the call. Resolves with an outcome only if it cannot start, or if an eval or a middleware answers in its place. */
@@ -118,7 +134,7 @@ async function begin(job: Prepared): Promise<Execution | undefined> {
     if (await simulate(job, call, tool))
       return untilStopped(job, (stopped) => runOrSimulate({ ...job, stopped }, tool, input));
     const workflowId = toolCallId(call.id);
-    const args = { run: run.id, call: call.id, input: toJson(input), ...settingsOf(tool) };
+    const args = { run: run.id, call: call.id, key: job.key, input: toJson(input), ...settingsOf(tool) };
     const tooLarge = await whyTooLarge(getClient(), workflowId, args);
     if (tooLarge) return asExecution({ outcome: 'error', value: `This call was not run. Its input ${tooLarge}.` });
     await getClient()
@@ -136,7 +152,7 @@ async function begin(job: Prepared): Promise<Execution | undefined> {
   return hasStarted ? undefined : ran;
 }
 
-function settingsOf(tool: Tool): Omit<ToolCallArgs, 'run' | 'call' | 'input'> {
+function settingsOf(tool: Tool): Omit<ToolCallArgs, 'run' | 'call' | 'key' | 'input'> {
   const { type, taskQueue } = targetOf(tool)!;
   const [timeout, heartbeatTimeout] = [tool.timeout, tool.activity?.heartbeatTimeout].map((given) =>
     given === undefined ? undefined : milliseconds(given, 'timeout'),
@@ -151,24 +167,12 @@ async function endOf(job: Prepared): Promise<Ended> {
     return { outcome: 'ok', value: await getClient().workflow.getHandle(toolCallId(job.call.id)).result() };
   } catch (error) {
     if (!(error instanceof Error) || error.name !== 'WorkflowFailedError') throw error;
-    // The outer errors only say which workflow or activity failed.
-    const causes = causesOf(error).filter((cause) => cause instanceof Error);
-    const told = causes.slice(causes.findLastIndex(({ name }) => WRAPPERS.includes(name)) + 1);
-    const [first = error] = told;
-    if (first instanceof TimeoutFailure && first.timeoutType === 'SCHEDULE_TO_START' && !job.ready.tool?.retries)
+    const { kind, message } = readFailure(error);
+    if (kind === 'unstarted')
       return { outcome: 'error', value: 'This call was not run, because no worker took it in time.' };
-    const message = safeMessage(first.message, job.agent);
-    return told.length > 0 && told.every(isPlainFailure)
-      ? { outcome: 'error', value: message }
-      : inDoubt(job, `The call did not finish (${message}).`);
+    const told = safeMessage(message, job.agent);
+    return kind === 'failed' ? { outcome: 'error', value: told } : inDoubt(job, `The call did not finish (${told}).`);
   }
-}
-
-const WRAPPERS = ['WorkflowFailedError', 'ChildWorkflowFailure', 'ActivityFailure'];
-
-/** False for a timeout, a cancel, a termination and a lost connection, after which the effect may have happened. */
-function isPlainFailure(cause: Error): boolean {
-  return cause instanceof ApplicationFailure && cause.type !== OutcomeUnknown.name && !LOST.test(cause.type ?? '');
 }
 
 function inDoubt({ ready }: Prepared, why: string): Ended {

@@ -2,11 +2,8 @@
 // effect.
 import { subscribe } from 'node:diagnostics_channel';
 import { asyncLocalStorage, Context } from '@temporalio/activity';
-import { causesOf, wasNeverSent } from '../../util/errors.ts';
+import { causesOf, LOST, wasNeverSent } from '../../util/errors.ts';
 
-/** The codes and class names with which clients report a connection that broke or timed out. */
-export const LOST =
-  /^(ECONNRESET|ECONNABORTED|EPIPE|E\w*TIMEDOUT|UND_ERR_(SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$|(Timeout|Abort|Connection)Error$/;
 /** With these statuses a gateway says that it got no answer either. */
 const GATEWAY = [502, 504];
 

@@ -27,8 +27,9 @@ export async function ownWorker({ activities = {}, dataConverter } = {}) {
     activities: { note: async (input) => void notes.push(input), ...activities },
   });
   const running = worker.run();
-  afterTest(() => (worker.shutdown(), running.then(() => connection.close())));
+  const stop = () => (worker.getState() === 'RUNNING' && worker.shutdown(), running);
+  afterTest(() => stop().then(() => connection.close()));
   const temporal = new Client({ connection, dataConverter });
   const start = (type, args, more) => temporal.workflow.start(type, { workflowId: unique(), taskQueue, args, ...more });
-  return { taskQueue, notes, temporal, start, code: workflowBundle.code };
+  return { taskQueue, notes, temporal, start, stop, code: workflowBundle.code };
 }

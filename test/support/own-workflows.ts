@@ -39,3 +39,12 @@ export async function ship(input) {
   if (input.fail) throw temporal.ApplicationFailure.nonRetryable('Out of stock', input.fail);
   return input.size ? 'y'.repeat(input.size) : { shipped: input.order };
 }
+
+/** Has an effect, and then calls an activity that fails. With `input.wrap`, it wraps the failure in one of that type. */
+export async function halfShip({ taskQueue, wrap }) {
+  await note('packed');
+  const options = { taskQueue, scheduleToStartTimeout: taskQueue && '1s', retry: { maximumAttempts: 1 } };
+  await temporal.scheduleActivity('charge', [{}], { ...options, startToCloseTimeout: '1m' }).catch((cause) => {
+    throw wrap ? temporal.ApplicationFailure.create({ message: 'Half done', type: wrap, cause }) : cause;
+  });
+}

@@ -1,11 +1,14 @@
 import assert from 'node:assert/strict';
+import { join } from 'node:path';
 import { Context } from '@temporalio/activity';
 import { block, guard, OutcomeUnknown, tool } from 'perdure';
 import { exportRun, replay } from 'perdure/testing';
 import { z } from 'zod';
-import { eventsOf, pendingOf, project, until, unique, worker } from '../support/engine.ts';
+import { eventsOf, pendingOf, project, until, unique, worker, workerProcess } from '../support/engine.ts';
 import { staged } from '../support/flows.ts';
 import { ownWorker } from '../support/own-worker.ts';
+import { postgresUrl } from '../support/postgres.ts';
+import { clientOf, listen } from '../support/resources.ts';
 import { named } from '../support/runs.ts';
 import {
   aborted,
@@ -37,6 +40,12 @@ async function begun(own, run, options?) {
   await until(() => own.notes.length > 0);
   for await (const event of run.events(options))
     if (event.type === 'tool_started' && !event.child) return own.temporal.workflow.getHandle(event.call);
+}
+
+async function ends(made, given, outcome, text) {
+  const run = await (await stage(relay, { tools: [made] })).start(JSON.stringify({ input: given }));
+  assert.match((await run.result()).output, text);
+  assert.deepEqual(await outcomesOf(run), [outcome], `For ${JSON.stringify(given)}`);
 }
 
 const statusOf = async (handle) => (await handle.describe()).status.name;
@@ -99,11 +108,6 @@ describe("a tool that is the user's own workflow or activity", () => {
       throw order === 'lost' ? new OutcomeUnknown('No answer') : new Error('Declined');
     }
     const own = await ownWorker({ activities: { charge } });
-    async function ends(made, given, outcome, text) {
-      const run = await (await stage(relay, { tools: [made] })).start(JSON.stringify({ input: given }));
-      assert.match((await run.result()).output, text);
-      assert.deepEqual(await outcomesOf(run), [outcome]);
-    }
     await Promise.all([
       ends(shipping(own), { fail: 'Stock' }, 'error', /Out of stock/),
       ends(shipping(own), { fail: 'OutcomeUnknown' }, 'unknown', /may or may not/),
@@ -116,6 +120,56 @@ describe("a tool that is the user's own workflow or activity", () => {
       ends(charging({ taskQueue: unique() }, { timeout: '1s' }), {}, 'error', /no worker took it/),
     ]);
     assert.deepEqual(tries.sort(), ['bad', 'flaky', 'flaky', 'lost', 'slow']);
+  });
+
+  it('has an unknown outcome whenever the failure may have come after the effect', async () => {
+    const url = await listen(({ url: path, socket }) => {
+      if (path === '/closed') socket.end();
+      if (path === '/reset') socket.resetAndDestroy();
+    });
+    const keys = [];
+    async function charge({ order }) {
+      if (order === 'huge') return 'x'.repeat(2_200_000);
+      if (order?.startsWith('/'))
+        await fetch(url + order, order === '/silent' ? { signal: AbortSignal.timeout(50) } : {});
+      const isFirstTry = order === 'twice' && keys.push(Context.current().info.activityId) === 1;
+      throw isFirstTry ? new OutcomeUnknown('No answer') : new Error('Declined');
+    }
+    const own = await ownWorker({ activities: { charge } });
+    const deployed = await ownWorker({
+      activities: { charge: () => (void deployed.stop(), Context.current().cancelled) },
+    });
+    const half = shipping(own, { workflow: { type: 'halfShip', taskQueue: own.taskQueue } });
+    const retried = { idempotent: true, retries: 1 };
+    const cases = [
+      ...['huge', '/closed', '/reset', '/silent'].map((order) => [charging(own), { order }, 'unknown', /may not/]),
+      [charging(deployed), {}, 'unknown', /shutting down/],
+      [charging(own, retried), { order: 'twice' }, 'unknown', /No answer/],
+      [half, { taskQueue: unique() }, 'unknown', /may not/],
+      [half, { wrap: 'OutcomeUnknown' }, 'unknown', /Half done/],
+      [half, { wrap: 'Stock' }, 'error', /Half done/],
+      [shipping(own, { ...retried, timeout: '1s' }), { wait: true }, 'unknown', /timed out/i],
+      [shipping(own, retried), { fail: 'Stock' }, 'error', /Out of stock/],
+    ];
+    const results = await Promise.allSettled(cases.map((each) => ends(...each)));
+    assert.deepEqual(
+      results.flatMap(({ reason }) => reason?.message ?? []),
+      [],
+    );
+    assert.deepEqual(keys, [keys[0], keys[0]]);
+    assert.equal(own.notes.filter(({ fail }) => fail).length, 1);
+  });
+
+  it('has the same id when a person lets a flow make the call again', async () => {
+    const keys = [];
+    async function charge() {
+      if (keys.push(Context.current().info.activityId) === 1) throw new OutcomeUnknown('No answer');
+    }
+    const own = await ownWorker({ activities: { charge } });
+    const run = await (await staged((f) => f.call(charging(own), {}))).start();
+    await run.approve((await pendingOf(run))[0].id);
+    await run.result();
+    assert.deepEqual(keys, [keys[0], keys[0]]);
   });
 
   it('needs approval after its workflow was terminated', async () => {
@@ -191,24 +245,43 @@ describe("a tool that is the user's own workflow or activity", () => {
     assert.deepEqual(own.notes, ['charging']);
   });
 
-  it('starts once if its worker fails just before or after the start, and ends on another worker', async () => {
-    const own = await ownWorker();
-    const failures = ['after', 'before'];
+  it('starts once if its worker is killed just before or after the start, and ends on another worker', async () => {
+    const [own, server] = [await ownWorker(), await checkedServer(relay)];
+    const config = await project({ store: await postgresUrl() });
+    const module = join(import.meta.dirname, '../support/stalling-agents.ts');
+    const spawn = (more?) => workerProcess(module, config, { ...server.env, OWN_QUEUE: own.taskQueue, ...more });
+    const first = await spawn({ STALL: 'yes' });
+    const client = await clientOf(config);
+    const runs = await Promise.all([1, 2].map(() => client.start('shipper', { input: PLAIN })));
+    await until(() => first.output.match(/Stalled/g)?.length === 2 && own.notes.length === 1);
+    await first.kill();
+    await spawn();
+    for (const run of runs) assert.deepEqual(await outcomesOf(run), ['ok']);
+    assert.equal(own.notes.length, 2);
+  });
+
+  it('is stopped if it starts just after its run was terminated or deleted', async () => {
+    const [own, { opened, open }] = [await ownWorker(), latch()];
+    const [held, started] = [[], []];
     async function startWithDetails(given, next) {
-      const failure = given.workflowType === 'toolCall' && failures.pop();
-      const started = failure === 'before' ? undefined : await next(given);
-      return failure ? Promise.reject(new Error('The worker died.')) : started;
+      if (given.workflowType !== 'toolCall') return next(given);
+      held.push(given);
+      await opened;
+      // A worker that has heard of the run's end sends no start. This one has not heard yet.
+      const start = Context.current().client.withAbortSignal(new AbortController().signal, () => next(given));
+      return start.finally(() => started.push(given.options.workflowId));
     }
     const agent = named({ model: (await checkedServer(relay)).model('openai'), tools: [shipping(own)] });
     const config = await project({ agents: [agent] });
     config.temporal.interceptors = { client: { workflow: [{ startWithDetails }] } };
-    const first = await worker(config);
-    const run = await first.client.start(agent, { input: WAIT });
-    const workflow = await begun(own, run);
-    await first.stop();
-    await workflow.signal('go');
-    assert.match((await (await (await worker(config)).client.get(run.id)).result()).output, /shipped/);
-    assert.deepEqual([own.notes.length, failures], [1, []]);
+    const { client } = await worker(config);
+    const [terminated, deleted] = await Promise.all([1, 2].map(() => client.start(agent, { input: WAIT })));
+    await until(() => held.length === 2);
+    await handleOf(client, terminated).terminate();
+    await Promise.all([assert.rejects(terminated.result()), deleted.delete({ force: true })]);
+    open();
+    const statuses = () => Promise.all(started.map((id) => statusOf(handleOf(client, id)).catch(() => 'gone')));
+    await until(async () => (await statuses()).sort().join() === 'TERMINATED,gone');
   });
 
   it("keeps a large result, and what a guard removes, out of the run's history", async () => {

@@ -52,13 +52,14 @@ function statusOf({ call, finished, waiting, started, child }: CallRecord, atEnd
 }
 
 /** Says where in Temporal the user's own workflow or activity is. An activity is shown on the page of its workflow. */
-function External({ call: { id, via } }: { call: Call }) {
+function External({ call: { id, via, flow } }: { call: Call }) {
   const { url } = useRunView().summary;
+  const key = flow?.key ?? id;
   return (
     <p>
-      This is the Temporal {via} <code>{id}</code>.{' '}
+      This is the Temporal {via} <code>{key}</code>.{' '}
       {url && (
-        <a href={new URL(via === 'workflow' ? id : toolCallId(id), url).href} target="_blank" rel="noreferrer">
+        <a href={new URL(via === 'workflow' ? key : toolCallId(id), url).href} target="_blank" rel="noreferrer">
           Open in Temporal
         </a>
       )}
