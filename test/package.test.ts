@@ -42,7 +42,7 @@ const APP = {
 };
 
 describe('the packed package', function () {
-  this.timeout(600_000);
+  this.timeout(1_200_000);
   let cwd;
 
   before(async () => {

@@ -151,7 +151,7 @@ for (const [store, configure] of Object.entries(STORES)) {
 describe('a tenant', () => {
   it('is read by its own admin and by the API key, and neither is shown a context', async () => {
     const { routes, ask, asksOf } = await acme({});
-    const isBare = /^(me|listAgents|listQuotas|listUsers|getResult)$/;
+    const isBare = /^(me|listAgents|listQuotas|listUsers|getResult|getStats)$/;
     for (const key of [signedIn({ user: 'boss', tenant: 'acme', admin: true, context: { plan: SECRET } }), KEY]) {
       for (const route of routes.filter(
         ({ method, name }) => method === 'GET' && !/^(resumeChat|mcpStream|\w+Evals?)$/.test(name),

@@ -37,5 +37,5 @@ module.exports = {
   spec: namesFiles ? [] : [...files],
   parallel: true,
   // A test spends about half of its time waiting for a timer, a disk or another process.
-  jobs: Math.min(2 * availableParallelism() + 1, 8),
+  jobs: Math.min(2 * availableParallelism(), 8),
 };
