@@ -4,7 +4,7 @@ import type { ModelReply, ModelRequest, ModelStream } from '../agents/adapter.ts
 import type { AgentDefinition } from '../agents/agent.ts';
 import type { Model } from '../agents/model.ts';
 import type { Tool } from '../agents/tool.ts';
-import type { Call } from '../core/events.ts';
+import type { Call } from '../core/call-types.ts';
 import type { RunRow } from '../store/database.ts';
 import type { Execution } from './tool/execution.ts';
 

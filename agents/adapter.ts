@@ -1,5 +1,5 @@
 // The request and reply that pass between the engine and a model's adapter.
-import type { HostedCall, Source } from '../core/events.ts';
+import type { HostedCall, Source } from '../core/content.ts';
 import type { Message, ToolSchema } from '../core/messages.ts';
 import type { Workaround } from '../core/repairs.ts';
 import type { Json, JsonObject } from '../util/json.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Definition } from '../core/events.ts';
+import type { Definition } from '../core/definition.ts';
 import type { LimitOptions } from '../core/limits.ts';
 import type { Step } from '../core/run.ts';
 import { messageOf } from '../util/errors.ts';

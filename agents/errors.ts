@@ -1,4 +1,4 @@
-import type { FailureCode } from '../core/events.ts';
+import type { FailureCode } from '../core/failure.ts';
 import { messageOf } from '../util/errors.ts';
 import { isObject } from '../util/json.ts';
 

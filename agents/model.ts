@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Definition } from '../core/events.ts';
+import type { Definition } from '../core/definition.ts';
 import { type Duration, milliseconds } from '../util/duration.ts';
 import { isObject, type JsonObject } from '../util/json.ts';
 import type { ModelReply, ModelRequest, ModelStream } from './adapter.ts';

@@ -1,5 +1,6 @@
 // The types of the config's `on`: what a project can be notified of, and what its handlers receive.
-import type { Failure, Pending } from '../core/events.ts';
+import type { Failure } from '../core/failure.ts';
+import type { Pending } from '../core/pending.ts';
 import type { Usage } from '../core/usage.ts';
 import type { Json } from '../util/json.ts';
 import type { AnyContext, RunInfo } from './tool.ts';

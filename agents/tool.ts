@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { ApprovalRule } from '../core/approval.ts';
-import type { Source } from '../core/events.ts';
+import type { Source } from '../core/content.ts';
 import type { Duration } from '../util/duration.ts';
 import type { Json } from '../util/json.ts';
 import type { ModelChoice } from './model.ts';

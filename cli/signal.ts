@@ -2,7 +2,7 @@
 import { PerdureError } from '../agents/errors.ts';
 import type { Receipt } from '../client/backend.ts';
 import type { Run } from '../client/run.ts';
-import type { Pending } from '../core/events.ts';
+import type { Pending } from '../core/pending.ts';
 import { preview } from '../core/ref.ts';
 import { RECEIPTS, systemUser } from '../terminal/ask.ts';
 import { client, command, getRun, print } from './command.ts';

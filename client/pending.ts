@@ -1,4 +1,5 @@
-import type { Attachment, Pending } from '../core/events.ts';
+import type { Attachment } from '../core/content.ts';
+import type { Pending } from '../core/pending.ts';
 import { isObject, type Json } from '../util/json.ts';
 import type { Run } from './run.ts';
 

@@ -1,6 +1,7 @@
 // How a client describes runs, requests, agents, sessions and quotas.
-import type { Failure, Pending } from '../core/events.ts';
+import type { Failure } from '../core/failure.ts';
 import type { Feedback } from '../core/feedback.ts';
+import type { Pending } from '../core/pending.ts';
 import type { ChatOptions, RunStatus } from '../core/run.ts';
 import type { SavedCase } from '../store/evals.ts';
 import type { RequestData, SentDecision } from '../store/requests.ts';

@@ -1,7 +1,11 @@
 // The types that every client takes and returns. `perdure`, `perdure/client` and `perdure/remote` all export them.
 export type { ModelRequest } from '../agents/adapter.ts';
 export type { ErrorCode } from '../agents/errors.ts';
-export type { Failure, Outcome, Pending, RunEvent, Simulated, Source } from '../core/events.ts';
+export type { RunEvent } from '../core/events.ts';
+export type { Pending } from '../core/pending.ts';
+export type { Outcome, Simulated } from '../core/call-types.ts';
+export type { Source } from '../core/content.ts';
+export type { Failure } from '../core/failure.ts';
 export type { Feedback, FeedbackKind, FeedbackOptions } from '../core/feedback.ts';
 export type { LimitOptions, Limits } from '../core/limits.ts';
 export type { FileData, Message, ToolCall, ToolResult, ToolSchema } from '../core/messages.ts';

@@ -1,5 +1,6 @@
-import type { Budget, Failure } from './events.ts';
+import type { Failure } from './failure.ts';
 import { loweredBy } from './handoff.ts';
+import type { Budget } from './limits.ts';
 import type { State } from './state.ts';
 import { spentBy } from './status.ts';
 import { totalTokens } from './usage.ts';

@@ -2,11 +2,13 @@
 import { asText, type Json, present } from '../util/json.ts';
 import { withRequesters } from './approval.ts';
 import { hasBudgetToShare, overBudget, shareOfBudget } from './budget.ts';
-import type { Call, NewEvent, Of, Outcome, Pending, Sender } from './events.ts';
+import type { Call, Outcome } from './call-types.ts';
+import type { NewEvent, Of, Sender } from './events.ts';
 import { providedCount, stopping } from './flow.ts';
 import { sentTo } from './gate.ts';
 import { loweredBy } from './handoff.ts';
 import type { Limits } from './limits.ts';
+import type { Pending } from './pending.ts';
 import type { SubagentEnd } from './run.ts';
 import type { OpenCall, State } from './state.ts';
 

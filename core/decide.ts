@@ -2,7 +2,8 @@
 import { overBudget } from './budget.ts';
 import { advance, finish, notStarted } from './calls.ts';
 import { checkTimeAt, isOutOfTime } from './clock.ts';
-import { type Failure, isFinal, type NewEvent, type Totals } from './events.ts';
+import type { NewEvent, Totals } from './events.ts';
+import { type Failure, isFinal } from './failure.ts';
 import { isAbandoned, isDue, isStopping, mayAdvanceQuickly, stopping } from './flow.ts';
 import { loweredBy } from './handoff.ts';
 import type { FlowState, OpenCall, State } from './state.ts';

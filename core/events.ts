@@ -1,8 +1,13 @@
 // Everything that can happen in a run. An event passes through three stages, each of which adds fields to `EventData`:
 // a `NewEvent` has been decided, a `StampedEvent` has its time, and a `RunEvent` has been read from the log.
-import type { Json, JsonObject } from '../util/json.ts';
+import type { Json } from '../util/json.ts';
 import type { Rule } from './approval.ts';
-import type { Limits } from './limits.ts';
+import type { Call, FlowEnd, Outcome, Progress, Simulated } from './call-types.ts';
+import type { Attachment, HostedCall, Source } from './content.ts';
+import type { Checked, Definition, Traits } from './definition.ts';
+import type { Failure } from './failure.ts';
+import type { Budget, Limits } from './limits.ts';
+import type { Pending, Report } from './pending.ts';
 import type { Ref } from './ref.ts';
 import type { Repair, Workaround } from './repairs.ts';
 import type { Usage } from './usage.ts';
@@ -12,228 +17,6 @@ import type { Usage } from './usage.ts';
  * A run follows the rules of the version that its events have.
  */
 export const FORMAT = 2;
-
-/** Why a run did not complete. */
-export type FailureCode =
-  | 'step_limit'
-  | 'tool_call_limit'
-  | 'time_limit'
-  | 'budget_limit'
-  | 'quota_exceeded'
-  | 'model_error'
-  | 'model_refused'
-  | 'invalid_input'
-  | 'invalid_output'
-  | 'rejected'
-  | 'blocked'
-  | 'hook_error'
-  | 'flow_error'
-  | 'conflict'
-  | 'store_behind'
-  | 'cancelled'
-  | 'terminated'
-  | 'internal_error';
-
-/** Why a run did not complete. */
-export type Failure = { code: FailureCode; message: string };
-
-export const CANCELLED: Failure = { code: 'cancelled', message: 'The run was cancelled.' };
-
-/**
- * Whether a reply with this fault ends the run at once, instead of being asked for again. It stays out of the
- * conversation.
- */
-export function isFinal({ code }: Failure): boolean {
-  return code === 'model_refused' || code === 'hook_error';
-}
-
-/** The agent as the model sees it. A run pins this in its log, so a deploy cannot change a conversation under way. */
-export type Definition = {
-  instructions: string;
-  tools: { name: string; description: string; input: JsonObject }[];
-  /** Set if the model searches for its tools. `listed` names those that each request holds all the same. */
-  toolSearch?: { listed: string[] };
-  /** The names of those `tools` that a chat front end offered. */
-  frontEnd?: string[];
-  output?: JsonObject;
-  /** Replaces the agent's own model, in a fork or a turn. */
-  model?: string;
-  settings?: { temperature?: number; topP?: number; maxTokens?: number };
-  /** For an agent from a prompt file, the file's content, from which a worker rebuilds that version of the agent. */
-  source?: Json;
-};
-
-/** The little that the workflow needs to know of an agent and its worker, since it never sees the agent's code. */
-export type Traits = {
-  /** The run is a flow. `belowFlow` is set if a run above it is a flow. */
-  flow?: boolean;
-  belowFlow?: boolean;
-  turns?: boolean;
-  onStep?: boolean;
-  lastAnswer?: boolean;
-  /** Memory keys that a tool may wait for, and whether each is set. */
-  keys?: Record<string, boolean>;
-  /** The server has Perdure's search attributes. */
-  indexed?: boolean;
-  /** Payloads are encrypted. Summaries in the Temporal Web UI are not, so they must show no content. */
-  discreet?: boolean;
-  /** No person is watching, as in a scheduled run. A call in doubt is then refused instead of waiting for approval. */
-  unattended?: boolean;
-  /**
-   * Set if the agent, or one above it, has `approval`. It is the id under which the run's input and messages wait for a
-   * person.
-   */
-  gate?: string;
-  /** Who may decide at the gate. */
-  rule?: Rule;
-  /** The names of the guards for each kind of check. */
-  guards?: Partial<Record<Checked, string[]>> & Inherited;
-};
-
-/** A subagent has all the guards of the agents `above` it, and the input guards of those that came `before` them. */
-export type Inherited = { above?: string[]; before?: string[] };
-
-/** What a guard checks. */
-export type Checked = 'input' | 'reply' | 'call' | 'result';
-
-/** An image, a PDF, or the text of a document as `text/plain`. `data` is base64. */
-export type Attachment = { mediaType: string; name?: string; data: string | Ref };
-
-/** Where some of an answer's information came from, such as a URL or a file. */
-export type Source = { source: string; title?: string };
-
-/** A call of a tool that the model's provider ran by itself, such as a web search, with its result. */
-export type HostedCall = { name: string; input: Json; output: Json; isError?: boolean };
-
-/** A tool call from the model, with what the model activity found out about how to run it. */
-export type Call = {
-  id: string;
-  name: string;
-  input: Json;
-  /** The model made the call through `use_tool`. `name` and `input` are those of the real tool. */
-  wrapped?: boolean;
-  /** What the tool's schema makes of `input`, where that differs. */
-  parsed?: Json;
-  /**
-   * How it runs, if not as an activity: `quick` as a local activity, `agent` as a subagent, `caller` by `respond`, and
-   * `handoff` by giving the conversation to another agent. A `workflow` or an `activity` is the user's own.
-   * A flow's `sleep` ends at a time, and its `provide` with that signal.
-   */
-  via?: 'quick' | 'agent' | 'caller' | 'handoff' | 'workflow' | 'activity' | 'sleep' | 'provide';
-  agent?: string;
-  /** The input guards of the subagent have seen its input. */
-  checked?: boolean;
-  /** Why the call is invalid. The model gets this as an error result. */
-  problem?: string;
-  approval?: boolean;
-  /** Who may decide its approval. */
-  rule?: Rule;
-  /** Its tool has no effect, so the call raises no doubt, however it ends. */
-  readOnly?: boolean;
-  /**
-   * Set if the call could repeat the effect of the earlier call `id`, whose outcome is unknown. It then needs approval.
-   */
-  doubt?: { id: string; reason: string };
-  /**
-   * When the model asked for a quick call. One that starts much later may be a second try after a crash, so it is
-   * claimed.
-   */
-  askedAt?: number;
-  /** It need not wait for the calls before it. */
-  parallel?: boolean;
-  waitFor?: string[];
-  /** Set for a call that a flow's function asked for. */
-  flow?: FlowCall;
-  /** For a flow's call that waits for a person, the JSON Schema of the answer, or of an edited input. */
-  schema?: Json;
-};
-
-export type FlowCall = {
-  /** Its number among the function's requests. If request 3 is a `map`, `3.7.1` is the first request of its item 7. */
-  place: string;
-  /** It is an `f.step`, whose name the function may have made from the run's data. */
-  step?: boolean;
-  /** A hash of what was asked for, which a rerun has to match. */
-  hash: string;
-  /** The idempotency key of the earlier call that this one makes again. */
-  key?: string;
-  /** Why a question is asked again. */
-  reason?: string;
-  /** When a sleep ends, in milliseconds since 1970. */
-  until?: number;
-  /** How many milliseconds it waits for an answer or a value. */
-  timeout?: number;
-  /** The config does not have the subagent, so a worker gets it from the function. */
-  unlisted?: boolean;
-};
-
-/** How far a flow's `map` has come. */
-export type Progress = { place: string; name: string; done: number; total: number };
-
-/** How a flow's function ended. `redo` are the calls that a retry makes again. It is unset after a clean-up. */
-export type FlowEnd = { output: Json } | { failure: Failure; redo?: string[] };
-
-/** Something that a run waits for: an approval, the answer to a question, or a memory key. */
-export type Pending = Omit<Rule, 'reason'> & {
-  /**
-   * Pass it to `approve`, `reject` or `respond`. It is the call's id, unless this is a second request about that call.
-   */
-  id: string;
-  /** The call's id, where that is not `id`. */
-  call?: string;
-  /** An `approval` ends with `approve` or `reject`, a `response` with `respond`, and `memory` with `provide`. */
-  kind: 'approval' | 'response' | 'memory';
-  /** The tool's name, or the agent's id if the whole run needs approval. */
-  tool: string;
-  /** The call's arguments, or the run's input if the whole run needs approval. */
-  input: Json;
-  /** What the tool or the agent will get, where that differs from `input`. */
-  parsed?: Json;
-  /** If the whole run needs approval, the files of its input. */
-  files?: Attachment[];
-  /** If the whole run needs approval, the messages sent to it that it will read once approved. */
-  messages?: Json[];
-  /** The id of the run that waits, which may be a subagent's. */
-  run: string;
-  /** The ids of the agents from the top-level run down to the run that waits. */
-  path: string[];
-  /** For `memory`, the keys that are missing. */
-  keys?: string[];
-  /** Set if a flow waits. A `response` is then an `f.ask`, and `memory` is an `f.waitFor`. */
-  flow?: boolean;
-  /** In a flow, the JSON Schema of the answer, or of an edited input. */
-  schema?: Json;
-  /** Why a person is asked: the approval rule's reason, a doubt, or a change to the input. */
-  reason?: string;
-  /** When the wait expires, in milliseconds since 1970. Set only with `limits.wait` or a flow's `timeout`. */
-  deadline?: number;
-};
-
-/** How a tool call ended. `unknown` means that the tool started, and nobody can tell whether it took effect. */
-export type Outcome = 'ok' | 'error' | 'rejected' | 'not_started' | 'unknown';
-
-export const SIMULATED = ['standIn', 'recorded', 'placeholder'] as const;
-
-/** What gave a call its result in an eval, in place of the tool. */
-export type Simulated = (typeof SIMULATED)[number];
-
-export type Budget = Pick<Limits, 'tokens' | 'cost'>;
-
-/** What a subagent signals to its parent when its waits change. The report with the highest `version` is the latest. */
-export type Report = {
-  call: string;
-  version: number;
-  /** The waits that began since the last report. If `ended` is unset, all of its waits. */
-  pending: Pending[];
-  /** The ids of the waits that have ended since its last report. */
-  ended?: string[];
-  waiting: boolean;
-  /** The subagent has nothing pending, and does no work either. */
-  idle?: boolean;
-  /** Set if the subagent, or one below it, is a flow whose code differs from its log. It says which call differs. */
-  diverged?: string;
-  usage: Usage;
-};
 
 /** Who sent a signal. `receipt` is a random id by which the sending client finds the signal's event in the log. */
 export type Sender = { by?: string; receipt?: string };
@@ -491,10 +274,6 @@ export function reachesStep(event: { type: string; step?: number }, step: number
 
 export function isAfterStep({ type }: { type: string }): boolean {
   return /^(step_started|turn_|run_(?!upgraded))/.test(type);
-}
-
-export function callIdOf({ id, call = id }: Pending): string {
-  return call;
 }
 
 /** Gives an event its time, and the format that its run follows. */

@@ -1,9 +1,10 @@
 // How each event changes a run's state.
 import { timed } from './clock.ts';
-import { callIdOf, type Of, type Report, type Sender, type StampedEvent } from './events.ts';
+import type { Of, Sender, StampedEvent } from './events.ts';
 import { flowChanges } from './flow.ts';
 import { askedAgain, gateChanges, gateForMessages } from './gate.ts';
 import { handedOff } from './handoff.ts';
+import { callIdOf, type Report } from './pending.ts';
 import { mergeSources } from './sources.ts';
 import type { OpenCall, State } from './state.ts';
 import { withUnread } from './status.ts';

@@ -1,7 +1,8 @@
 // A flow's calls and progress in words, for the terminal, the dashboard and the Temporal Web UI.
 import { inWords } from '../util/duration.ts';
 import { isObject, type Json } from '../util/json.ts';
-import type { Call, Pending, Progress } from './events.ts';
+import type { Call, Progress } from './call-types.ts';
+import type { Pending } from './pending.ts';
 import { preview } from './ref.ts';
 
 export function describeProgress({ name, done, total }: Progress): string {

@@ -1,6 +1,7 @@
 // The rules for a flow: a run whose next calls come from a function, and not from a model. The function runs in an
 // activity, which is wanted whenever the log has a result that the function has not seen.
-import type { Failure, NewEvent, StampedEvent } from './events.ts';
+import type { NewEvent, StampedEvent } from './events.ts';
+import type { Failure } from './failure.ts';
 import type { Limits } from './limits.ts';
 import type { FlowState, OpenCall, State } from './state.ts';
 

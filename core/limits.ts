@@ -35,3 +35,5 @@ export const UNLIMITED_TIME = 3650 * 86_400_000;
 
 /** A flow has no limit of its own, except one that ends endless recursion. It takes no steps, and ignores `fanOut`. */
 export const FLOW_LIMITS: Limits = { ...DEFAULT_LIMITS, time: UNLIMITED_TIME, depth: 100 };
+
+export type Budget = Pick<Limits, 'tokens' | 'cost'>;

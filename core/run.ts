@@ -1,7 +1,11 @@
 // What a run is given, and what it gives back.
 import type { Json, JsonObject } from '../util/json.ts';
-import type { Attachment, Budget, Definition, Outcome, Pending, Progress, Sender, Source } from './events.ts';
-import type { LimitOptions, Limits } from './limits.ts';
+import type { Outcome, Progress } from './call-types.ts';
+import type { Attachment, Source } from './content.ts';
+import type { Definition } from './definition.ts';
+import type { Sender } from './events.ts';
+import type { Budget, LimitOptions, Limits } from './limits.ts';
+import type { Pending } from './pending.ts';
 import type { Usage } from './usage.ts';
 
 /** What the chat routes add to the start of a run. */

@@ -1,6 +1,6 @@
 // Keeps a run's sources few and short, since they pass through Temporal.
 import { truncate } from '../util/text.ts';
-import type { Source } from './events.ts';
+import type { Source } from './content.ts';
 import { preview } from './ref.ts';
 
 export const MAX_SOURCES = 100;

@@ -1,21 +1,13 @@
 // A run's state, which `evolve.ts` folds from its events. It holds what `decide` needs and no transcript, so it does
 // not grow with the run.
 import type { Json } from '../util/json.ts';
-import {
-  type Attachment,
-  type Budget,
-  type Call,
-  type Failure,
-  type FlowEnd,
-  FORMAT,
-  type Pending,
-  type Progress,
-  type Report,
-  type Sender,
-  type Source,
-  type Traits,
-} from './events.ts';
-import { DEFAULT_LIMITS, type Limits } from './limits.ts';
+import type { Call, FlowEnd, Progress } from './call-types.ts';
+import type { Attachment, Source } from './content.ts';
+import type { Traits } from './definition.ts';
+import { FORMAT, type Sender } from './events.ts';
+import type { Failure } from './failure.ts';
+import { type Budget, DEFAULT_LIMITS, type Limits } from './limits.ts';
+import type { Pending, Report } from './pending.ts';
 import type { RunState } from './run.ts';
 import { NO_USAGE, type Usage } from './usage.ts';
 

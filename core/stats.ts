@@ -1,6 +1,6 @@
 // What `client.stats()` takes and returns.
 import type { Moment } from '../util/time.ts';
-import type { FailureCode } from './events.ts';
+import type { FailureCode } from './failure.ts';
 import type { RunState } from './run.ts';
 
 /** In a filter of runs, stands for any failure code or any tool. */

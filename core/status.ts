@@ -1,7 +1,8 @@
 // Views of a run's state.
 import { type Json, present } from '../util/json.ts';
-import type { Call, Pending, Report } from './events.ts';
+import type { Call } from './call-types.ts';
 import { isDue, isStopping } from './flow.ts';
+import type { Pending, Report } from './pending.ts';
 import { preview } from './ref.ts';
 import type { RunResult, RunStatus } from './run.ts';
 import type { OpenCall, State } from './state.ts';

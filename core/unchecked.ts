@@ -1,7 +1,7 @@
 // Clients run no agent code, so they cannot apply guards. A client therefore puts what a guard has yet to check in the
 // store, and gives Temporal a reference with no preview. The worker erases the original once the guards have seen it.
 import type { Json, JsonObject } from '../util/json.ts';
-import type { Attachment } from './events.ts';
+import type { Attachment } from './content.ts';
 import { isRef, type Ref } from './ref.ts';
 import type { RunArgs } from './run.ts';
 

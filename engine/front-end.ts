@@ -1,9 +1,9 @@
 // Tools that a chat front end offers for one run. The front end runs them itself, and answers with `respond`.
 import { PerdureError } from '../agents/errors.ts';
 import { targetOf } from '../agents/tool.ts';
-import type { Definition } from '../core/events.ts';
-import type { AgentTool } from './toolset.ts';
 import { USE_TOOL } from '../core/conversation/tool-search.ts';
+import type { Definition } from '../core/definition.ts';
+import type { AgentTool } from './toolset.ts';
 
 type Toolset = Map<string, AgentTool>;
 

@@ -55,7 +55,8 @@ export type {
   TypedTool,
 } from '../agents/tool.ts';
 export type { UserMemoryOptions } from '../agents/user-memory.ts';
-export type { Checked, HostedCall, Source } from '../core/events.ts';
+export type { Checked } from '../core/definition.ts';
+export type { HostedCall, Source } from '../core/content.ts';
 export { webhook, type WebhookOptions } from '../agents/webhook.ts';
 export type { Repair, Workaround } from '../core/repairs.ts';
 export {

@@ -1,3 +1,3 @@
 export * from '../client/workflow.ts';
-export type { Pending } from '../core/events.ts';
+export type { Pending } from '../core/pending.ts';
 export type { RunResult, RunStatus, Signals } from '../core/run.ts';

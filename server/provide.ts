@@ -1,7 +1,7 @@
 // A flow acts on what `f.waitFor` gives it, such as news of a payment. So the value comes from the application or an admin,
 // and never from the run's own user.
 import type { RunSummary } from '../client/summaries.ts';
-import type { Pending } from '../core/events.ts';
+import type { Pending } from '../core/pending.ts';
 import { forbidden, type View } from './tenant.ts';
 
 export const isWaitFor = ({ kind, flow }: Pending) => kind === 'memory' && Boolean(flow);

@@ -1,8 +1,9 @@
 // The approvals and questions that runs have put to people, and how each ended. The rows are derived from the log, and
 // written in the same transaction as the events.
 import { sql as raw } from 'kysely';
-import type { Pending, StampedEvent } from '../core/events.ts';
+import type { StampedEvent } from '../core/events.ts';
 import { isStopping } from '../core/flow.ts';
+import type { Pending } from '../core/pending.ts';
 import type { State } from '../core/state.ts';
 import { openCalls } from '../core/status.ts';
 import { digest } from '../util/hash.ts';

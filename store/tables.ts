@@ -1,7 +1,8 @@
 // The store's tables as types. The tables themselves are created in `migrations/`. Times are milliseconds since 1970.
 import type { Generated } from 'kysely';
 import type { NotificationType } from '../agents/notifications.ts';
-import type { FailureCode, Pending } from '../core/events.ts';
+import type { FailureCode } from '../core/failure.ts';
+import type { Pending } from '../core/pending.ts';
 import type { RunState } from '../core/run.ts';
 import type { Encoded } from './encryption/codec.ts';
 

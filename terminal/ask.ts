@@ -7,7 +7,7 @@ import { hasCode } from '../agents/errors.ts';
 import type { Receipt } from '../client/backend.ts';
 import type { Run } from '../client/run.ts';
 import { whyNotBy } from '../core/approval.ts';
-import type { Pending } from '../core/events.ts';
+import type { Pending } from '../core/pending.ts';
 import { isObject } from '../util/json.ts';
 import { printable } from '../util/text.ts';
 import { fillIn } from './form.ts';

@@ -1,19 +1,13 @@
 // What each event of a run looks like in a terminal.
 import type { StreamItem } from '../client/backend.ts';
 import { whoDecides } from '../core/approval.ts';
+import type { Call, Outcome } from '../core/call-types.ts';
+import type { Source } from '../core/content.ts';
 import { isText, textOfFile } from '../core/conversation/attached.ts';
-import {
-  type Call,
-  callIdOf,
-  isEnding,
-  type Of,
-  type Outcome,
-  type Pending,
-  type RunEvent,
-  type Source,
-} from '../core/events.ts';
+import { isEnding, type Of, type RunEvent } from '../core/events.ts';
 import { describeCall, describeProgress, itemOf, questionOf } from '../core/flow-text.ts';
 import type { FileData } from '../core/messages.ts';
+import { callIdOf, type Pending } from '../core/pending.ts';
 import { preview } from '../core/ref.ts';
 import { isExternal } from '../core/status.ts';
 import { GUARD_DID } from '../core/unchecked.ts';

@@ -1,5 +1,5 @@
 // Decides what a terminal shows of one flow's maps. A large map is shown by its progress, and not call by call.
-import type { Call, Progress } from '../core/events.ts';
+import type { Call, Progress } from '../core/call-types.ts';
 import { itemOf } from '../core/flow-text.ts';
 
 /** A map with more items than this is large. */

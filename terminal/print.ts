@@ -1,7 +1,8 @@
 import type { StreamItem } from '../client/backend.ts';
 import { inFull } from '../client/pending.ts';
 import type { Run } from '../client/run.ts';
-import { callIdOf, isEnding, type Pending, pendingIn } from '../core/events.ts';
+import { isEnding, pendingIn } from '../core/events.ts';
+import { callIdOf, type Pending } from '../core/pending.ts';
 import type { RunResult } from '../core/run.ts';
 import { anyOf } from '../util/abort.ts';
 import { printable } from '../util/text.ts';

@@ -9,7 +9,7 @@ import {
   rootCause,
   TemporalFailure,
 } from '@temporalio/workflow';
-import type { Failure, FailureCode } from '../core/events.ts';
+import type { Failure, FailureCode } from '../core/failure.ts';
 import { isDue } from '../core/flow.ts';
 import type { OpenCall, State } from '../core/state.ts';
 import type { Activities, ActivityCall } from './contract.ts';

@@ -1,8 +1,12 @@
 // What the workflow asks of its activities. Names and shapes here are in stored histories, so they cannot change
 // freely.
 import type { Rule } from '../core/approval.ts';
+import type { Call, FlowCall } from '../core/call-types.ts';
+import type { Inherited } from '../core/definition.ts';
 import type { EarlyResults } from '../core/early.ts';
-import type { Call, Failure, FlowCall, Inherited, NewEvent, Of, Pending, StampedEvent } from '../core/events.ts';
+import type { NewEvent, Of, StampedEvent } from '../core/events.ts';
+import type { Failure } from '../core/failure.ts';
+import type { Pending } from '../core/pending.ts';
 import type { RunArgs, RunResult, RunStatus, Signals, SubagentEnd } from '../core/run.ts';
 import type { Usage } from '../core/usage.ts';
 import type { Json } from '../util/json.ts';

@@ -1,13 +1,14 @@
 // What the Temporal Web UI shows of a run.
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import type { Call, Pending } from '../core/events.ts';
+import type { Call } from '../core/call-types.ts';
 import { describeCall, describeProgress } from '../core/flow-text.ts';
+import type { Pending } from '../core/pending.ts';
 import { isRef, preview } from '../core/ref.ts';
 import type { RunStatus } from '../core/run.ts';
 import type { State } from '../core/state.ts';
 import { isExternal, statusOf } from '../core/status.ts';
 import { totalTokens } from '../core/usage.ts';
-import { unicodeEscape, escapeMarkdown } from '../util/text.ts';
+import { escapeMarkdown, unicodeEscape } from '../util/text.ts';
 import { SEARCH_ATTRIBUTES, toolCallId } from './contract.ts';
 
 export function summaryOf(state: State, call: Call): string {

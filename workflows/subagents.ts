@@ -7,7 +7,9 @@ import {
   startChild,
 } from '@temporalio/workflow';
 import { finish, subagentResult } from '../core/calls.ts';
-import { CANCELLED, type Failure, type NewEvent, type Pending } from '../core/events.ts';
+import type { NewEvent } from '../core/events.ts';
+import { CANCELLED, type Failure } from '../core/failure.ts';
+import type { Pending } from '../core/pending.ts';
 import { preview } from '../core/ref.ts';
 import type { RunArgs, RunResult, SubagentEnd } from '../core/run.ts';
 import { awaitsBelow, type Signal } from '../core/signals.ts';

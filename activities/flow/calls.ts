@@ -1,7 +1,8 @@
 // Turns what a flow's function has asked for into calls, like those of a model's reply.
-import { type AgentDefinition } from '../../agents/agent.ts';
+import type { AgentDefinition } from '../../agents/agent.ts';
 import { jsonSchemaOf, type Schema } from '../../agents/schema.ts';
-import type { Call, FlowCall, NewEvent } from '../../core/events.ts';
+import type { Call, FlowCall } from '../../core/call-types.ts';
+import type { NewEvent } from '../../core/events.ts';
 import { preview } from '../../core/ref.ts';
 import { parsedFrom } from '../../engine/approved.ts';
 import { requireAgent } from '../../engine/catalog.ts';
@@ -11,7 +12,7 @@ import { safeMessage, withoutContext } from '../../engine/secrets.ts';
 import { type AgentTool, checkInput, takesObject } from '../../engine/toolset.ts';
 import { isObject, type Json, present } from '../../util/json.ts';
 import { untilStopped } from '../attempt.ts';
-import { type RunContext } from '../context.ts';
+import type { RunContext } from '../context.ts';
 import { Checker } from '../guards/checker.ts';
 import { guardsOf } from '../guards/list.ts';
 import { checkCall } from '../guards/reply.ts';

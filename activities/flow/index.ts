@@ -1,7 +1,8 @@
 // The `flow` activity: hands a flow's function the results that it has not seen, and logs what it asks for next.
 import { PerdureError } from '../../agents/errors.ts';
 import { check } from '../../agents/schema.ts';
-import type { FlowEnd, NewEvent } from '../../core/events.ts';
+import type { FlowEnd } from '../../core/call-types.ts';
+import type { NewEvent } from '../../core/events.ts';
 import type { State } from '../../core/state.ts';
 import { type Advance, Diverged, type Ending } from '../../engine/flow/instance.ts';
 import { redactJson, safeMessage, withoutContext } from '../../engine/secrets.ts';

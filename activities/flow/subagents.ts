@@ -1,7 +1,7 @@
 // Once a flow has continued as new, Temporal no longer brings it its subagents' results. They are read from the store.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal, getClient } from '@temporalio/activity';
-import { CANCELLED, type Failure } from '../../core/events.ts';
+import { CANCELLED, type Failure } from '../../core/failure.ts';
 import { resultOf } from '../../core/status.ts';
 import { isOpenIn, sealIfClosed } from '../../engine/runs/seal.ts';
 import { subagentEnd } from '../../engine/runs/subagents.ts';

@@ -1,7 +1,7 @@
 // The guards on a run's input and its attached text. They run before anything else of the agent's sees the input.
 import { PerdureError } from '../../agents/errors.ts';
+import type { Attachment } from '../../core/content.ts';
 import { isText } from '../../core/conversation/attached.ts';
-import type { Attachment } from '../../core/events.ts';
 import { isUnchecked, type Sent } from '../../core/unchecked.ts';
 import { type Filter, filterJson, filterOf } from '../../engine/guard-text.ts';
 import { readUnchecked, settleUnchecked } from '../../store/unchecked.ts';

@@ -5,7 +5,7 @@ import { contextFor } from '../../agents/context.ts';
 import { PerdureError } from '../../agents/errors.ts';
 import { CHECKS, type Guard } from '../../agents/guard.ts';
 import type { RunInfo } from '../../agents/tool.ts';
-import type { Inherited, Traits } from '../../core/events.ts';
+import type { Inherited, Traits } from '../../core/definition.ts';
 import type { RunArgs } from '../../core/run.ts';
 import type { RunContext, WorkerContext } from '../context.ts';
 

@@ -1,8 +1,8 @@
 // The guards on a model's reply, and on the calls that it asks for.
 import { isDeepStrictEqual } from 'node:util';
 import type { ModelReply } from '../../agents/adapter.ts';
+import type { Call } from '../../core/call-types.ts';
 import { unwrap, USE_TOOL } from '../../core/conversation/tool-search.ts';
-import type { Call } from '../../core/events.ts';
 import { type Filter, filterJson, filterOf } from '../../engine/guard-text.ts';
 import { type AgentTool, checkInput, takesObject } from '../../engine/toolset.ts';
 import { isObject, type Json, type JsonObject, parseAnswer, parseJson, stringsIn, toJson } from '../../util/json.ts';

@@ -1,5 +1,5 @@
 // The guards on a call's result. The call has run by now, so whatever they do, its outcome stands.
-import type { Outcome as CallOutcome } from '../../core/events.ts';
+import type { Outcome as CallOutcome } from '../../core/call-types.ts';
 import { withheldResult } from '../../core/unchecked.ts';
 import { IN_DOUBT } from '../../engine/runs/outcome.ts';
 import { INLINE } from '../../store/blobs.ts';

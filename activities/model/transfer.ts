@@ -1,7 +1,7 @@
 // Checks a call of `transfer_to_ID`.
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { needsApproval } from '../../agents/approval.ts';
-import type { Call } from '../../core/events.ts';
+import type { Call } from '../../core/call-types.ts';
 import { takesInput } from '../../engine/handoffs.ts';
 import { readInput } from '../../engine/runs/checks.ts';
 import { INLINE } from '../../store/blobs.ts';

@@ -1,7 +1,8 @@
 // What a run from a chat front end needs as it opens: the front end's tools, and care for the runs that it replaces.
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import { type Call, callsIn } from '../../core/events.ts';
+import type { Call } from '../../core/call-types.ts';
+import { callsIn } from '../../core/events.ts';
 import { preview } from '../../core/ref.ts';
 import type { ChatOptions } from '../../core/run.ts';
 import { effectsIn } from '../../store/calls/effects.ts';

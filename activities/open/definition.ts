@@ -4,7 +4,7 @@ import { PerdureError, withCode } from '../../agents/errors.ts';
 import { answerSchemaOf, jsonSchemaOf, loadSchema } from '../../agents/schema.ts';
 import type { Toolkit } from '../../agents/tool.ts';
 import { READ_MORE } from '../../core/conversation/fold.ts';
-import type { Definition, Traits } from '../../core/events.ts';
+import type { Definition, Traits } from '../../core/definition.ts';
 import { requireAgent } from '../../engine/catalog.ts';
 import { offerFrontEndTools } from '../../engine/front-end.ts';
 import { toolkitsOf, toolsOf } from '../../engine/toolset.ts';

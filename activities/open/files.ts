@@ -1,4 +1,4 @@
-import type { Attachment } from '../../core/events.ts';
+import type { Attachment } from '../../core/content.ts';
 import { fileOf } from '../../integrations/documents/files.ts';
 import { asText } from '../../util/json.ts';
 import type { RunContext } from '../context.ts';

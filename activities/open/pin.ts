@@ -3,7 +3,8 @@ import { type AgentDefinition, modelsFor, modelsOf } from '../../agents/agent.ts
 import { needsApproval } from '../../agents/approval.ts';
 import { PerdureError, withCode } from '../../agents/errors.ts';
 import { readLimits } from '../../agents/limits.ts';
-import type { Inherited, NewEvent, Of } from '../../core/events.ts';
+import type { Inherited } from '../../core/definition.ts';
+import type { NewEvent, Of } from '../../core/events.ts';
 import { limitsWithin } from '../../core/handoff.ts';
 import type { RunArgs } from '../../core/run.ts';
 import { initialState } from '../../core/state.ts';

@@ -1,9 +1,11 @@
 // Opens runs that continue another: a fork from one of its steps, and a retry from where it failed.
 import { PerdureError } from '../../agents/errors.ts';
 import { type Conversation, extend, unfinishedIn } from '../../core/conversation/fold.ts';
-import type { Definition, NewEvent, Of } from '../../core/events.ts';
+import type { Definition } from '../../core/definition.ts';
+import type { NewEvent, Of } from '../../core/events.ts';
 import { asApproved } from '../../engine/approved.ts';
 import { requireAgent } from '../../engine/catalog.ts';
+import { frontEndToolsIn } from '../../engine/front-end.ts';
 import { readInput } from '../../engine/runs/checks.ts';
 import { checkRetry } from '../../engine/runs/retry.ts';
 import { INLINE } from '../../store/blobs.ts';
@@ -12,7 +14,6 @@ import { copyPrefix } from '../../store/log/fork.ts';
 import { toJson } from '../../util/json.ts';
 import { heldBy } from '../context.ts';
 import { type Opened, type Opener, pin } from './pin.ts';
-import { frontEndToolsIn } from '../../engine/front-end.ts';
 
 export async function openFork(opener: Opener): Promise<Opened> {
   const { worker, args, run, stash } = opener;

@@ -3,7 +3,7 @@ import { type AgentDefinition, everyModelOf, transferName } from '../../agents/a
 import { PerdureError } from '../../agents/errors.ts';
 import { wireName } from '../../agents/tool.ts';
 import { FIND_TOOLS, USE_TOOL } from '../../core/conversation/tool-search.ts';
-import type { Definition } from '../../core/events.ts';
+import type { Definition } from '../../core/definition.ts';
 
 /** Search is on by default for more tools, or more characters of definitions, than this. */
 const MOST_LISTED = { tools: 100, characters: 80_000 };

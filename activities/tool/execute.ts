@@ -1,7 +1,8 @@
 // Runs a tool's own code, with its timeout and retries, and works out the outcome.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isIdempotent, OutcomeUnknown, type Tool } from '../../agents/tool.ts';
-import type { Call, NewEvent } from '../../core/events.ts';
+import type { Call } from '../../core/call-types.ts';
+import type { NewEvent } from '../../core/events.ts';
 import { IN_DOUBT } from '../../engine/runs/outcome.ts';
 import { safeMessage } from '../../engine/secrets.ts';
 import type { AgentTool } from '../../engine/toolset.ts';

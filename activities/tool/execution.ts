@@ -1,5 +1,7 @@
 // The outcome of running a tool's code, before it is turned into events.
-import type { NewEvent, Outcome, Simulated, Source } from '../../core/events.ts';
+import type { Outcome, Simulated } from '../../core/call-types.ts';
+import type { Source } from '../../core/content.ts';
+import type { NewEvent } from '../../core/events.ts';
 import type { Usage } from '../../core/usage.ts';
 import type { Json } from '../../util/json.ts';
 

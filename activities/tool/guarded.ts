@@ -1,5 +1,5 @@
 // Applies result guards to what a tool returned or threw.
-import type { Source } from '../../core/events.ts';
+import type { Source } from '../../core/content.ts';
 import { redactJson, safeMessage } from '../../engine/secrets.ts';
 import { type Json, stringsIn } from '../../util/json.ts';
 import type { RunContext } from '../context.ts';

@@ -1,7 +1,8 @@
 // Turns a tool's result and its writes to memory into events, with secrets redacted.
 import type { AgentDefinition } from '../../agents/agent.ts';
+import type { Call } from '../../core/call-types.ts';
 import { finish } from '../../core/calls.ts';
-import type { Call, NewEvent } from '../../core/events.ts';
+import type { NewEvent } from '../../core/events.ts';
 import { redactJson, safeMessage } from '../../engine/secrets.ts';
 import { attach, contentOf, MAX_FILE_BYTES } from '../../integrations/documents/files.ts';
 import type { Stash } from '../../store/blobs.ts';

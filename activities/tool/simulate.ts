@@ -3,8 +3,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isWithinRun, type StandIn } from '../../agents/stand-ins.ts';
 import type { Tool } from '../../agents/tool.ts';
+import type { Call, Simulated } from '../../core/call-types.ts';
 import type { EvalCall } from '../../core/evals/types.ts';
-import type { Call, Simulated } from '../../core/events.ts';
 import { callsOf } from '../../engine/evals/calls.ts';
 import { asText, isObject, type Json } from '../../util/json.ts';
 import type { RunContext } from '../context.ts';

@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { withCode } from '../../agents/errors.ts';
-import type { FailureCode } from '../../core/events.ts';
+import type { FailureCode } from '../../core/failure.ts';
 import { FEEDBACK_KINDS } from '../../core/feedback.ts';
 import { preview } from '../../core/ref.ts';
 import { RUN_STATES } from '../../core/run.ts';

@@ -1,4 +1,4 @@
-import { CANCELLED } from '../../core/events.ts';
+import { CANCELLED } from '../../core/failure.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { endAbandoned, isPrivateQueue } from '../../engine/runs/abandoned.ts';
 import { sealIfClosed } from '../../engine/runs/seal.ts';

@@ -1,7 +1,7 @@
 // Decisions that were sent while no worker was running. Temporal's history says which came first, and the store keeps a
 // note of that for readers.
 import { whyNotBy } from '../../core/approval.ts';
-import type { Pending } from '../../core/events.ts';
+import type { Pending } from '../../core/pending.ts';
 import type { Signals } from '../../core/run.ts';
 import type { Signal } from '../../core/signals.ts';
 import { isUnchecked } from '../../core/unchecked.ts';

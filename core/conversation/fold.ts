@@ -2,7 +2,10 @@
 import { fields } from '../../util/json-schema.ts';
 import { asText, isObject, type Json } from '../../util/json.ts';
 import { truncate } from '../../util/text.ts';
-import { type Attachment, type Definition, type EventData, isFinal, type Of } from '../events.ts';
+import type { Attachment } from '../content.ts';
+import type { Definition } from '../definition.ts';
+import type { EventData, Of } from '../events.ts';
+import { isFinal } from '../failure.ts';
 import type { FileData, Message, ToolResult, ToolSchema } from '../messages.ts';
 import type { Workaround } from '../repairs.ts';
 import type { Step } from '../run.ts';

@@ -1,5 +1,5 @@
 import { memoised } from '../../util/memoised.ts';
-import type { Definition } from '../events.ts';
+import type { Definition } from '../definition.ts';
 import type { FileData } from '../messages.ts';
 import type { Conversation, Entry } from './fold.ts';
 import { listedIn } from './tool-search.ts';

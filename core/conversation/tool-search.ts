@@ -3,7 +3,7 @@
 import { fields } from '../../util/json-schema.ts';
 import { isObject, type Json } from '../../util/json.ts';
 import { memoised } from '../../util/memoised.ts';
-import type { Definition } from '../events.ts';
+import type { Definition } from '../definition.ts';
 import type { Message, ToolResult, ToolSchema } from '../messages.ts';
 
 export const FIND_TOOLS: ToolSchema = {

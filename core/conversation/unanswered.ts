@@ -1,6 +1,7 @@
 // When a run fails before the model replies, its last messages and results may be what made the request fail. They
 // would then fail every later run of the session too, so the next run leaves out as little of them as may help.
-import type { NewEvent, FailureCode, Of } from '../events.ts';
+import type { NewEvent, Of } from '../events.ts';
+import type { FailureCode } from '../failure.ts';
 import type { FileData, Message, ToolResult } from '../messages.ts';
 
 export type Unanswered = {

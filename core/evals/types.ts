@@ -1,6 +1,7 @@
 // What an eval is given, and what it finds.
 import type { Json, JsonObject } from '../../util/json.ts';
-import type { Attachment, Outcome, Simulated } from '../events.ts';
+import type { Outcome, Simulated } from '../call-types.ts';
+import type { Attachment } from '../content.ts';
 
 /** A tool call in a run or in one of its subagents, with its result. */
 export type EvalCall = {

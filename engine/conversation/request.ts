@@ -2,7 +2,7 @@ import type { ModelRequest } from '../../agents/adapter.ts';
 import { asPlainText } from '../../core/conversation/edits.ts';
 import { type Entry, READ_MORE, SHOWN } from '../../core/conversation/fold.ts';
 import { asCalled, listedIn } from '../../core/conversation/tool-search.ts';
-import type { Definition } from '../../core/events.ts';
+import type { Definition } from '../../core/definition.ts';
 import type { Message } from '../../core/messages.ts';
 import type { RunRow } from '../../store/database.ts';
 import { digest } from '../../util/hash.ts';

@@ -3,7 +3,8 @@
 import { LRUCache } from 'lru-cache';
 import { type AgentDefinition, familyOf } from '../../agents/agent.ts';
 import { PerdureError } from '../../agents/errors.ts';
-import { type Call, callsIn } from '../../core/events.ts';
+import type { Call } from '../../core/call-types.ts';
+import { callsIn } from '../../core/events.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
 import { ownEvents } from '../../store/log/events.ts';

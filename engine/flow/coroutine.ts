@@ -3,7 +3,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { promiseHooks } from 'node:v8';
 import type { MapOptions } from '../../agents/flow.ts';
-import type { Progress } from '../../core/events.ts';
+import type { Progress } from '../../core/call-types.ts';
 import type { Each, Request, Runner } from './api.ts';
 
 /** The function itself, or one item of a `map`. Each numbers its own requests, so items do not depend on each other. */

@@ -1,7 +1,7 @@
 // A script, an eval, or a command with --local or a prompt file, has a task queue of its own. Once its process is killed no
 // worker serves its runs, so whoever cancels one, or needs its session, has to end it.
 import type { Client } from '@temporalio/client';
-import type { Failure } from '../../core/events.ts';
+import type { Failure } from '../../core/failure.ts';
 import { OPEN } from '../../core/run.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';

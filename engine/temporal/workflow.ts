@@ -2,7 +2,7 @@
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
 import { decodeArrayFromPayloads } from '@temporalio/common/internal/internal-non-workflow';
-import { CANCELLED, type Failure } from '../../core/events.ts';
+import { CANCELLED, type Failure } from '../../core/failure.ts';
 import { readSignal } from '../../core/signals.ts';
 
 export function isNotFound(error: unknown): boolean {

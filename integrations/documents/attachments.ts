@@ -1,7 +1,7 @@
 // The files of a run's input. Images and PDFs are kept as they are. Any other file is kept as its text, which every
 // model can take and which is exactly what an approver is shown.
 import { PerdureError, withCode } from '../../agents/errors.ts';
-import type { Attachment } from '../../core/events.ts';
+import type { Attachment } from '../../core/content.ts';
 import { TEXT_FILE } from '../../core/messages.ts';
 import type { Stash } from '../../store/blobs.ts';
 import { charsetIn } from './charset.ts';

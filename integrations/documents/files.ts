@@ -1,7 +1,7 @@
 // Checks the images and PDFs that are attached to a run or returned by a tool, and turns other bytes into text for a
 // model.
 import { PerdureError } from '../../agents/errors.ts';
-import type { Attachment } from '../../core/events.ts';
+import type { Attachment } from '../../core/content.ts';
 import type { Stash } from '../../store/blobs.ts';
 import { charsetIn } from './charset.ts';
 

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { block, CHECKS, type Guard, guard, type GuardContext } from '../../agents/guard.ts';
 import { checkModel, type ModelChoice } from '../../agents/model.ts';
 import { optionsSchema, text as textOption, validate } from '../../agents/validate.ts';
-import type { Checked } from '../../core/events.ts';
+import type { Checked } from '../../core/definition.ts';
 import { asText, type Json, type JsonObject } from '../../util/json.ts';
 import { KINDS, mask, type PersonalData } from './personal-data.ts';
 

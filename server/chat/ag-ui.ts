@@ -1,13 +1,13 @@
 // The AG-UI protocol. An AG-UI thread is a session. An AG-UI run ends whenever the agent waits for an answer, so one
 // Perdure run may span several.
 import { z } from 'zod';
-import type { Pending } from '../../core/events.ts';
+import type { Pending } from '../../core/pending.ts';
 import { asText } from '../../util/json.ts';
 import { parse, route } from '../route.ts';
 import { json, name, object } from '../schemas.ts';
 import { frame, serverSentEvents } from '../sse.ts';
 import { callOf, type Part, reply, type Shown, type ShownCall } from './reply.ts';
-import { type Answer, inlineFile, acceptRequest } from './request.ts';
+import { acceptRequest, type Answer, inlineFile } from './request.ts';
 
 const contentPart = z.looseObject({
   type: z.string(),

@@ -1,13 +1,13 @@
 // The AI SDK's UI message stream, as `useChat` reads it. A chat is a session, and an assistant message is a run.
 import { z } from 'zod';
-import type { Pending } from '../../core/events.ts';
+import type { Pending } from '../../core/pending.ts';
 import { OPEN } from '../../core/run.ts';
 import { asText } from '../../util/json.ts';
 import { type Context, route } from '../route.ts';
 import { json, name } from '../schemas.ts';
 import { frame, serverSentEvents } from '../sse.ts';
 import { callOf, type Part, reply, type Shown, type ShownCall } from './reply.ts';
-import { type Answer, inlineFile, acceptRequest, type ChatRun } from './request.ts';
+import { acceptRequest, type Answer, type ChatRun, inlineFile } from './request.ts';
 
 const uiPart = z
   .object({

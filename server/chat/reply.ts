@@ -1,7 +1,10 @@
 // Turns a run's events into the parts of a chat reply. ag-ui.ts and ai-sdk.ts then encode those parts for their
 // clients.
 import { PerdureError } from '../../agents/errors.ts';
-import { isEnding, type Outcome, type Pending, type RunEvent, type Source } from '../../core/events.ts';
+import type { Outcome } from '../../core/call-types.ts';
+import type { Source } from '../../core/content.ts';
+import { isEnding, type RunEvent } from '../../core/events.ts';
+import type { Pending } from '../../core/pending.ts';
 import type { Json } from '../../util/json.ts';
 import { HttpError } from '../errors.ts';
 import { waitWatch } from '../outcome.ts';

@@ -3,7 +3,7 @@
 import { PerdureError } from '../../agents/errors.ts';
 import type { Caller } from '../../client/remote/wire.ts';
 import { mayDecide, whyNotBy } from '../../core/approval.ts';
-import type { Pending } from '../../core/events.ts';
+import type { Pending } from '../../core/pending.ts';
 import { type ChatOptions, OPEN, type Signals } from '../../core/run.ts';
 import { fileOf } from '../../integrations/documents/files.ts';
 import type { Context } from '../route.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Comparison, EvalReport, EvalSummary } from '../../client/backend.ts';
-import { SIMULATED } from '../../core/events.ts';
+import { SIMULATED } from '../../core/call-types.ts';
 import { route } from '../route.ts';
 import { json, name, paging } from '../schemas.ts';
 

@@ -1,8 +1,9 @@
 // A doubt records that a call of a tool may have taken effect, for example because its worker died. A person then has
 // to approve the next call. A doubt holds for a whole scope: a session, or a root run and its subagents.
 import { LRUCache } from 'lru-cache';
+import type { Call } from '../../core/call-types.ts';
 import { EARLIER_CALL } from '../../core/calls.ts';
-import type { Call, StampedEvent } from '../../core/events.ts';
+import type { StampedEvent } from '../../core/events.ts';
 import { isRef, preview } from '../../core/ref.ts';
 import type { State } from '../../core/state.ts';
 import { digest } from '../../util/hash.ts';

@@ -1,5 +1,6 @@
 // Works out from a run's events which of its tool calls changed something outside Perdure.
-import { type Call, callsIn, type StampedEvent } from '../../core/events.ts';
+import type { Call } from '../../core/call-types.ts';
+import { callsIn, type StampedEvent } from '../../core/events.ts';
 
 /** An effect is not `sure` if its call is still running, or has an unknown outcome. `child` is a subagent's run. */
 export type Effect = { call: Call; sure: boolean; child?: string };

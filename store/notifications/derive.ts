@@ -1,7 +1,8 @@
 // Which notifications a run's events give rise to.
 import type { NotificationData, NotificationType } from '../../agents/notifications.ts';
-import { isEnding, type Pending } from '../../core/events.ts';
+import { isEnding } from '../../core/events.ts';
 import { ENDINGS } from '../../core/evolve.ts';
+import type { Pending } from '../../core/pending.ts';
 import type { State } from '../../core/state.ts';
 import { type Change, endOf, requestKey, waitsIn } from '../requests.ts';
 

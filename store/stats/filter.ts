@@ -1,6 +1,6 @@
 // The filters that lead from a figure to its runs.
 import { type Expression, sql } from 'kysely';
-import type { FailureCode } from '../../core/events.ts';
+import type { FailureCode } from '../../core/failure.ts';
 import { ANY } from '../../core/stats.ts';
 
 /** Selects the runs behind a figure of `client.stats()`. */

@@ -1,7 +1,8 @@
 // Works out the figures of runs that an earlier release wrote. A migration cannot do that, because the log may be
 // encrypted and a migration has no key, and because old workers may go on writing after the migration.
 import { sql as raw } from 'kysely';
-import { type Call, callsIn, type StampedEvent } from '../../core/events.ts';
+import type { Call } from '../../core/call-types.ts';
+import { callsIn, type StampedEvent } from '../../core/events.ts';
 import { genericNameOf } from '../../core/flow-text.ts';
 import { chunks, type Db, type RunRow, selectRuns, type Sql, stateIn } from '../database.ts';
 import { locked } from '../lock.ts';

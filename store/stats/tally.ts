@@ -1,5 +1,5 @@
 // Adds groups of runs up to `Figures`.
-import type { FailureCode } from '../../core/events.ts';
+import type { FailureCode } from '../../core/failure.ts';
 import type { RunState } from '../../core/run.ts';
 import type { Figures, Timing } from '../../core/stats.ts';
 

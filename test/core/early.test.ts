@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { discardIfStopping, takeStarted } from '../../core/early.ts';
-import { CANCELLED } from '../../core/events.ts';
+import { CANCELLED } from '../../core/failure.ts';
 import { initialState } from '../../core/state.ts';
 
 const usage = { inputTokens: 7, outputTokens: 1, cachedTokens: 0, cost: 0.5 };

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { PerdureError } from '../../agents/errors.ts';
 import { wireName } from '../../agents/tool.ts';
 import { Run } from '../../client/run.ts';
-import type { Pending } from '../../core/events.ts';
+import type { Pending } from '../../core/pending.ts';
 import type { Store } from '../../store/index.ts';
 import { isObject } from '../../util/json.ts';
 import type { Job } from './job.ts';

@@ -1,11 +1,10 @@
 // Checks that the code in this process could continue every open run and schedule on its task queue.
-import { infoOf } from '../../engine/runs/info.ts';
 import { Resolver } from '../../activities/resolve.ts';
 import type { AgentDefinition } from '../../agents/agent.ts';
 import { readContext } from '../../agents/context.ts';
 import { hasCode } from '../../agents/errors.ts';
 import { describeSchedules } from '../../client/direct/schedules.ts';
-import type { Definition } from '../../core/events.ts';
+import type { Definition } from '../../core/definition.ts';
 import { isRef } from '../../core/ref.ts';
 import { OPEN, type RunArgs } from '../../core/run.ts';
 import { isUnchecked } from '../../core/unchecked.ts';
@@ -14,8 +13,10 @@ import type { Engine } from '../../engine/engine.ts';
 import { Flows } from '../../engine/flow/cache.ts';
 import { catalogsBelowFlows } from '../../engine/flow/catalog.ts';
 import { Diverged } from '../../engine/flow/instance.ts';
+import { withFrontEnd } from '../../engine/front-end.ts';
 import { holderOf } from '../../engine/handoffs.ts';
 import { readInput } from '../../engine/runs/checks.ts';
+import { infoOf } from '../../engine/runs/info.ts';
 import { argsIn, historyOf } from '../../engine/temporal/history.ts';
 import { runningIds } from '../../engine/temporal/listings.ts';
 import { describeWorkflow } from '../../engine/temporal/workflow.ts';
@@ -27,7 +28,6 @@ import type { Json } from '../../util/json.ts';
 import { WORKFLOW_TYPE } from '../../workflows/contract.ts';
 import { replayHistories } from '../histories.ts';
 import { closeToolkits } from '../toolkits.ts';
-import { withFrontEnd } from '../../engine/front-end.ts';
 
 /** A run or schedule that this code could not continue, and the reason. */
 export type Obstacle = ({ run: string } | { schedule: string }) & { why: string };

@@ -1,4 +1,5 @@
-import { callIdOf, isEnding, type StampedEvent } from '../../core/events.ts';
+import { isEnding, type StampedEvent } from '../../core/events.ts';
+import { callIdOf } from '../../core/pending.ts';
 import type { State } from '../../core/state.ts';
 import type { Watcher } from '../../store/log/index.ts';
 import { toolName } from './metrics.ts';

@@ -2,7 +2,7 @@
 import type * as SDK from '@ai-sdk/provider';
 import type { ModelReply, ModelRequest } from '../../../agents/adapter.ts';
 import type { Model } from '../../../agents/model.ts';
-import type { Source } from '../../../core/events.ts';
+import type { Source } from '../../../core/content.ts';
 import { parseJson, toJson } from '../../../util/json.ts';
 import { ModelError, unfinished } from '../errors.ts';
 import { hostedUseOf, sourceOf } from '../hosted/ai-sdk.ts';

@@ -2,7 +2,7 @@
 import type * as SDK from '@ai-sdk/provider';
 import type { ModelRequest } from '../../../agents/adapter.ts';
 import type { Model } from '../../../agents/model.ts';
-import type { HostedCall, Source } from '../../../core/events.ts';
+import type { HostedCall, Source } from '../../../core/content.ts';
 import { isObject } from '../../../util/json.ts';
 import type { Part } from '../ai-sdk/prompt.ts';
 import { isFromOpenaiPackage } from '../ai-sdk/vendor.ts';

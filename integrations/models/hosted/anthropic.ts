@@ -1,7 +1,7 @@
 // Anthropic's hosted tools: what a reply says that they did, and which replies can be sent back. A call may be left
 // open by a pause or by a call of the agent's own tools. Its result then comes in the next reply.
 import type Anthropic from '@anthropic-ai/sdk';
-import type { HostedCall, Source } from '../../../core/events.ts';
+import type { HostedCall, Source } from '../../../core/content.ts';
 import { isObject } from '../../../util/json.ts';
 import type { PreparedMessage } from '../transcript.ts';
 import { type HostedUse, readable, sourcesOf } from './use.ts';

@@ -3,7 +3,7 @@ import type * as API from 'openai/resources/responses/responses';
 import type { ModelRequest } from '../../../agents/adapter.ts';
 import { hostedName, hostedToolsOf } from '../../../agents/hosted-tools.ts';
 import type { Model } from '../../../agents/model.ts';
-import type { HostedCall, Source } from '../../../core/events.ts';
+import type { HostedCall, Source } from '../../../core/content.ts';
 import { isObject, toJson } from '../../../util/json.ts';
 import { earlierParts, type HostedUse, openaiFees, sourcesOf } from './use.ts';
 

@@ -2,7 +2,7 @@
 import type { ModelReply, ModelRequest } from '../../../agents/adapter.ts';
 import { hostedName, hostedToolsOf } from '../../../agents/hosted-tools.ts';
 import { type Model, modelName } from '../../../agents/model.ts';
-import type { HostedCall, Source } from '../../../core/events.ts';
+import type { HostedCall, Source } from '../../../core/content.ts';
 import { isObject, type Json, type JsonObject } from '../../../util/json.ts';
 import { ModelError } from '../errors.ts';
 

@@ -1,6 +1,6 @@
 // How evals and their scores are written.
 import type { EvalSummary, Score } from '../../../../client/backend.ts';
-import type { Simulated } from '../../../../core/events.ts';
+import type { Simulated } from '../../../../core/call-types.ts';
 import { Badge, type Tone } from '../ui/labels.tsx';
 
 const TONES: Record<EvalSummary['state'], Tone> = { running: 'busy', passed: 'good', failed: 'bad', stopped: 'quiet' };

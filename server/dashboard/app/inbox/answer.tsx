@@ -1,8 +1,8 @@
 // The forms for answering a run: a flow's question, the result of a tool that a person answers, or values that it waits for.
 import type { ComponentChildren } from 'preact';
 import { Run } from '../../../../client/run.ts';
-import type { Pending } from '../../../../core/events.ts';
 import { questionOf } from '../../../../core/flow-text.ts';
+import type { Pending } from '../../../../core/pending.ts';
 import type { Json, JsonObject } from '../../../../util/json.ts';
 import { useAccess } from '../access.ts';
 import { useAction, useDraft } from '../hooks.ts';

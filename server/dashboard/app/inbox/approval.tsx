@@ -4,7 +4,7 @@ import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import { isFork } from '../../../../client/pending.ts';
 import type { Run } from '../../../../client/run.ts';
 import { whyNotDecide } from '../../../../core/approval.ts';
-import type { Pending } from '../../../../core/events.ts';
+import type { Pending } from '../../../../core/pending.ts';
 import { type Json, type JsonObject, withDefaults } from '../../../../util/json.ts';
 import { useAccess } from '../access.ts';
 import { useAction, useDraft, useQuery } from '../hooks.ts';

@@ -1,7 +1,7 @@
 // Sends a decision on a request, and shows a notice with the result.
 import type { Receipt } from '../../../../client/backend.ts';
-import type { Pending } from '../../../../core/events.ts';
 import { questionOf } from '../../../../core/flow-text.ts';
+import type { Pending } from '../../../../core/pending.ts';
 import { useAccess } from '../access.ts';
 import { gistOf } from '../format.ts';
 import { revealedText } from '../ui/hidden.tsx';

@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { inFull } from '../../../../client/pending.ts';
 import { Run } from '../../../../client/run.ts';
 import { whoDecides } from '../../../../core/approval.ts';
-import type { Pending } from '../../../../core/events.ts';
+import type { Pending } from '../../../../core/pending.ts';
 import { useAccess } from '../access.ts';
 import { useQuery } from '../hooks.ts';
 import { NEEDS } from '../run/call.tsx';

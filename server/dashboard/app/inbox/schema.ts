@@ -1,6 +1,7 @@
 import type { Client } from '../../../../client/client.ts';
 import { Run } from '../../../../client/run.ts';
-import type { Definition, Pending } from '../../../../core/events.ts';
+import type { Definition } from '../../../../core/definition.ts';
+import type { Pending } from '../../../../core/pending.ts';
 import type { JsonObject } from '../../../../util/json.ts';
 
 /** The schema for a request's input, read from the run's log. An approver of another user's run cannot read that. */

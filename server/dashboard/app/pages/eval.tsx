@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { useRef } from 'preact/hooks';
 import { hasCode, ignoring } from '../../../../agents/errors.ts';
 import type { EvalSummary } from '../../../../client/backend.ts';
-import type { Simulated } from '../../../../core/events.ts';
+import type { Simulated } from '../../../../core/call-types.ts';
 import { useAccess } from '../access.ts';
 import { Cases } from '../evals/cases.tsx';
 import { EvalBadge, SIMULATED, versionOf } from '../evals/labels.tsx';

@@ -1,7 +1,8 @@
 // The card for one tool call, with its input, approval and result.
 import type { ComponentChildren } from 'preact';
-import type { Call, Outcome, Pending } from '../../../../core/events.ts';
+import type { Call, Outcome } from '../../../../core/call-types.ts';
 import { argumentOf, itemOf } from '../../../../core/flow-text.ts';
+import type { Pending } from '../../../../core/pending.ts';
 import { isExternal } from '../../../../core/status.ts';
 import { asText, type Json } from '../../../../util/json.ts';
 import { toolCallId } from '../../../../workflows/contract.ts';
@@ -14,9 +15,9 @@ import { Icon, type IconName } from '../ui/icon.tsx';
 import { Badge, type Tone } from '../ui/labels.tsx';
 import { Warning } from '../ui/page.tsx';
 import { Value } from '../ui/value.tsx';
-import { useRunView } from './view.ts';
 import { Changed, Decision, Note } from './event.tsx';
 import type { CallRecord } from './thread.ts';
+import { useRunView } from './view.ts';
 
 const OUTCOMES: Record<Outcome, [Tone, string]> = {
   ok: ['good', 'done'],

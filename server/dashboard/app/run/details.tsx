@@ -2,7 +2,8 @@
 import type { ComponentChildren } from 'preact';
 import type { Run } from '../../../../client/run.ts';
 import type { RunSummary } from '../../../../client/summaries.ts';
-import type { RunEvent, Source } from '../../../../core/events.ts';
+import type { Source } from '../../../../core/content.ts';
+import type { RunEvent } from '../../../../core/events.ts';
 import type { Json } from '../../../../util/json.ts';
 import { count, dollars, duration, isOpen } from '../format.ts';
 import { link } from '../route.ts';

@@ -3,7 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Run } from '../../../../client/run.ts';
 import type { RunSummary } from '../../../../client/summaries.ts';
-import type { Failure } from '../../../../core/events.ts';
+import type { Failure } from '../../../../core/failure.ts';
 import type { LimitOptions } from '../../../../core/limits.ts';
 import { useAccess } from '../access.ts';
 import { withSizes } from '../format.ts';

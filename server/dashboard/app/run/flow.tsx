@@ -1,6 +1,6 @@
 // The parts of a run's page that only a flow has: its maps, its input and output, and the notice that its code has changed.
 import type { ComponentChildren } from 'preact';
-import type { Progress } from '../../../../core/events.ts';
+import type { Progress } from '../../../../core/call-types.ts';
 import type { Json } from '../../../../util/json.ts';
 import { count, plural } from '../format.ts';
 import { Fold } from '../ui/fold.tsx';

@@ -1,7 +1,8 @@
 // Shows the messages that people sent to a run, and whether the model has seen each one.
 import type { Run } from '../../../../client/run.ts';
 import type { RunSummary } from '../../../../client/summaries.ts';
-import type { Attachment, RunEvent } from '../../../../core/events.ts';
+import type { Attachment } from '../../../../core/content.ts';
+import type { RunEvent } from '../../../../core/events.ts';
 import type { Json } from '../../../../util/json.ts';
 import { truncate } from '../../../../util/text.ts';
 import { useAccess } from '../access.ts';

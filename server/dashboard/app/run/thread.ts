@@ -1,14 +1,8 @@
 // Groups a run's events into the steps, calls and messages that the page shows. The events may start mid-run.
-import {
-  type Call,
-  callIdOf,
-  isEnding,
-  type Of,
-  type Pending,
-  type Progress,
-  type RunEvent,
-} from '../../../../core/events.ts';
+import type { Call, Progress } from '../../../../core/call-types.ts';
+import { isEnding, type Of, type RunEvent } from '../../../../core/events.ts';
 import { itemOf } from '../../../../core/flow-text.ts';
+import { callIdOf, type Pending } from '../../../../core/pending.ts';
 
 type Event<Type> = Of<RunEvent, Type>;
 

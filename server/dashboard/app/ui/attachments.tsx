@@ -1,6 +1,6 @@
 import { useEffect } from 'preact/hooks';
 import type { Run } from '../../../../client/run.ts';
-import type { Attachment } from '../../../../core/events.ts';
+import type { Attachment } from '../../../../core/content.ts';
 import { TEXT_FILE } from '../../../../core/messages.ts';
 import { asText } from '../../../../util/json.ts';
 import { useQuery } from '../hooks.ts';
