@@ -19,6 +19,7 @@ import { withoutContext } from '../engine/secrets.ts';
 import { type AgentTool, toolsOf } from '../engine/toolset.ts';
 import { Stash } from '../store/blobs.ts';
 import type { RunRow } from '../store/database.ts';
+import { link } from '../store/log/events.ts';
 import type { Appended, Writer } from '../store/log/index.ts';
 import { retryStore } from '../store/retry.ts';
 import { messageOf } from '../util/errors.ts';
@@ -197,6 +198,15 @@ export async function toolFor(
   if (!agent.flow) return (await toolsOf(worker, agent, run)).get(call.name);
   const request = await worker.flows.requestOf(run, agent, pointOf(worker, batch), call.id);
   return request && 'tool' in request ? request.tool : undefined;
+}
+
+/**
+ * After a reset in Temporal, the store learns what was undone from the first new event, and only then raises its doubts.
+ * Until then, an activity must not ask for calls.
+ */
+export function awaitsRewind({ worker, run }: RunContext, { after, events }: Omit<Batch, 'store'>): boolean {
+  if (run.writer === writerFor(worker).execution || run.head === after) return false;
+  return !link(run.id, after, events).some(({ id }) => id === run.head);
 }
 
 /** The point in the current run's log that is reached once the batch is appended. */

@@ -10,6 +10,7 @@ import { type Advance, type Asked, hashOf } from '../../engine/flow/instance.ts'
 import { readInput } from '../../engine/runs/checks.ts';
 import { safeMessage, withoutContext } from '../../engine/secrets.ts';
 import { type AgentTool, checkInput, takesObject } from '../../engine/toolset.ts';
+import { RESET, type Undone } from '../../store/calls/doubts.ts';
 import { isObject, type Json, present } from '../../util/json.ts';
 import { untilStopped } from '../attempt.ts';
 import type { RunContext } from '../context.ts';
@@ -40,17 +41,32 @@ export async function callsFor(
   const inline = open + all.length > FEW_CALLS ? MAX_INLINE.many : MAX_INLINE.few;
   const keep: Keep = (value) => context.stash.keep(value, inline, 'The input');
   const guards = await guardsOf(context);
+  const undone = await undoneIn(context);
   return untilStopped(context, async (stopped) => {
     const checker = new Checker(context, guards, stopped);
     const calls: Call[] = [];
     let bytes = 0;
     for (const asked of all) {
       if (bytes > MAX_EVENT) break;
-      calls.push(await callFor(context, checker, keep, asked));
+      calls.push(await callFor(context, checker, keep, withDoubt(asked, undone)));
       bytes += Buffer.byteLength(JSON.stringify(calls.at(-1)));
     }
     return { calls, verdicts: checker.verdicts };
   });
+}
+
+/** Only a run that was reset, or a retry, can ask again for a call that a reset undid. */
+async function undoneIn({ worker: { store }, run }: RunContext): Promise<Undone[]> {
+  return run.retired || store.runs.stateOf(run).isRetry ? store.doubts.undoneIn(run) : [];
+}
+
+/** The code may have changed since the reset, so the same request is doubted at any place. */
+function withDoubt(asked: Asked, undone: Undone[]): Asked {
+  const hash = undone.length > 0 && hashOf(asked.request);
+  const same = undone.filter((call) => call.hash === hash);
+  return same.length > 0
+    ? { doubt: RESET, key: same.find(({ place }) => place === asked.place)?.key, ...asked }
+    : asked;
 }
 
 async function callFor(context: RunContext, checker: Checker, keep: Keep, asked: Asked): Promise<Call> {

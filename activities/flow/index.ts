@@ -10,7 +10,15 @@ import { INLINE } from '../../store/blobs.ts';
 import type { RunRow } from '../../store/database.ts';
 import { toJson } from '../../util/json.ts';
 import type { ActivityResult, Batch } from '../../workflows/contract.ts';
-import { afterAppend, append, loadRun, pointOf, type RunContext, type WorkerContext } from '../context.ts';
+import {
+  afterAppend,
+  append,
+  awaitsRewind,
+  loadRun,
+  pointOf,
+  type RunContext,
+  type WorkerContext,
+} from '../context.ts';
 import { exactly } from '../tool/exact.ts';
 import { callsFor } from './calls.ts';
 
@@ -43,6 +51,8 @@ async function mustSkipCleanUp({ catalog }: WorkerContext, run: RunRow, { flow }
 
 export async function quickFlow(worker: WorkerContext, batch: Batch): Promise<NewEvent[]> {
   const context = await loadRun(worker, batch);
+  // The regular activity takes over, and appends.
+  if (awaitsRewind(context, batch)) throw new PerdureError('conflict', 'The run was reset.');
   const events = await nextOf(context, batch);
   await worker.store.blobs.save(context.run.scope, context.stash);
   return events;
@@ -50,7 +60,7 @@ export async function quickFlow(worker: WorkerContext, batch: Batch): Promise<Ne
 
 async function nextOf(context: RunContext, batch: Batch): Promise<NewEvent[]> {
   const { worker, run, agent } = context;
-  return eventsFor(context, await worker.flows.use(run, agent, pointOf(worker, batch), (own) => own.advance));
+  return eventsFor(context, batch, await worker.flows.use(run, agent, pointOf(worker, batch), (own) => own.advance));
 }
 
 /**
@@ -77,7 +87,7 @@ export async function advanceAfter(context: RunContext, batch: Batch, events: Ne
     const advance = await worker.flows.use(run, agent, pointOf(worker, batch), async (own) => {
       return (await own.finishAhead({ ...result, output })) && own.advance;
     });
-    const next = advance ? await eventsFor(context, advance) : [];
+    const next = advance ? await eventsFor(context, batch, advance) : [];
     await worker.store.blobs.save(run.scope, stash);
     return next;
   } catch {
@@ -85,9 +95,12 @@ export async function advanceAfter(context: RunContext, batch: Batch, events: Ne
   }
 }
 
-async function eventsFor(context: RunContext, advance: Advance): Promise<NewEvent[]> {
+async function eventsFor(context: RunContext, batch: Batch, advance: Advance): Promise<NewEvent[]> {
   const { asked, progress, ending } = advance;
-  const { calls, verdicts } = await callsFor(context, advance);
+  const { calls, verdicts } = await callsFor(
+    context,
+    awaitsRewind(context, batch) ? { ...advance, asked: [] } : advance,
+  );
   // If calls were left out, the last result counts as unseen, so that the workflow asks the function again.
   const isWhole = calls.length === asked.length;
   const seen = isWhole ? advance.seen : advance.seen - 1;

@@ -7,7 +7,7 @@ import { estimateTokens } from '../../core/conversation/size.ts';
 import type { EarlyResults } from '../../core/early.ts';
 import type { NewEvent } from '../../core/events.ts';
 import type { State } from '../../core/state.ts';
-import { totalTokens, type Usage } from '../../core/usage.ts';
+import { NO_USAGE, totalTokens, type Usage } from '../../core/usage.ts';
 import { recall } from '../../engine/conversation/recall.ts';
 import { toolsOf } from '../../engine/toolset.ts';
 import { contextWindow, ModelError } from '../../integrations/models/index.ts';
@@ -18,7 +18,7 @@ import { stepSource } from '../../store/live.ts';
 import { retryStore } from '../../store/retry.ts';
 import type { ActivityResult, Batch } from '../../workflows/contract.ts';
 import { Attempt, untilStopped } from '../attempt.ts';
-import { afterAppend, type RunContext, type WorkerContext } from '../context.ts';
+import { afterAppend, awaitsRewind, type RunContext, type WorkerContext } from '../context.ts';
 import { Checker } from '../guards/checker.ts';
 import { type Applied, guardsOf } from '../guards/list.ts';
 import { checkReply } from '../guards/reply.ts';
@@ -68,6 +68,9 @@ async function takeStep(
 ): Promise<NewEvent[]> {
   const { worker, run, agent } = context;
   const conversation = await context.conversation();
+  // The workflow starts the step again, and that activity carries this event.
+  if (awaitsRewind(context, { after: head, events: [] }))
+    return [{ type: 'output_discarded', step: conversation.stepNumber, usage: NO_USAGE }];
   const listed = await withCode('model_error', 'No model', () => modelsFor(agent, conversation.definition));
   const models = conversation.mayForceCall ? listed : listed.map(withoutForcedCall);
   const guards = await guardsOf(context);

@@ -166,13 +166,15 @@ export class Instance {
   }
 
   #match(call: Call): void {
-    const { place, hash } = call.flow!;
+    const { place, hash, key } = call.flow!;
     const asked = this.#unlogged.get(place);
     if (!asked || hashOf(asked.request) !== hash) {
       const was = `Call ${place} of the flow "${this.flow.id}" was ${describe(call)}`;
       throw new Diverged(`${was}, and its code now ${this.#whatItDoes(call, asked?.request)}.`);
     }
     this.#unlogged.delete(place);
+    // The activity adds a doubt of its own after a reset.
+    if (call.doubt) [asked.doubt, asked.key] = [call.doubt, key];
     this.#open.set(call.id, asked);
   }
 

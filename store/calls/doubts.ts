@@ -1,7 +1,7 @@
 // A doubt records that a call of a tool may have taken effect, for example because its worker died. A person then has
 // to approve the next call. A doubt holds for a whole scope: a session, or a root run and its subagents.
 import { LRUCache } from 'lru-cache';
-import type { Call } from '../../core/call-types.ts';
+import type { Call, FlowCall } from '../../core/call-types.ts';
 import { EARLIER_CALL } from '../../core/calls.ts';
 import type { StampedEvent } from '../../core/events.ts';
 import { isRef, preview } from '../../core/ref.ts';
@@ -13,9 +13,14 @@ import { type Db, insertNew, type RunRow, type Sql, stateIn } from '../database.
 /**
  * While there is a `reason`, every call of the tool needs approval. Once a person has decided, only calls with one of
  * the `inputs` do: these are hashes of the arguments that were in doubt or rejected, and not approved since. `id` is
- * the id of the call that raised the doubt.
+ * the id of the call that raised the doubt. A flow has one row for all its calls, with only `undone`.
  */
-type Doubt = { id: string; reason?: string; inputs: string[] };
+type Doubt = { id: string; reason?: string; inputs: string[]; undone?: Undone[] };
+
+/** A flow's call that had an effect, and that a reset took out of the log. `key` is its idempotency key. */
+export type Undone = Required<Pick<FlowCall, 'place' | 'hash' | 'key'>>;
+
+export const RESET = { id: 'reset', reason: 'A reset undid an earlier call of this tool, but not what it did.' };
 
 const MAX_INPUTS = 200;
 const SAME_INPUT = 'An earlier call with these arguments may have taken effect.';
@@ -50,9 +55,11 @@ export class Doubts {
    * Raises and settles doubts for the events of one append. Nothing can interleave: the root run is locked, and a
    * session runs one root run at a time.
    */
-  async note(tx: Db, { scope }: RunRow, added: { event: StampedEvent; before: State }[]): Promise<void> {
+  async note(tx: Db, run: RunRow, added: { event: StampedEvent; before: State }[]): Promise<void> {
+    const { scope } = run;
     for (const { event, before } of added) {
       const call = 'call' in event ? before.calls.find(({ id }) => id === event.call) : undefined;
+      if (call?.flow && call.doubt && event.type === 'approval_granted') await this.#allowAgain(tx, run, call.flow);
       // A flow asks a person about each doubtful call by itself.
       if (!call || call.flow) continue;
       if (event.type === 'tool_finished' && !call.readOnly && (event.doubt || event.outcome === 'unknown')) {
@@ -72,6 +79,20 @@ export class Doubts {
   async raise(tx: Db, scope: string, call: Call, reason: string): Promise<void> {
     const { inputs = [] } = (await this.#read(tx, scope)).get(call.name) ?? {};
     await this.#write(tx, scope, call.name, { id: call.id, reason, inputs: [...inputs, ...namesOf(call)] });
+  }
+
+  /** Doubts the calls, which had an effect in steps that a reset has undone. */
+  async raiseUndone(tx: Db, run: RunRow, calls: Call[]): Promise<void> {
+    for (const call of calls) if (!call.flow) await this.raise(tx, run.scope, call, RESET.reason);
+    const more = calls.flatMap(({ id, flow }) =>
+      flow ? { place: flow.place, hash: flow.hash, key: flow.key ?? id } : [],
+    );
+    if (more.length > 0) await this.#writeUndone(tx, run, [...more, ...(await this.undoneIn(run, tx))]);
+  }
+
+  /** The calls of a flow that were undone, and that nobody has allowed to run again. */
+  async undoneIn(run: RunRow, db = this.#sql.db): Promise<Undone[]> {
+    return (await this.#read(db, run.scope)).get(rowOfFlow(run))?.undone ?? [];
   }
 
   /** Gives a fork or a retry the doubts of its source, and doubts `tools` as well. Repeating it changes nothing. */
@@ -103,6 +124,16 @@ export class Doubts {
     await this.#write(tx, scope, call.name, { id, inputs: isApproval ? others : [...others, ...decided] });
   }
 
+  async #allowAgain(tx: Db, run: RunRow, { place, hash }: FlowCall): Promise<void> {
+    const undone = await this.undoneIn(run, tx);
+    const others = undone.filter((call) => call.place !== place || call.hash !== hash);
+    if (others.length < undone.length) await this.#writeUndone(tx, run, others);
+  }
+
+  #writeUndone(tx: Db, run: RunRow, undone: Undone[]): Promise<void> {
+    return this.#write(tx, run.scope, rowOfFlow(run), { id: RESET.id, inputs: [], undone });
+  }
+
   /** Skips a tool that already has a row, so that a doubt which was decided does not come back. */
   async #add(scope: string, doubts: Map<string, Doubt>): Promise<void> {
     if (doubts.size === 0) return;
@@ -131,6 +162,9 @@ function namesOf({ input, parsed }: Call): string[] {
     isRef(value) ? value.$blob : digest(JSON.stringify(value, (_, inner) => sortedEntries(inner)));
   return parsed === undefined ? [nameOf(input)] : [nameOf(input), nameOf(parsed)];
 }
+
+/** No tool's name has a space. A root run goes by its flow's id, so that its retry finds the row. */
+const rowOfFlow = ({ id, parent, agent }: RunRow) => `flow ${parent ? id : agent}`;
 
 const doubtsAbout = (tools: string[]): [string, Doubt][] =>
   tools.map((tool) => [tool, { id: '', reason: EARLIER_CALL, inputs: [] }]);

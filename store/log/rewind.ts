@@ -12,7 +12,6 @@ import { type Link, ownEvents } from './events.ts';
 
 /** `fresh` are the first events after the reset. Returns the state before them, and what the undone steps spent. */
 export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Promise<{ state: State; usage: Usage }> {
-  const doubts = new Doubts(sql);
   const kept = await ownEvents(sql, run, fresh[0]!.parent, tx);
   const state = kept.reduce(evolve, initialState(run.id));
   const keptIds = new Set(kept.map(({ id }) => id));
@@ -30,8 +29,8 @@ export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Prom
     if (!isTotal && 'usage' in event && !again.some((other) => isSameSpend(event, other)))
       usage = addUsage(usage, event.usage);
   }
-  const reason = 'A reset undid an earlier call of this tool, but not what it did.';
-  for (const { call } of effectsIn(undone)) await doubts.raise(tx, run.scope, call, reason);
+  const acted = effectsIn(undone).map(({ call }) => call);
+  await new Doubts(sql).raiseUndone(tx, run, acted);
 
   return { usage, state: { ...state, undone: addUsage(usage, stateIn(sql, run).undone) } };
 }

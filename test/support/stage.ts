@@ -57,16 +57,30 @@ export const handleOf = (client, run) => client.backend.engine.temporal.workflow
 
 /** Resets to the workflow task that scheduled the `nth` activity of a type. */
 export async function reset(client, run, type, nth = 0) {
-  const { temporal, namespace } = client.backend.engine;
   const { events } = await handleOf(client, run).fetchHistory();
   const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
   const { workflowTaskCompletedEventId } = scheduled.filter(({ activityType }) => activityType.name === type).at(nth);
-  await temporal.workflowService.resetWorkflowExecution({
-    namespace,
-    workflowExecution: { workflowId: run.id },
-    workflowTaskFinishEventId: workflowTaskCompletedEventId,
-    requestId: unique(),
-  });
+  await resetTo(client, run, workflowTaskCompletedEventId);
+}
+
+/** Resets to the first workflow task after the `nth` history event of a type. */
+export async function resetAfter(client, run, type, nth = 0) {
+  const { events } = await handleOf(client, run).fetchHistory();
+  const later = events.slice(events.indexOf(events.filter((event) => event[`${type}EventAttributes`]).at(nth)));
+  await resetTo(client, run, later.find((event) => event.workflowTaskCompletedEventAttributes).eventId);
+}
+
+/** Has the run do a workflow task that changes nothing. The query waits for its end. */
+export async function addTask(client, run) {
+  await handleOf(client, run).signal('wake');
+  await handleOf(client, run).query('status');
+}
+
+async function resetTo(client, run, workflowTaskFinishEventId) {
+  const { temporal, namespace } = client.backend.engine;
+  const workflowExecution = { workflowId: run.id };
+  const request = { namespace, workflowExecution, workflowTaskFinishEventId, requestId: unique() };
+  await temporal.workflowService.resetWorkflowExecution(request);
 }
 
 /** The histories of all executions of a run, oldest first. */

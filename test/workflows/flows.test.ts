@@ -6,6 +6,7 @@ import { eventsOf, pendingOf, pluck, serve, unique, until } from '../support/eng
 import { dropCache, staged } from '../support/flows.ts';
 import {
   aborted,
+  addTask,
   call,
   calling,
   checkedServer,
@@ -13,6 +14,8 @@ import {
   handleOf,
   historiesOf,
   latch,
+  reset,
+  resetAfter,
   spy,
   stage,
 } from '../support/stage.ts';
@@ -394,6 +397,75 @@ describe('a flow that is run again from the top', () => {
     await handle.signal('provide', { key: 'choice', value: 'new' });
     await handle.signal('provide', { key: 'end', value: 1 });
     assert.deepEqual([(await handle.result()).output, ran], ['new', ['once']]);
+  });
+});
+
+describe('a reset of a flow to before its effects', () => {
+  const asked = (run, count = 1) =>
+    until(async () => {
+      const { pending } = await run.status();
+      return pending.length === count && pending;
+    });
+
+  it('has a person decide on each step that was undone, and on no other', async () => {
+    const keys = [];
+    let last = 2;
+    const { start, client, ran } = await staged(async (_, step) => {
+      await step('open');
+      await step('read', undefined, { readOnly: true });
+      for (let item = 0; item < last; item++) await step('pay', ({ idempotencyKey }) => keys.push(idempotencyKey));
+      return caught(step('mail'));
+    });
+    const run = await start();
+    await run.result();
+    last = 3;
+    await reset(client, run, 'tool');
+    for (const paid of [2, 3]) {
+      const [{ id, tool: name, reason }] = await asked(run);
+      assert.deepEqual([name, keys.length], ['pay', paid]);
+      assert.match(reason, /A reset undid/);
+      await run.approve(id);
+      await until(() => keys.length > paid);
+    }
+    // The third payment is new. It has moved the mail to another place, which is still asked about.
+    const [mail] = await until(async () => keys.length === 5 && asked(run));
+    await run.reject(mail.id);
+    assert.match((await run.result()).output, /^unknown: /);
+    assert.deepEqual([keys.slice(2, 4), new Set(keys).size], [keys.slice(0, 2), 3]);
+    assert.deepEqual(ran, ['open', 'read', 'pay', 'pay', 'mail', 'read', 'pay', 'pay', 'pay']);
+  });
+
+  it('does not start the subagents of a map again', async () => {
+    const helper = await staged((_, step) => step('refund'));
+    const { start, client } = await staged((f, step) =>
+      f.map([1, 2], async (item) => (await step('look'), caught(f.call(helper.flow, { item })))),
+    );
+    const run = await start();
+    await run.result();
+    // The task that got the first result. Its function runs in a local activity, which cannot append.
+    await resetAfter(client, run, 'activityTaskCompleted', 1);
+    for (const { id } of await asked(run, 2)) await run.reject(id);
+    await run.result();
+    assert.deepEqual(helper.ran, ['refund', 'refund']);
+  });
+
+  it('asks as well if a step was running at that point, and in a retry', async () => {
+    const { opened, open } = latch();
+    const { start, client, ran } = await staged(async (_, step) => [
+      await step('slow', () => opened),
+      await step('pay'),
+    ]);
+    const run = await start();
+    await until(() => ran.length === 1);
+    await addTask(client, run);
+    open(1);
+    await run.result();
+    await resetAfter(client, run, 'workflowExecutionSignaled');
+    await run.reject((await asked(run))[0].id);
+    await assert.rejects(run.result(), { code: 'flow_error' });
+    const retry = await run.retry();
+    assert.deepEqual([(await asked(retry))[0].tool, ran], ['pay', ['slow', 'pay']]);
+    await retry.cancel();
   });
 });
 

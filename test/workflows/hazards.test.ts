@@ -5,7 +5,19 @@ import { scriptedModel } from 'perdure/testing';
 import { isEnding } from '../../core/events.ts';
 import { afterTest, eventsOf, pendingOf, project, unique, until, worker } from '../support/engine.ts';
 import { assertNumbered } from '../support/runs.ts';
-import { aborted, calling, eventsNamed, handleOf, latch, reset, spy, stage } from '../support/stage.ts';
+import {
+  aborted,
+  addTask,
+  call,
+  calling,
+  eventsNamed,
+  handleOf,
+  latch,
+  reset,
+  resetAfter,
+  spy,
+  stage,
+} from '../support/stage.ts';
 
 /** Makes the next `count` writes fail, as they do while the database is down. */
 function failWrites(store, count) {
@@ -64,6 +76,28 @@ describe('a reset to before the model', () => {
     await run.reject(id);
     const totals = [await run.result(), await run.status()].map((found) => found.usage.inputTokens);
     assert.deepEqual([totals, refund.calls.length], [[400, 400], 1]);
+  });
+
+  it('does not start a subagent again, if the model was being asked at that point', async () => {
+    const { opened, open } = latch();
+    const refund = spy('refund');
+    const { agent: helper } = await stage([calling('refund'), 'Refunded'], { tools: [refund] });
+    const { start, client, server } = await stage(
+      async ({ messages }) =>
+        messages.length > 1 ? 'Done' : opened.then(() => calling(call(helper.id, { task: 'Go' }))),
+      { agents: [helper] },
+    );
+    const run = await start();
+    await until(() => server.requests.length === 1);
+    await addTask(client, run);
+    open();
+    await run.result();
+    await resetAfter(client, run, 'workflowExecutionSignaled');
+    const [{ id, reason }] = await until(async () => (await run.status()).state === 'waiting' && pendingOf(run));
+    assert.match(reason, /A reset undid/);
+    await run.reject(id);
+    await run.result();
+    assert.equal(refund.calls.length, 1);
   });
 });
 
