@@ -89,15 +89,17 @@ async function respond(request, response) {
 
   response.writeHead(200, { 'content-type': 'text/event-stream' });
   const send = (type, fields) => response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
+  const opened = message('');
+  if (!calls) send('response.output_item.added', { output_index: 0, item: opened });
   let said = '';
   const say = (delta) => (
     (said += delta),
-    send('response.output_text.delta', { output_index: 0, content_index: 0, delta })
+    send('response.output_text.delta', { output_index: 0, item_id: opened.id, content_index: 0, delta })
   );
   // Each token is the time at which it was sent.
   for (let count = 0; count < tokens && !response.destroyed; count++, await sleep(every)) say(`${now().toFixed(2)} `);
   if (text && !tokens) say(text);
-  const output = calls?.map(call) ?? [message(said)];
+  const output = calls?.map(call) ?? [{ ...message(said), id: opened.id }];
   for (const [output_index, item] of output.entries()) {
     if (reads) readsEndedAt = await sleep(every).then(now);
     send('response.output_item.done', { output_index, item });

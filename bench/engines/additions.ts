@@ -1,7 +1,9 @@
 // The agents of the part `additions`, and the sizes at which each is timed.
-import { agent, maskPersonalData, openai, tool, webhook } from '../../dist/entry/index.js';
+import { createOpenAI } from '@ai-sdk/openai';
+import { join } from 'node:path';
+import { agent, flow, maskPersonalData, openai, policy, tool, webhook } from '../../dist/entry/index.js';
 import { scriptedModel } from '../../dist/entry/testing.js';
-import { skills } from '../../dist/entry/toolkits.js';
+import { mcp, skills } from '../../dist/entry/toolkits.js';
 import { DESCRIPTION, INSTRUCTIONS, lookUp, MODEL, SCHEMA, TOOL_NAMES } from '../workload.ts';
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -51,7 +53,36 @@ function formFilling(count) {
   return agent({ id: `form-${count}`, tools: [tool({ name: 'fill', input, run: () => 'Filled' })], model });
 }
 
-export function configFor({ pager }) {
+/** Calls one tool as many times as its input says. */
+const repeating = (id, tools, name, input) =>
+  agent({
+    ...base,
+    id,
+    tools,
+    model: scriptedModel(({ messages }) =>
+      messages.length < 2 * JSON.parse(messages[0].text).steps ? calling(name, input) : 'Done',
+    ),
+  });
+
+const MCP_SERVER = join(
+  import.meta.dirname,
+  '../../node_modules/@modelcontextprotocol/server-everything/dist/index.js',
+);
+
+export const filing = agent({ id: 'filing', model: scriptedModel(() => 'Done') });
+
+const FLOWS = {
+  async steps({ steps }, f) {
+    for (let page = 0; page < steps; page++) await f.step('read', () => lookUp({ page, size: 2000 }));
+    return 'Done';
+  },
+  map: async ({ steps }, f) => (await f.map(times(steps, String), (text) => f.call(filing, text))).at(-1),
+};
+
+export function configFor({ pager, ownQueue }) {
+  const demo = mcp({ name: 'demo', command: 'node', args: [MCP_SERVER], filter: ['echo'], approval: false });
+  const own = tool({ name: 'own', input: SCHEMA, activity: { type: 'lookUp', taskQueue: ownQueue } });
+  const judged = policy({ rules: 'No spam.', on: ['result'], model: scriptedModel(() => 'ALLOW') });
   const secret = `whsec_${Buffer.alloc(32, 1).toString('base64')}`;
   const quota = ({ tenant }) => (tenant === 'metered' ? { runs: 1e6, tokens: 1e12, cost: 1e9, per: '1d' } : undefined);
   return {
@@ -59,7 +90,13 @@ export function configFor({ pager }) {
     quotas: { user: quota, tenant: quota },
     agents: [
       agent({ ...base, id: 'reader' }),
-      agent({ id: 'filing', model: scriptedModel(() => 'Done') }),
+      filing,
+      agent({ ...base, id: 'read-only', tools: TOOL_NAMES.map((name) => lookup(name, { readOnly: true })) }),
+      agent({ ...base, id: 'ai-sdk', model: createOpenAI().responses(MODEL) }),
+      agent({ ...base, id: 'judged', guards: [judged] }),
+      repeating('mcp', [demo], 'demo_echo', { message: lookUp({ page: 1, size: 2000 }) }),
+      repeating('own-activity', [own], 'own', { page: 1, size: 2000 }),
+      ...Object.entries(FLOWS).map(([id, run]) => flow({ id: `flow-${id}`, run })),
       agent({ ...base, id: 'guarded', guards: [maskPersonalData()] }),
       agent({
         ...base,

@@ -4,11 +4,14 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { startWorker } from '../../dist/entry/index.js';
 import { connect } from '../../dist/entry/remote.js';
+import { evaluate } from '../../dist/entry/testing.js';
 import { xlsxWith } from '../../test/support/documents.ts';
+import { filing } from '../engines/additions.ts';
 import { importOf, projectIn } from '../project.ts';
 import { median, ms, repeat, table, timed, until } from '../rig.ts';
-import { answerTo, lookUp } from '../workload.ts';
+import { answerTo, lookUp, SCHEMA } from '../workload.ts';
 import { freePort } from './stock.ts';
 
 const DONE = { say: 'Done' };
@@ -18,10 +21,13 @@ const times = (count, make) => Array.from({ length: count }, (_, index) => make(
 export default async function additions(rig) {
   const pager = await pagerOf(rig);
   const project = projectIn(rig);
+  const own = rig.place();
+  const activities = { lookUp: async (input) => lookUp(input) };
+  rig.onClose((await startWorker({ ...own, agents: [filing] }, { temporal: { activities } })).stop);
   project.write(
     'temporal.config.ts',
     `import { configFor } from ${importOf('engines/additions.ts')};
-    export default { ...${JSON.stringify(project.config)}, ...configFor({ pager: '${pager.url}' }) };`,
+    export default { ...${JSON.stringify(project.config)}, ...configFor({ pager: '${pager.url}', ownQueue: '${own.taskQueue}' }) };`,
   );
   const port = await freePort();
   project.serve(port);
@@ -29,22 +35,26 @@ export default async function additions(rig) {
   await until(() => fetch(`${url}/health`).catch(() => {}), 100);
   const library = await rig.client(project.config);
   const interfaces = {
-    Library: throughClient(library, project),
-    HTTP: throughClient(await connect({ url, apiKey: project.apiKey }), project),
+    Library: {
+      ...throughClient(library, project),
+      evaluate: (cases) => evaluate(project.config, { agent: filing, cases }),
+    },
+    HTTP: { ...throughClient(await connect({ url, apiKey: project.apiKey }), project), post: posting(url, project) },
     CLI: throughCli(project),
   };
 
   await interfaces.HTTP.run('reader', pages(100));
   const rows = [];
-  for (const [name, usual, prepare] of casesFor({ project, library, pager })) {
+  for (const [name, usual, prepare, needs = 'run'] of casesFor({ project, library, pager })) {
     for (const size of [usual, usual * 10]) {
       const row = [name, size.toLocaleString('en')];
       for (const face of Object.values(interfaces)) {
-        const rounds = await repeat(face === interfaces.CLI ? 1 : 3, async () => {
+        const count = face[needs] ? (face === interfaces.CLI ? 1 : 3) : 0;
+        const rounds = await repeat(count, async () => {
           const work = await prepare(size);
           return timed(() => work(face));
         });
-        row.push(ms(median(rounds)));
+        row.push(count > 0 ? ms(median(rounds)) : '');
       }
       rows.push(row);
     }
@@ -52,7 +62,10 @@ export default async function additions(rig) {
   table('Additions since 0.1.0, median of 3, and the CLI once', ['Feature', 'N', ...Object.keys(interfaces)], rows);
 }
 
-/** Each case has a name, its usual size, and a function that sets up one round and returns the work to time. */
+/**
+ * Each case has a name, its usual size, and a function that sets up one round and returns the work to time. If only some
+ * interfaces have the feature, it also names their method.
+ */
 function casesFor({ project, library, pager }) {
   const running = (agent, task, options?) => async (face) =>
     assert.equal(await face.run(agent, task, options), task.say ?? answerTo(task));
@@ -62,9 +75,54 @@ function casesFor({ project, library, pager }) {
 
   return [
     ['N steps with no addition', 5, (steps) => running('reader', pages(steps))],
+    ['N steps with read-only tools', 5, (steps) => running('read-only', pages(steps))],
+    ['N steps on a model of the AI SDK', 5, (steps) => running('ai-sdk', pages(steps))],
+    ['N steps with `policy()` on each result', 5, (steps) => running('judged', pages(steps))],
     ['N steps with `maskPersonalData()`', 5, (steps) => running('guarded', pages(steps))],
     ['N steps under quotas', 5, (steps) => running('reader', pages(steps), { user: 'ann', tenant: 'metered' })],
     ["N steps with a tenant's key and tools", 5, (steps) => running('own-key', pages(steps), { tenant: 'acme' })],
+    ["N calls of an MCP server's tool", 5, (steps) => running('mcp', { steps, ...DONE })],
+    ['N calls of your own activity', 5, (steps) => running('own-activity', { steps, ...DONE })],
+    ['A flow of N steps', 10, (steps) => running('flow-steps', { steps, ...DONE })],
+    ["A flow's `map` over N subagents", 5, (steps) => running('flow-map', { steps, ...DONE })],
+    [
+      'N steps through `/mcp`',
+      5,
+      (steps) => async (face) => {
+        const params = { name: 'reader', arguments: { input: JSON.stringify(pages(steps)) } };
+        const answer = await face.post('/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/call', params });
+        assert.ok(answer.includes(answerTo(pages(steps))));
+      },
+      'post',
+    ],
+    [
+      '5 steps through AG-UI, with N tools of the front end',
+      6,
+      (count) => async (face) => {
+        const [threadId, runId] = times(2, () => crypto.randomUUID());
+        const messages = [{ id: 'm', role: 'user', content: JSON.stringify(pages(5)) }];
+        const tools = times(count, (index) => ({ name: `show_${index}`, description: 'Show.', parameters: SCHEMA }));
+        const answer = await face.post('/agents/reader/ag-ui', { threadId, runId, messages, tools });
+        assert.ok(answer.includes(answerTo(pages(5))));
+      },
+      'post',
+    ],
+    [
+      'An eval of N cases',
+      10,
+      (count) => async (face) =>
+        assert.equal((await face.evaluate(times(count, (index) => ({ input: `Case ${index}` })))).state, 'passed'),
+      'evaluate',
+    ],
+    [
+      'Feedback with a comment of N characters',
+      1000,
+      async (size) => {
+        const { id } = await library.start('filing', { input: DONE });
+        return (face) => face.feedback(id, lookUp({ page: 1, size }));
+      },
+    ],
+    ['The statistics of N days', 7, (days) => async (face) => assert.ok((await face.stats(`${days}d`)).total.runs > 0)],
     ['Masking a result of N bytes', 500_000, (size) => running('guarded', { steps: 1, size, ...DONE })],
     ['N hand-offs', 2, (count) => running(`relay-${count}`, DONE)],
     ['Finding and calling one of N tools', 200, (count) => running(`search-${count}`, DONE)],
@@ -136,7 +194,19 @@ function throughClient(client, project) {
     run: async (...args) => (await (await start(...args)).result()).output,
     retry: async (id, limits) => (await (await (await client.get(id)).retry({ limits })).result()).output,
     forget: ({ user, tenant }) => client.forget(user, { tenant }),
+    feedback: async (id, comment) => (await client.get(id)).feedback({ score: 1, comment }),
+    stats: (since) => client.stats({ since }),
   };
+}
+
+function posting(url, { apiKey }) {
+  const headers = {
+    authorization: `Bearer ${apiKey}`,
+    accept: 'application/json, text/event-stream',
+    'content-type': 'application/json',
+  };
+  return async (path, body) =>
+    (await fetch(url + path, { method: 'POST', headers, body: JSON.stringify(body) })).text();
 }
 
 function throughCli(project) {
@@ -148,6 +218,12 @@ function throughCli(project) {
       (await json('run', agent, '--input', JSON.stringify(input), ...flags(options))).output,
     retry: async (id, limits) => (await json('retry', id, '--limits', JSON.stringify(limits))).output,
     forget: ({ user, tenant }) => json('forget', user, '--tenant', tenant),
+    feedback: (id, comment) => json('feedback', id, 'up', comment),
+    stats: (since) => json('stats', '--since', since),
+    async evaluate(cases) {
+      project.write('filing.eval.ts', `export default ${JSON.stringify({ agent: 'filing', cases })};`);
+      return (await json('eval', 'filing.eval.ts')).at(0);
+    },
   };
 }
 
