@@ -74,14 +74,14 @@ function postgresPrefix() {
 }
 
 function provideChromium() {
-  if (['chromium', 'chromium-browser', 'google-chrome'].some(which)) return;
+  if (['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'].some(which)) return;
   if (process.getuid?.() !== 0 || !which('apt-get')) {
     fail('the browser tests need `chromium` on PATH: `sudo apt-get install chromium` or `brew install chromium`');
   }
   say('installing chromium with apt-get');
   process.env.DEBIAN_FRONTEND = 'noninteractive';
   run('apt-get', 'update', '-qq');
-  run('apt-get', 'install', '-qqy', '--no-install-recommends', 'chromium');
+  run('apt-get', 'install', '-qqy', '--no-install-recommends', 'chromium-headless-shell');
 }
 
 function providePackages() {

@@ -12,7 +12,7 @@ import { afterTest, project, unique, workerProcess } from './engine.ts';
 import { postgresUrl } from './postgres.ts';
 import { WORKER_OPTIONS } from './tuning.ts';
 
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
+const NAMES = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'];
 
 const DESKTOP = { width: 1360, height: 860 };
 
@@ -20,7 +20,7 @@ const signedIn = new Map();
 let launched;
 
 function launch() {
-  const places = process.env.PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
+  const places = NAMES.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
   const executablePath = places.find(existsSync);
   assert.ok(executablePath, 'The browser tests need chromium on PATH.');
   return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
@@ -34,7 +34,8 @@ export async function closeBrowser() {
 /** A page whose `faults` are script errors, breaches of its policy, and requests to other origins than that of `url`. */
 async function watchedPage(url) {
   const browser = await (launched ??= launch());
-  const context = await browser.newContext({ viewport: DESKTOP });
+  // With no GPU, an animation keeps a core busy.
+  const context = await browser.newContext({ viewport: DESKTOP, reducedMotion: 'reduce' });
   const page = await context.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.stack));

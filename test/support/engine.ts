@@ -72,9 +72,11 @@ export async function workerProcess(module, { temporal, taskQueue, root, store }
 
 /** Resolves with the first truthy value of `condition`. */
 export async function until(condition, timeout = 45_000) {
-  for (const deadline = Date.now() + timeout; Date.now() < deadline; await sleep(15)) {
+  for (const began = Date.now(); Date.now() - began < timeout;) {
     const value = await condition();
     if (value) return value;
+    // A long wait asks less often, which leaves the cores to other tests.
+    await sleep(Math.min(15 + (Date.now() - began) / 50, 100));
   }
   throw new Error(`Never came true: ${condition}`);
 }
