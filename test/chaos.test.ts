@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { chaos } from './chaos/chaos.ts';
-import { FAULTS } from './chaos/plan.ts';
+import { FAULTS, unluckyJobs } from './chaos/plan.ts';
 import { tempFolder } from './support/engine.ts';
 
 describe('the crash test', function () {
@@ -8,8 +8,9 @@ describe('the crash test', function () {
   this.timeout(600_000);
 
   it('loses nothing and repeats nothing under every kind of fault', async () => {
-    // This seed's few jobs have every kind of mishap, and no fault of it has to wait for a paused worker.
-    const { findings, struck, tally } = await chaos(tempFolder(), { seed: 39804, runs: 27, faults: FAULTS.length });
+    // No fault of this seed has to wait for a paused worker.
+    const plan = { seed: 39804, runs: 27, faults: FAULTS.length, lastJobs: unluckyJobs() };
+    const { findings, struck, tally } = await chaos(tempFolder(), plan);
     assert.deepEqual(findings, []);
     assert.deepEqual(new Set(struck), new Set(FAULTS));
     for (const [what, count] of Object.entries(tally)) assert.ok(count > 0, `The test had no ${what}.`);

@@ -16,7 +16,8 @@ const STUCK_MS = 120_000;
 /** A fault that has found nothing to strike gets another job after this long. */
 const EXTRA_MS = 700;
 
-export async function chaos(folder, { seed, runs, faults, kinds, say = (_line) => {}, ...controls }) {
+/** `lastJobs` start when the faults are over and all other jobs have ended. */
+export async function chaos(folder, { seed, runs, faults, kinds, lastJobs = [], say = (_line) => {}, ...controls }) {
   const strikes = strikesOf(seed, faults, kinds);
   await using stack = new AsyncDisposableStack();
   const cluster = await startCluster(stack, folder, { onRelease: beginsWithUpgrade(strikes), controls });
@@ -62,6 +63,9 @@ export async function chaos(folder, { seed, runs, faults, kinds, say = (_line) =
       else await sleep(50, undefined, { signal });
     }
   }
+  async function allEnded() {
+    while (open() > 0) await sleep(50, undefined, { signal });
+  }
   /** A fault counts only if runs are open, so this waits for that too. */
   async function until(isMet, { startsRuns = true } = {}) {
     for (let waited = 20; !isMet() || (startsRuns && open() === 0); waited += 20) {
@@ -84,7 +88,9 @@ export async function chaos(folder, { seed, runs, faults, kinds, say = (_line) =
       say(`${secondsSince(began)} s: ${ended} jobs ended, ${open()} open, after fault ${index + 1} (${fault.kind})`);
     }
     await admitUpTo(runs);
-    while (open() > 0) await sleep(50, undefined, { signal });
+    await allEnded();
+    lastJobs.forEach(add);
+    await allEnded();
   } catch (error) {
     ignoreAbort(error);
   }

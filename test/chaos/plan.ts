@@ -66,6 +66,29 @@ export function blockedJob(name, blocked) {
   return { name, steps: [], tries: 1, guarded: true, blocked };
 }
 
+/** Jobs that meet each kind of mishap for certain, as long as no fault gets there first. */
+export function unluckyJobs() {
+  const job = (name, thing, more = {}) => ({ name, steps: [[thing(`${name}/1`)]], tries: MOST_TRIES, ...more });
+  const pay = (mishap?) => (name) => ({ tool: 'pay', name, mishap });
+  const helper = (inner, mishap?) => (name) => ({
+    tool: 'helper',
+    name,
+    steps: [[inner(`${name}/1`)]],
+    tries: 1,
+    mishap,
+  });
+  const unanswered = pay('all answers lost');
+  return [
+    job('declined', pay('declined')),
+    job('unsent', pay('request lost')),
+    job('unanswered', unanswered),
+    job('unanswered-in-session', unanswered, { session: 'session-unanswered', tries: 1 }),
+    job('unanswered-in-subagent', helper(unanswered)),
+    job('unanswered-with-key', (name) => ({ tool: 'charge', name, mishap: 'answer lost' })),
+    job('failed-subagent', helper(pay(), 'fails')),
+  ];
+}
+
 /** Dealt from decks, so that even a short test has every kind. */
 export function strikesOf(seed, faults, kinds = FAULTS) {
   const { between } = diceOf(`${seed} faults`);

@@ -19,8 +19,8 @@ export async function startProvider(mishaps, leaks) {
     }
 
     const { name, text, calls = [] } = replyTo({ messages, tools });
-    // In place of its answer, so that the subagent fails after its effects.
-    if (calls.length === 0 && mishaps.take(name, 'fails')) return fail(400, PLANNED_FAILURE);
+    // In place of its answer, so that the subagent fails after its effects. Perdure would repair a 400 and go on.
+    if (calls.length === 0 && mishaps.take(name, 'fails')) return fail(403, PLANNED_FAILURE);
     const send = (delta, reason) =>
       response.write(`data: ${JSON.stringify({ choices: [{ delta, finish_reason: reason }] })}\n\n`);
     response.writeHead(200, { 'content-type': 'text/event-stream' });
