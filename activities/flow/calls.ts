@@ -63,7 +63,7 @@ async function undoneIn({ worker: { store }, run }: RunContext): Promise<Undone[
 /** The code may have changed since the reset, so the same request is doubted at any place. */
 function withDoubt(asked: Asked, undone: Undone[]): Asked {
   const hash = undone.length > 0 && hashOf(asked.request);
-  const same = undone.filter((call) => call.hash === hash);
+  const same = undone.filter((call) => call.hash === hash && !call.approvedAt);
   return same.length > 0
     ? { doubt: RESET, key: same.find(({ place }) => place === asked.place)?.key, ...asked }
     : asked;

@@ -5,7 +5,7 @@ import type { Call } from '../../core/call-types.ts';
 import { callsIn } from '../../core/events.ts';
 import { preview } from '../../core/ref.ts';
 import type { ChatOptions } from '../../core/run.ts';
-import { effectsIn } from '../../store/calls/effects.ts';
+import { ownEffects } from '../../engine/runs/subagents.ts';
 import type { RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
 import { ownEvents } from '../../store/log/events.ts';
@@ -58,8 +58,7 @@ async function effectsOf(store: Store, run: RunRow): Promise<Call[]> {
   for (const event of events) {
     if (event.type !== 'tool_started' || !event.child) continue;
     const child = await store.runs.get(event.child);
-    if (child && store.runs.stateOf(child).flow && effectsIn(await ownEvents(store.sql, child)).length > 0)
-      flows.add(event.call);
+    if (child && store.runs.stateOf(child).flow && (await ownEffects(store, child)).length > 0) flows.add(event.call);
   }
   const calls = events.flatMap(callsIn).filter(({ flow, readOnly }) => !(flow && (flow.step ?? readOnly)));
   // A subagent's effects are in its own log, and a front end decides for itself whether to run its tool again.

@@ -72,6 +72,7 @@ async function retryOfFlow(opener: Opener, source: RunRow): Promise<Of<NewEvent,
   const { end, provided } = worker.store.runs.stateOf(source).flow ?? {};
   const redo = [...(retry?.redo ?? []), ...((end && 'redo' in end && end.redo) || [])];
   if (!source.session) await worker.store.doubts.inherit(source, run.scope, []);
+  await worker.store.doubts.inheritUndone(source, run);
   const own = { ...opener, args: { ...args, limits: { ...limits, ...args.limits } } };
   const { started } = await pin(own, input, await readInput(opener.agent, input));
   return { ...started, retry: { run: source.id, redo, provided } };

@@ -52,9 +52,17 @@ async function repeatable(store: Store, run: RunRow): Promise<Effect[]> {
 
 async function effectsBelow(store: Store, run: RunRow): Promise<Effect[]> {
   const effects: Effect[] = [];
-  for (const effect of effectsIn(await ownEvents(store.sql, run))) {
+  for (const effect of await ownEffects(store, run)) {
     const child = effect.child && (await store.runs.get(effect.child));
     effects.push(effect, ...(child ? await effectsBelow(store, child) : []));
   }
   return effects;
+}
+
+/** The effects in a run's log, and those that a reset took out of a flow's log. */
+export async function ownEffects(store: Store, run: RunRow): Promise<Effect[]> {
+  const logged = effectsIn(await ownEvents(store.sql, run));
+  const repeated = new Set(logged.map(({ call }) => call.flow?.key));
+  const undone = (await store.doubts.undoneIn(run)).filter(({ key }) => !repeated.has(key));
+  return [...undone.map(({ key, name, input }) => ({ call: { id: key, name, input }, sure: false })), ...logged];
 }

@@ -17,8 +17,12 @@ import { type Db, insertNew, type RunRow, type Sql, stateIn } from '../database.
  */
 type Doubt = { id: string; reason?: string; inputs: string[]; undone?: Undone[] };
 
-/** A flow's call that had an effect, and that a reset took out of the log. `key` is its idempotency key. */
-export type Undone = Required<Pick<FlowCall, 'place' | 'hash' | 'key'>>;
+/**
+ * A flow's call that had an effect, and that a reset took out of the log. `key` is its idempotency key. `approvedAt` is
+ * the time of the event that let it run again.
+ */
+export type Undone = Pick<Call, 'name' | 'input'> &
+  Required<Pick<FlowCall, 'place' | 'hash' | 'key'>> & { approvedAt?: number };
 
 export const RESET = { id: 'reset', reason: 'A reset undid an earlier call of this tool, but not what it did.' };
 
@@ -59,7 +63,8 @@ export class Doubts {
     const { scope } = run;
     for (const { event, before } of added) {
       const call = 'call' in event ? before.calls.find(({ id }) => id === event.call) : undefined;
-      if (call?.flow && call.doubt && event.type === 'approval_granted') await this.#allowAgain(tx, run, call.flow);
+      if (call?.flow && call.doubt && event.type === 'approval_granted')
+        await this.#allowAgain(tx, run, call.flow, event.at);
       // A flow asks a person about each doubtful call by itself.
       if (!call || call.flow) continue;
       if (event.type === 'tool_finished' && !call.readOnly && (event.doubt || event.outcome === 'unknown')) {
@@ -81,18 +86,28 @@ export class Doubts {
     await this.#write(tx, scope, call.name, { id: call.id, reason, inputs: [...inputs, ...namesOf(call)] });
   }
 
-  /** Doubts the calls, which had an effect in steps that a reset has undone. */
-  async raiseUndone(tx: Db, run: RunRow, calls: Call[]): Promise<void> {
+  /** Doubts the calls, which had an effect in steps that a reset has undone. Approvals among the `lost` events lapse. */
+  async raiseUndone(tx: Db, run: RunRow, calls: Call[], lost: StampedEvent[]): Promise<void> {
     for (const call of calls) if (!call.flow) await this.raise(tx, run.scope, call, RESET.reason);
-    const more = calls.flatMap(({ id, flow }) =>
-      flow ? { place: flow.place, hash: flow.hash, key: flow.key ?? id } : [],
+    const more = calls.flatMap(({ id, name, input, flow }) =>
+      flow ? { name, input, place: flow.place, hash: flow.hash, key: flow.key ?? id } : [],
     );
-    if (more.length > 0) await this.#writeUndone(tx, run, [...more, ...(await this.undoneIn(run, tx))]);
+    const lapsed = new Set(lost.flatMap(({ type, at }) => (type === 'approval_granted' ? at : [])));
+    const earlier = (await this.undoneIn(run, tx)).map(({ approvedAt, ...call }) =>
+      approvedAt && !lapsed.has(approvedAt) ? { ...call, approvedAt } : call,
+    );
+    const undone = [...new Map([...earlier, ...more].map((call) => [call.key, call])).values()];
+    if (undone.length > 0) await this.#writeUndone(tx, run, undone);
   }
 
-  /** The calls of a flow that were undone, and that nobody has allowed to run again. */
   async undoneIn(run: RunRow, db = this.#sql.db): Promise<Undone[]> {
     return (await this.#read(db, run.scope)).get(rowOfFlow(run))?.undone ?? [];
+  }
+
+  /** Gives the retry of a flow the undone calls of its source. Repeating it changes nothing. */
+  async inheritUndone(source: RunRow, retry: RunRow): Promise<void> {
+    const row = (await this.#read(this.#sql.db, source.scope)).get(rowOfFlow(source));
+    if (row) await this.#add(retry.scope, new Map([[rowOfFlow(retry), row]]));
   }
 
   /** Gives a fork or a retry the doubts of its source, and doubts `tools` as well. Repeating it changes nothing. */
@@ -124,10 +139,11 @@ export class Doubts {
     await this.#write(tx, scope, call.name, { id, inputs: isApproval ? others : [...others, ...decided] });
   }
 
-  async #allowAgain(tx: Db, run: RunRow, { place, hash }: FlowCall): Promise<void> {
+  async #allowAgain(tx: Db, run: RunRow, { place, hash }: FlowCall, at: number): Promise<void> {
     const undone = await this.undoneIn(run, tx);
-    const others = undone.filter((call) => call.place !== place || call.hash !== hash);
-    if (others.length < undone.length) await this.#writeUndone(tx, run, others);
+    const allowed = undone.filter((call) => call.place === place && call.hash === hash && !call.approvedAt);
+    for (const call of allowed) call.approvedAt = at;
+    if (allowed.length > 0) await this.#writeUndone(tx, run, undone);
   }
 
   #writeUndone(tx: Db, run: RunRow, undone: Undone[]): Promise<void> {
@@ -163,8 +179,8 @@ function namesOf({ input, parsed }: Call): string[] {
   return parsed === undefined ? [nameOf(input)] : [nameOf(input), nameOf(parsed)];
 }
 
-/** No tool's name has a space. A root run goes by its flow's id, so that its retry finds the row. */
-const rowOfFlow = ({ id, parent, agent }: RunRow) => `flow ${parent ? id : agent}`;
+/** No tool's name has a space. */
+const rowOfFlow = ({ id }: RunRow) => `flow ${id}`;
 
 const doubtsAbout = (tools: string[]): [string, Doubt][] =>
   tools.map((tool) => [tool, { id: '', reason: EARLIER_CALL, inputs: [] }]);

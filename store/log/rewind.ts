@@ -19,9 +19,8 @@ export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Prom
   // point, and a call that is still open finds its outcome in its claim.
   const again = fresh.map(({ event }) => event);
   const open = new Set([...state.calls, ...again.flatMap(callsIn)].map(({ id }) => id));
-  const undone = (await ownEvents(sql, run, run.head, tx)).filter(
-    (event) => !keptIds.has(event.id) && !('call' in event && open.has(event.call)),
-  );
+  const lost = (await ownEvents(sql, run, run.head, tx)).filter(({ id }) => !keptIds.has(id));
+  const undone = lost.filter((event) => !('call' in event && open.has(event.call)));
 
   let usage = NO_USAGE;
   for (const event of undone) {
@@ -30,7 +29,7 @@ export async function rewind(sql: Sql, tx: Db, run: RunRow, fresh: Link[]): Prom
       usage = addUsage(usage, event.usage);
   }
   const acted = effectsIn(undone).map(({ call }) => call);
-  await new Doubts(sql).raiseUndone(tx, run, acted);
+  await new Doubts(sql).raiseUndone(tx, run, acted, lost);
 
   return { usage, state: { ...state, undone: addUsage(usage, stateIn(sql, run).undone) } };
 }

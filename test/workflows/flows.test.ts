@@ -467,6 +467,65 @@ describe('a reset of a flow to before its effects', () => {
     assert.deepEqual([(await asked(retry))[0].tool, ran], ['pay', ['slow', 'pay']]);
     await retry.cancel();
   });
+
+  it('asks again after a second reset, although the approved repeat failed', async () => {
+    const { start, client, ran } = await staged(async (_, step) => {
+      await step('open');
+      await step('pay', () => assert.equal(ran.length, 2, 'The bank is down.'));
+    });
+    const run = await start();
+    await run.result();
+    await reset(client, run, 'tool');
+    await run.approve((await asked(run))[0].id);
+    await assert.rejects(run.result(), /The bank is down/);
+    await reset(client, run, 'tool');
+    assert.deepEqual([(await asked(run))[0].tool, ran], ['pay', ['open', 'pay', 'pay']]);
+    await run.cancel();
+  });
+
+  it('asks before the flow above calls it again', async () => {
+    const child = await staged(async (f, step) => {
+      await step('look', undefined, { readOnly: true });
+      await step('pay');
+      await f.ask('Is that right?');
+    });
+    const { start, client } = await staged((f) => f.call(child.flow, {}));
+    const run = await start();
+    const [question] = await asked(run);
+    await reset(client, { id: question.run }, 'tool');
+    const repeat = await until(async () => (await run.status()).pending.find(({ tool: name }) => name === 'pay'));
+    await run.reject(repeat.id);
+    await assert.rejects(run.result(), { code: 'flow_error' });
+    const retry = await run.retry();
+    const [{ tool: name, reason }] = await asked(retry);
+    assert.deepEqual([name, child.ran.filter((one) => one === 'pay').length], [child.flow.id, 1]);
+    assert.match(reason, /may have: pay/);
+    await retry.cancel();
+  });
+
+  it('is carried to its retry in a session, and to no other run there', async () => {
+    const keys = [];
+    let isDown = true;
+    const { start, client } = await staged(async (_, step, { order }) => {
+      await step('open', () => assert.ok(order === 1 || !isDown, 'The shop is down.'));
+      await step('pay', ({ idempotencyKey }) => keys.push(idempotencyKey));
+    });
+    const session = unique('session');
+    const first = await start({ order: 1 }, { session });
+    await first.result();
+    await reset(client, first, 'tool');
+    await first.reject((await asked(first))[0].id);
+    await assert.rejects(first.result(), { code: 'flow_error' });
+    const retry = await first.retry();
+    await retry.reject((await asked(retry))[0].id);
+    await assert.rejects(retry.result(), { code: 'flow_error' });
+
+    const second = await start({ order: 2 }, { session });
+    await assert.rejects(second.result(), /The shop is down/);
+    isDown = false;
+    await (await second.retry()).result();
+    assert.deepEqual([keys.length, new Set(keys).size], [2, 2]);
+  });
 });
 
 describe('a step whose outcome is unknown', () => {
