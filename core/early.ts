@@ -4,7 +4,10 @@ import type { NewEvent } from './events.ts';
 import type { State } from './state.ts';
 import { addUsage, NO_USAGE, totalTokens, type Usage } from './usage.ts';
 
-/** The events that end each call, by the call's id. */
+/**
+ * The events that end each call, by the call's id. A call that was handed over has only an `output_discarded` with what
+ * it had spent by then, in case the run stops before it starts.
+ */
 export type EarlyResults = Record<string, NewEvent[]>;
 
 /** What the model calls behind these events have used. */
@@ -14,8 +17,12 @@ export function usageIn(events: NewEvent[]): Usage {
 
 /** Removes the result of a call that has started from `results`, and returns it. */
 export function takeStarted(results: EarlyResults, { calls }: State): NewEvent[] {
-  const call = calls.find(({ id, running }) => running && results[id]);
-  return call ? take(results, call.id) : [];
+  for (const { id, running } of calls) {
+    if (!running || !results[id]) continue;
+    const events = take(results, id);
+    if (events[0]?.type !== 'output_discarded') return events;
+  }
+  return [];
 }
 
 /** Once the run is stopping, empties `results`. Returns an event for what those calls spent, if they spent anything. */

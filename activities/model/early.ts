@@ -9,7 +9,7 @@ import { doubtAbout } from '../../core/calls.ts';
 import { unwrap, USE_TOOL } from '../../core/conversation/tool-search.ts';
 import { type EarlyResults, usageIn } from '../../core/early.ts';
 import type { State } from '../../core/state.ts';
-import { addUsage, NO_USAGE, type Usage } from '../../core/usage.ts';
+import { addUsage, NO_USAGE, totalTokens, type Usage } from '../../core/usage.ts';
 import { parseJson } from '../../util/json.ts';
 import type { RunContext } from '../context.ts';
 import type { Checker } from '../guards/checker.ts';
@@ -104,7 +104,7 @@ export class EarlyCalls {
   async finish(calls: Call[], usage: Usage): Promise<EarlyResults> {
     const results: EarlyResults = {};
     if (calls.length === 0 || !this.#startAllowed(usage) || this.#started.size === 0) return results;
-    const { signal } = this.#step;
+    const { signal, state } = this.#step;
     const isAlone = calls.every(({ id, problem }) => problem ?? this.#started.has(id));
     await this.#waitForCalls(isAlone ? WAIT_MS.alone : WAIT_MS.withOthers);
     if (signal.aborted) return results;
@@ -113,7 +113,10 @@ export class EarlyCalls {
     const finishing = [...this.#started].map(async ([id, call]) => {
       const events = call.isDone && (await call.result());
       if (events && (bytes += Buffer.byteLength(JSON.stringify(events))) <= MAX_RESULT_BYTES) results[id] = events;
-      if (results[id] ?? (await call.handOver())) this.#started.delete(id);
+      else if (!(await call.handOver())) return;
+      else if (totalTokens(call.spent) > 0)
+        results[id] = [{ type: 'output_discarded', step: state.steps, usage: call.spent }];
+      this.#started.delete(id);
     });
     // A call that fails here is discarded, and its own activity runs it again.
     await Promise.allSettled(finishing);

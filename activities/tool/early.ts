@@ -22,18 +22,27 @@ export class EarlyCall {
   isDone = false;
   readonly #job: Job;
   readonly #controller = new AbortController();
+  #soFar: Partial<Execution> = {};
 
   constructor(job: Omit<Job, 'stopped'>) {
     const { clock, blockers } = job.worker;
     const stoodStill = () => performance.now() - clock.now();
     const before = stoodStill();
-    this.#job = { ...job, stopped: this.#controller.signal };
-    this.ran = execute(this.#job).finally(() => {
-      this.isDone = true;
-      if (stoodStill() - before > BLOCKED_MS) blockers.set(job.call.name, true);
-    });
+    this.#job = { ...job, stopped: this.#controller.signal, onStart: (effects) => (this.#soFar = { effects }) };
+    this.ran = execute(this.#job)
+      .then((ran) => (this.#soFar = ran))
+      .finally(() => {
+        this.isDone = true;
+        if (stoodStill() - before > BLOCKED_MS) blockers.set(job.call.name, true);
+      });
     // The call may fail before anything waits for it.
     this.ran.catch(() => {});
+  }
+
+  /** What the call and the guards on its result have spent so far. */
+  get spent(): Usage {
+    const { checked, effects } = this.#soFar;
+    return addUsage(usageIn(checked?.verdicts ?? []), effects?.usage);
   }
 
   /** The events of a call that is done. Their large values join the stash of the model's activity. */
@@ -66,10 +75,10 @@ export class EarlyCall {
   }
 
   /** Stops the call, and returns what it has spent. */
-  async discard(): Promise<Usage | undefined> {
+  async discard(): Promise<Usage> {
     this.#stop();
-    const ran = await this.ran.catch(() => undefined);
-    return ran && addUsage(usageIn(ran.checked?.verdicts ?? []), ran.effects.usage);
+    await this.ran.catch(() => {});
+    return this.spent;
   }
 
   #stop(): void {

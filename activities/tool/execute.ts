@@ -40,6 +40,8 @@ export type Job = RunContext & {
   guards: Applied[];
   /** Set if an earlier try may have been, or surely was, cut off by the death of its worker. */
   earlierTry?: 'possible' | 'certain';
+  /** Gets the record that the call fills in as it runs. */
+  onStart?(effects: CallRecord): void;
   /** Called if the tool returns after it timed out or was stopped. */
   onLate?(ran: Execution): void;
 };
@@ -80,6 +82,7 @@ export async function afterGuards(job: Job, ran: Execution): Promise<Execution> 
 async function runWithRetries(job: Job, tool: Tool, input: unknown): Promise<Execution> {
   const { worker, run, call, stopped } = job;
   const effects: CallRecord = { ...noEffects(), unchecked: job.guards.length > 0 };
+  job.onStart?.(effects);
   try {
     // After a try that got no answer, a later error does not prove that nothing happened. Only a success settles it.
     let unanswered = job.earlierTry !== undefined;

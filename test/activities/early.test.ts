@@ -290,6 +290,24 @@ describe('a read-only call', () => {
     assert.deepEqual([pluck(await eventsNamed(run, 'tool_finished'), 'output'), slow.calls.length], [['Late'], 1]);
   });
 
+  it('that is slow counts for what it spent if the run is cancelled before the call is in the log', async () => {
+    let spent = false;
+    const slow = reader('slow', {
+      run: (_, context) => spend(context).then(() => ((spent = true), aborted(context.signal))),
+    });
+    const reply = { ...calling('slow'), holdUntil: () => until(() => spent) };
+    const { start, client } = await stage([reply], { tools: [slow] });
+    const { claims } = client.backend.engine.store;
+    claims.claim = (tx, run, id) => {
+      // Other tests share this store.
+      delete claims.claim;
+      return claims.claim(tx, run, id).finally(() => handleOf(client, run).cancel());
+    };
+    const run = await start();
+    await assert.rejects(run.result(), { code: 'cancelled' });
+    assert.deepEqual([await outcomesOf(run), await discardedBy(run)], [['not_started'], [700]]);
+  });
+
   for (const [end, act] of Object.entries({
     cancel: (_, run) => run.cancel(),
     termination: (client, run) => handleOf(client, run).terminate(),

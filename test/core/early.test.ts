@@ -15,6 +15,12 @@ describe('a result that came with the reply', () => {
     assert.deepEqual(taken, [[], result, []]);
   });
 
+  it('enters the log although a call before it was handed over, which leaves no trace once it has started', () => {
+    const results = { slow: [{ type: 'output_discarded', step: 3, usage }], a: result };
+    const calls = ['slow', 'a'].map((id) => ({ ...state.calls[0], id, running: true }));
+    assert.deepEqual([takeStarted(results, { ...state, calls }), results], [result, {}]);
+  });
+
   it('counts only for what it spent if the run stops first', () => {
     const results = { a: result };
     const stopping = { ...state, stop: CANCELLED };
