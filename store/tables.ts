@@ -108,7 +108,7 @@ export interface Tables {
     origin: string;
     /** The id of the Temporal execution that appended last. */
     writer: string;
-    /** The ids of the executions that may no longer append, separated by spaces. */
+    /** The ids of the latest executions that may no longer append, separated by spaces. */
     retired: string;
     /** When it was queued. */
     created_at: number;

@@ -10,7 +10,7 @@ import { type Advance, type Asked, hashOf } from '../../engine/flow/instance.ts'
 import { readInput } from '../../engine/runs/checks.ts';
 import { safeMessage, withoutContext } from '../../engine/secrets.ts';
 import { type AgentTool, checkInput, takesObject } from '../../engine/toolset.ts';
-import { RESET, type Undone } from '../../store/calls/doubts.ts';
+import { doubtOfUndone, type Undone } from '../../store/calls/doubts.ts';
 import { isObject, type Json, present } from '../../util/json.ts';
 import { untilStopped } from '../attempt.ts';
 import type { RunContext } from '../context.ts';
@@ -57,16 +57,13 @@ export async function callsFor(
 
 /** Only a run that was reset, or a retry, can ask again for a call that a reset undid. */
 async function undoneIn({ worker: { store }, run }: RunContext): Promise<Undone[]> {
-  return run.retired || store.runs.stateOf(run).isRetry ? store.doubts.undoneIn(run) : [];
+  const { undone, isRetry } = store.runs.stateOf(run);
+  return undone || isRetry ? store.doubts.undoneIn(run) : [];
 }
 
-/** The code may have changed since the reset, so the same request is doubted at any place. */
 function withDoubt(asked: Asked, undone: Undone[]): Asked {
-  const hash = undone.length > 0 && hashOf(asked.request);
-  const same = undone.filter((call) => call.hash === hash && !call.approvedAt);
-  return same.length > 0
-    ? { doubt: RESET, key: same.find(({ place }) => place === asked.place)?.key, ...asked }
-    : asked;
+  if (undone.length === 0) return asked;
+  return { ...doubtOfUndone(undone, { place: asked.place, hash: hashOf(asked.request) }), ...asked };
 }
 
 async function callFor(context: RunContext, checker: Checker, keep: Keep, asked: Asked): Promise<Call> {

@@ -31,7 +31,7 @@ export async function openFork(opener: Opener): Promise<Opened> {
   }
 
   const { started, turn } = await goOn(opener, inherited, model);
-  await worker.store.doubts.inherit(source, run.scope, unfinishedIn(inherited));
+  await worker.store.doubts.inherit(source, run, unfinishedIn(inherited));
   const fork = { run: from, step, doubtful: await worker.store.doubts.unsettled(run) };
   const said = message !== undefined && { content: stash.keep(message, INLINE.internal) };
   // An approval rule judges an input, and cannot judge what a fork adds to it. So the fork of a gated agent always
@@ -55,7 +55,7 @@ export async function openRetry(opener: Opener): Promise<Opened> {
   if (opener.agent.flow) return { head, events: [{ ...(await retryOfFlow(opener, source)), since }] };
   const inherited = await worker.conversations.at({ ...run, since: since ?? null }, head);
   if (source.session) await store.doubts.adopt(source);
-  else await store.doubts.inherit(source, run.scope, []);
+  else await store.doubts.inherit(source, run, []);
 
   const { limits, runLimits = limits, phase, answer, unread, unanswered = [] } = store.runs.stateOf(source);
   const own = { ...opener, args: { ...args, limits: { ...runLimits, ...args.limits } } };
@@ -71,7 +71,7 @@ async function retryOfFlow(opener: Opener, source: RunRow): Promise<Of<NewEvent,
   const { input, limits, retry } = (await worker.store.log.started(source))!;
   const { end, provided } = worker.store.runs.stateOf(source).flow ?? {};
   const redo = [...(retry?.redo ?? []), ...((end && 'redo' in end && end.redo) || [])];
-  if (!source.session) await worker.store.doubts.inherit(source, run.scope, []);
+  if (!source.session) await worker.store.doubts.inherit(source, run, []);
   await worker.store.doubts.inheritUndone(source, run);
   const own = { ...opener, args: { ...args, limits: { ...limits, ...args.limits } } };
   const { started } = await pin(own, input, await readInput(opener.agent, input));

@@ -9,6 +9,7 @@ import type { State } from '../../core/state.ts';
 import { digest } from '../../util/hash.ts';
 import { type Json, sortedEntries } from '../../util/json.ts';
 import { type Db, insertNew, type RunRow, type Sql, stateIn } from '../database.ts';
+import { lockRun } from '../lock.ts';
 
 /**
  * While there is a `reason`, every call of the tool needs approval. Once a person has decided, only calls with one of
@@ -24,7 +25,7 @@ type Doubt = { id: string; reason?: string; inputs: string[]; undone?: Undone[] 
 export type Undone = Pick<Call, 'name' | 'input'> &
   Required<Pick<FlowCall, 'place' | 'hash' | 'key'>> & { approvedAt?: number };
 
-export const RESET = { id: 'reset', reason: 'A reset undid an earlier call of this tool, but not what it did.' };
+const RESET = { id: 'reset', reason: 'A reset undid an earlier call of this tool, but not what it did.' };
 
 const MAX_INPUTS = 200;
 const SAME_INPUT = 'An earlier call with these arguments may have taken effect.';
@@ -107,13 +108,13 @@ export class Doubts {
   /** Gives the retry of a flow the undone calls of its source. Repeating it changes nothing. */
   async inheritUndone(source: RunRow, retry: RunRow): Promise<void> {
     const row = (await this.#read(this.#sql.db, source.scope)).get(rowOfFlow(source));
-    if (row) await this.#add(retry.scope, new Map([[rowOfFlow(retry), row]]));
+    if (row) await this.#add(retry, new Map([[rowOfFlow(retry), row]]));
   }
 
   /** Gives a fork or a retry the doubts of its source, and doubts `tools` as well. Repeating it changes nothing. */
-  async inherit(source: RunRow, scope: string, tools: string[]): Promise<void> {
+  async inherit(source: RunRow, run: RunRow, tools: string[]): Promise<void> {
     await this.adopt(source);
-    await this.#add(scope, new Map([...(await this.#read(this.#sql.db, source.scope)), ...doubtsAbout(tools)]));
+    await this.#add(run, new Map([...(await this.#read(this.#sql.db, source.scope)), ...doubtsAbout(tools)]));
   }
 
   /**
@@ -126,7 +127,7 @@ export class Doubts {
     const rows = await (
       run.session ? runs.where('session', '=', run.session) : runs.where('root', '=', run.root)
     ).execute();
-    await this.#add(run.scope, new Map(doubtsAbout(rows.flatMap((row) => stateIn(this.#sql, row).doubtful))));
+    await this.#add(run, new Map(doubtsAbout(rows.flatMap((row) => stateIn(this.#sql, row).doubtful))));
     if (upgraded) this.#adopted.set(run.id, true);
   }
 
@@ -151,10 +152,14 @@ export class Doubts {
   }
 
   /** Skips a tool that already has a row, so that a doubt which was decided does not come back. */
-  async #add(scope: string, doubts: Map<string, Doubt>): Promise<void> {
+  async #add({ id, scope }: RunRow, doubts: Map<string, Doubt>): Promise<void> {
     if (doubts.size === 0) return;
     const rows = [...doubts].map(([tool, doubt]) => ({ scope, tool, data: this.#sql.codec.encode(doubt) }));
-    await this.#sql.write((tx) => insertNew(tx.insertInto('doubts').values(rows)));
+    await this.#sql.write(async (tx) => {
+      // A doubt quotes its call's input, so none may be added for a run that has been erased.
+      await lockRun(this.#sql, tx, id);
+      await insertNew(tx.insertInto('doubts').values(rows));
+    });
   }
 
   async #read(db: Db, scope: string): Promise<Map<string, Doubt>> {
@@ -167,6 +172,15 @@ export class Doubts {
     const insert = tx.insertInto('doubts').values({ scope, tool, data });
     await insert.onConflict((same) => same.columns(['scope', 'tool']).doUpdateSet({ data })).execute();
   }
+}
+
+/**
+ * The doubt about a flow's request that repeats an undone call, and that call's key if it had the same place. The code
+ * may have changed since the reset, so the same request is doubted at any place.
+ */
+export function doubtOfUndone(undone: Undone[], { place, hash }: Pick<FlowCall, 'place' | 'hash'>) {
+  const same = undone.filter((call) => call.hash === hash && !call.approvedAt);
+  return same.length > 0 ? { doubt: RESET, key: same.find((call) => call.place === place)?.key } : undefined;
 }
 
 /**

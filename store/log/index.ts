@@ -41,6 +41,9 @@ export type Watcher = (event: StampedEvent, run: RunRow, before: State) => void;
 /** The most events, and bytes of large values, in one page of a conversation. */
 const PAGE = { events: 200, bytes: 4_000_000 };
 
+/** A long run has thousands of executions, and only the latest can still have an activity under way. */
+const MAX_RETIRED = 50;
+
 export class Log {
   readonly #sql: Sql;
   readonly #blobs: Blobs;
@@ -126,7 +129,9 @@ export class Log {
     const status = statusOf(state);
     const changes = {
       ...startOf(fresh[0]),
-      ...(rewound && { retired: `${run.retired} ${run.writer}`, cancelled: 0 as const }),
+      // Even if a reset had nothing to undo, a slow activity from before it must not take the log back.
+      ...(run.writer !== writer.execution && { retired: withRetired(run, run.writer) }),
+      ...(rewound && { cancelled: 0 as const }),
       // Only what changes is set, since setting an indexed column rewrites its index.
       ...(status.state !== run.status && { status: status.state }),
       ...(status.pending.length !== run.pending && { pending: status.pending.length }),
@@ -152,7 +157,7 @@ export class Log {
   seal(writer: Writer, batch: Batch): Promise<void> {
     return this.#sql.write(async (tx) => {
       const { run } = await this.append({ ...writer, isSealing: true }, batch, tx);
-      const retired = `${run.retired} ${writer.execution}`;
+      const retired = withRetired(run, writer.execution);
       await tx.updateTable('runs').set({ retired }).where('id', '=', run.id).execute();
     });
   }
@@ -226,6 +231,10 @@ export class Log {
     if (!stored.has(after)) throw storeLacks(`event ${after} of run ${run.id}`);
     return { head: ids().at(-1)!, fresh: links.filter(({ id }) => !stored.has(id)) };
   }
+}
+
+function withRetired({ retired }: RunRow, execution: string): string {
+  return [...retired.split(' '), execution].slice(-MAX_RETIRED).join(' ');
 }
 
 function startOf({ id, event }: Link): Partial<RunRow> {

@@ -84,6 +84,25 @@ for (const [name, locate] of Object.entries(DATABASES)) {
         await assert.rejects(append(run, old, [note('late')]), { code: 'conflict' });
       });
 
+      it('shuts the old execution out too if a reset had nothing to undo', async () => {
+        const run = await enqueue();
+        const fork = await append(run, null, [started]);
+        const head = await append(run, fork, [note('new', 10)], 'second');
+        await assert.rejects(append(run, fork, [note('late')]), { code: 'conflict' });
+        await append(run, head, [note('newer', 11)], 'second');
+        assert.deepEqual(await values(run), ['run_started', 'new', 'newer']);
+      });
+
+      it('gives no doubts to a retry that was erased while it opened', async () => {
+        const [source, retry] = [await enqueue(), await enqueue()];
+        const call = { id: 'c', name: 'pay', input: { to: 'ann' }, flow: { place: '1', hash: 'h' } };
+        await store.sql.write((tx) => store.doubts.raiseUndone(tx, source, [call], []));
+        await erase(store.sql, { root: retry.id, scope: retry.scope });
+        await assert.rejects(store.doubts.inherit(source, retry, []), { code: 'terminated' });
+        await assert.rejects(store.doubts.inheritUndone(source, retry), { code: 'terminated' });
+        assert.deepEqual(await rowsOf('doubts', 'scope', retry.scope), []);
+      });
+
       for (const v of [undefined, 2]) {
         it(`knows a repeated event of format ${v ?? 1} although it is worded otherwise`, async () => {
           const run = await enqueue();
