@@ -152,11 +152,17 @@ async function findBaseline(given: string | undefined, name: string, own: string
 async function idsFor(evaluations: Named[], resume = false): Promise<string[]> {
   const { evals } = await client();
   const latest = (await Promise.all(evaluations.map(({ name }) => evals.list({ name, limit: 1 })))).flat();
-  const [open] = latest.filter(({ state }) => state === 'running').sort((a, b) => b.createdAt - a.createdAt);
-  if (resume && !open) throw new PerdureError('not_found', 'There is no unfinished eval to resume.');
+  latest.sort((a, b) => b.createdAt - a.createdAt);
+  const open = latest.find(({ state }) => state === 'running');
+  const idsFrom = (stem: string) => evaluations.map(({ name }) => `${stem}.${shortDigest(name)}`);
   if (open && !resume) console.error(`Starting afresh. To go on with the unfinished ${open.id} instead, add --resume.`);
-  const stem = resume ? open!.id.replace(/\.[\da-f]{8}(-against)?$/, '') : newEvalId();
-  return evaluations.map(({ name }) => `${stem}.${shortDigest(name)}`);
+  if (!resume) return idsFrom(newEvalId());
+
+  // A command that was stopped between two evals has left none running, and some not started.
+  const stem = /^(.+)\.[\da-f]{8}(-against)?$/.exec((open ?? latest[0])?.id ?? '')?.[1] ?? open?.id;
+  const ids = stem ? idsFrom(stem) : [];
+  if (open || ids.some((id) => !latest.some((one) => one.id === id))) return ids;
+  throw new PerdureError('not_found', 'There is no unfinished eval to resume.');
 }
 
 async function run(project: Config, defined: Named, options: EvaluateOptions): Promise<Evaluated> {

@@ -44,6 +44,19 @@ export default evaluation({
   threshold: 0,
 });`;
 
+const stalling = (name) => `
+import { agent, tool } from 'perdure';
+import { evaluation, scriptedModel } from 'perdure/testing';
+
+const isStalled = '${name}' === 'second' && !process.argv.includes('--resume');
+const tools = async () => (isStalled ? (console.error('Listing'), new Promise(() => setInterval(() => {}, 1000))) : [tool({ name: 'mail', run() {} })]);
+const model = scriptedModel(() => (console.error('Paid for ${name}'), 'Done'));
+export default evaluation({
+  agent: agent({ id: 'support', model, tools: [{ name: 'kit', tools }] }),
+  tools: { mail: () => 'Sent' },
+  cases: [{ input: 'Go' }],
+});`;
+
 describe('perdure eval', function () {
   this.timeout(240_000);
 
@@ -88,6 +101,19 @@ describe('perdure eval', function () {
     );
     // Only a model call that was open at the crash is made again.
     assert.ok(lines().filter((line) => /model|judge/.test(line)).length <= CASES * 3 + 4);
+  });
+
+  it('goes on after a Ctrl-C between two evals, and does not pay for the first again', async () => {
+    const project = await projectFolder({ 'a.eval.ts': stalling('first'), 'b.eval.ts': stalling('second') });
+    const stopped = perdure(['eval'], project);
+    await stopped.said(/Listing/);
+    stopped.child.kill('SIGINT');
+    assert.deepEqual([(await stopped).code, stopped.output.stderr.includes('add --resume')], [130, true]);
+
+    const { code, stdout, stderr } = await perdure(['eval', '--resume', '--json'], project);
+    assert.deepEqual([code, stderr], [0, 'Paid for second\n']);
+    assert.deepEqual(pluck(JSON.parse(stdout), 'state'), ['passed', 'passed']);
+    assert.match((await perdure(['eval', '--resume'], project)).stderr, /no unfinished eval/);
   });
 
   it('lets neither a worse agent nor a model that fails become the baseline', async () => {

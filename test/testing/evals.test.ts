@@ -16,6 +16,7 @@ import {
 import { mcp, runMemory } from 'perdure/toolkits';
 import { z } from 'zod';
 import { rekey } from '../../engine/encryption/rekey.ts';
+import { Judges } from '../../testing/evals/judges.ts';
 import { rawStore } from '../support/cli.ts';
 import { eventsOf, newKey, pendingOf, pluck, project, until, worker } from '../support/engine.ts';
 import { apiOver, scripted, signedIn } from '../support/http.ts';
@@ -266,6 +267,13 @@ describe('an eval', () => {
     assert.match(strict.requests[0].system, /It is kind\.$/);
     assert.deepEqual(JSON.parse(strict.requests[0].messages[0].text).conversation, [{ user: 'Hi', agent: 'Sorry' }]);
     assert.ok(cost > 0 && cost === results[0].judgeCost);
+  });
+
+  it('has a judgement that is resumed before its scorer wait for the model, and not fail', async () => {
+    const [judges, model] = [new Judges(), scriptedModel(['Fine.'])];
+    const asked = judges.agent.model({ run: 'judgement' });
+    judges.modelOf('judgement').resolve(model);
+    assert.equal(await asked, model);
   });
 
   it('fails a worse agent against a baseline that an unchanged one passes', async () => {

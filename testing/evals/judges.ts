@@ -17,19 +17,20 @@ const INSTRUCTIONS =
 const MAX_RESULT = 4000;
 
 export class Judges {
-  /** By the id of the judgement's run. */
-  readonly models = new Map<string, ModelChoice | ModelChoice[]>();
+  readonly #models = new Map<string, PromiseWithResolvers<ModelChoice | ModelChoice[]>>();
 
   readonly agent: AgentDefinition = defineAgent({
     id: 'perdure-judge',
     instructions: ({ context }) => `${INSTRUCTIONS}\n\n${context.criterion as string}`,
-    model: ({ run }) => {
-      // After a crash, a judgement's run may resume before its scorer has set the model. This error makes the run wait.
-      if (!this.models.has(run)) throw new Error('Its scorer has not named the model yet.');
-      return this.models.get(run)!;
-    },
+    model: ({ run }) => this.modelOf(run).promise,
     output: z.object({ reason: z.string(), pass: z.boolean() }),
   });
+
+  /** The model of a judgement's run, which its scorer names. When an eval is resumed, the run may get here first. */
+  modelOf(run: string): PromiseWithResolvers<ModelChoice | ModelChoice[]> {
+    if (!this.#models.has(run)) this.#models.set(run, Promise.withResolvers());
+    return this.#models.get(run)!;
+  }
 }
 
 /** What a judge is shown. */

@@ -142,7 +142,7 @@ function judgeFor(job: Job, scorer: string, scored: Omit<Scored, 'judge'>, rows:
     if (!model)
       throw new Error(`"${agent.id}" names no model that could judge. Give one: judge(criterion, { model }).`);
     const id = `${tryId(job.id, job.position)}-judge-${shortDigest(JSON.stringify([scorer, criterion, ++count]))}`;
-    judges.models.set(id, model);
+    judges.modelOf(id).resolve(model);
     const { row, output, failure } = await finish(job, judges.agent, {
       id,
       input: materialOf(scored),
