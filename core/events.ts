@@ -172,8 +172,11 @@ export type EventData<R = never> =
    * an edit falls under a stricter `rule`.
    */
   | ({ type: 'call_changed'; input: Json; parsed: Json; edited?: boolean; rule?: Rule } & Decision)
-  /** The call was stopped just before it started, because another call of its tool has meanwhile ended as `unknown`. */
-  | { type: 'call_doubted'; call: string; doubt: NonNullable<Call['doubt']> }
+  /**
+   * The call was stopped just before it started, because another call of its tool has meanwhile ended as `unknown`, or
+   * was undone by a reset. In a flow, `key` is the idempotency key of the call that it repeats.
+   */
+  | { type: 'call_doubted'; call: string; doubt: NonNullable<Call['doubt']>; key?: string }
   | { type: 'response_requested'; request: Pending }
   | { type: 'memory_awaited'; request: Pending }
   | { type: 'tool_started'; call: string; name: string; budget?: Budget; child?: string }

@@ -93,11 +93,15 @@ function changes(state: State, event: StampedEvent): Partial<State> {
       const wasRunning = state.calls.some(({ id, running }) => id === event.call && running);
       return { ...changeCall(state, event.call, askedAgain(event)), toolCalls: state.toolCalls - Number(wasRunning) };
     }
-    case 'call_doubted':
+    case 'call_doubted': {
+      const { call, doubt, key } = event;
+      const flow = state.calls.find(({ id }) => id === call)?.flow;
+      const change = { doubt, reason: undefined, granted: false, running: false };
       return {
-        ...changeCall(state, event.call, { doubt: event.doubt, reason: undefined, granted: false, running: false }),
+        ...changeCall(state, call, flow && key ? { ...change, flow: { ...flow, key } } : change),
         toolCalls: state.toolCalls - 1,
       };
+    }
     case 'tool_started': {
       const isSleep = state.flow && state.calls.some(({ id, via }) => id === event.call && via === 'sleep');
       const subagent = event.child && { child: event.child, workedBefore: state.worked, budget: event.budget };

@@ -8,8 +8,10 @@ import type { NewEvent } from '../../core/events.ts';
 import { giveUp } from '../../engine/runs/outcome.ts';
 import { INLINE } from '../../store/blobs.ts';
 import type { Claim } from '../../store/calls/claims.ts';
+import { doubtOfUndone } from '../../store/calls/doubts.ts';
 import type { Db, RunRow } from '../../store/database.ts';
 import type { Store } from '../../store/index.ts';
+import type { Appended } from '../../store/log/index.ts';
 import type { ActivityCall, ActivityResult, Batch } from '../../workflows/contract.ts';
 import { Attempt, untilStopped } from '../attempt.ts';
 import { append, loadRun, type WorkerContext, writerFor } from '../context.ts';
@@ -60,7 +62,8 @@ export async function withClaim(
   const writer = writerFor(worker);
   const { stored, run, added, claim } = await worker.store.sql.write(async (tx) => {
     const appended = await worker.store.log.append(writer, batch, tx);
-    const question = await questionAbout(prepared, batch, call, tx);
+    const question =
+      (await questionAbout(prepared, batch, call, tx)) ?? (await repeatsUndone(worker.store, appended, call, tx));
     return { ...appended, claim: await claimFor(worker.store, appended.run, call, question, tx) };
   });
   worker.conversations.note(run, added);
@@ -97,6 +100,16 @@ async function questionAbout({ worker, run, changed }: Prepared, batch: Batch, c
   if (changed || !batch.time || call.ofFlow) return changed;
   const doubt = (await worker.store.doubts.in(run.scope, db))(call);
   return doubt && doubt.id !== call.doubt?.id ? ({ type: 'call_doubted', call: call.id, doubt } as const) : undefined;
+}
+
+/**
+ * A slow worker may start a step after a reset, when the new execution has already asked for that step without a doubt.
+ * The append before the claim has then shown the store what was undone.
+ */
+async function repeatsUndone({ doubts }: Store, { run, state }: Appended, { id, doubt }: ActivityCall, tx: Db) {
+  const flow = state.undone && !doubt && state.calls.find((call) => call.id === id)?.flow;
+  const found = flow && doubtOfUndone(await doubts.undoneIn(run, tx), flow);
+  return found ? ({ type: 'call_doubted', call: id, ...found } as const) : undefined;
 }
 
 async function claimFor({ claims }: Store, run: RunRow, call: ActivityCall, question: NewEvent | undefined, tx: Db) {

@@ -115,6 +115,11 @@ export class Instance {
       case 'memory_set':
         if (event.queued) this.#queueOf(event.key).push(event.value);
         return;
+      case 'call_doubted': {
+        const asked = this.#open.get(event.call);
+        if (asked) [asked.doubt, asked.key] = [event.doubt, event.key];
+        return;
+      }
       case 'approval_rejected':
         if (event.expired) this.#expired.add(event.call);
         return;

@@ -22,6 +22,22 @@ export async function staged(run, options = {}) {
   return Object.assign(counts, { flow: defined, client, start, output });
 }
 
+/** Until the test ends, the activity of each step with this name stalls before its claim. The list has what lets each go on. */
+export function stallBefore(name) {
+  const stalled = [];
+  const { requestOf } = Flows.prototype;
+  Flows.prototype.requestOf = async function (...args) {
+    const request = await requestOf.apply(this, args);
+    if (request?.name === name) await new Promise((resolve) => stalled.push(resolve));
+    return request;
+  };
+  afterTest(() => {
+    Flows.prototype.requestOf = requestOf;
+    for (const goOn of stalled) goOn();
+  });
+  return stalled;
+}
+
 /** Until the test ends, each use of a function finds the cache empty if `when` says so, as on another worker. */
 export function dropCache(when = () => true) {
   for (const name of ['use', 'requestOf']) {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { agent, block, CallError, flow, guard, OutcomeUnknown, tool } from 'perdure';
 import { z } from 'zod';
 import { eventsOf, pendingOf, pluck, serve, unique, until } from '../support/engine.ts';
-import { dropCache, staged } from '../support/flows.ts';
+import { dropCache, staged, stallBefore } from '../support/flows.ts';
 import {
   aborted,
   addTask,
@@ -467,6 +467,34 @@ describe('a reset of a flow to before its effects', () => {
     assert.deepEqual([(await asked(retry))[0].tool, ran], ['pay', ['slow', 'pay']]);
     await retry.cancel();
   });
+
+  for (const decision of ['approve', 'reject']) {
+    it(`has a person ${decision} a step that a slow worker began only after the reset`, async () => {
+      const keys = [];
+      const stalled = stallBefore('pay');
+      const { opened, open } = latch();
+      const { start, client, ran } = await staged(async (_, step) => {
+        await step('slow', () => opened);
+        return caught(step('pay', ({ idempotencyKey }) => keys.push(idempotencyKey)));
+      });
+      const run = await start();
+      await until(() => ran.length === 1);
+      await addTask(client, run);
+      open(1);
+      await until(() => stalled.length === 1);
+      await resetAfter(client, run, 'workflowExecutionSignaled');
+      await until(() => stalled.length === 2);
+      stalled[0]();
+      await until(() => keys.length === 1);
+      stalled[1]();
+      const [{ id, reason }] = await pendingOf(run);
+      assert.match(reason, /A reset undid/);
+      await run[decision](id);
+      if (decision === 'approve') (await until(() => stalled[2]))();
+      assert.match(String((await run.result()).output), decision === 'approve' ? /^2$/ : /^unknown: /);
+      assert.equal(new Set(keys).size, 1);
+    });
+  }
 
   it('asks again after a second reset, although the approved repeat failed', async () => {
     const { start, client, ran } = await staged(async (_, step) => {
