@@ -1,4 +1,4 @@
-import { activityInfo } from '@temporalio/activity';
+import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import type { AgentDefinition } from '../agents/agent.ts';
 import type { CallInfo } from '../agents/call.ts';
@@ -16,6 +16,7 @@ import { Flows, type Point } from '../engine/flow/cache.ts';
 import { actingFor } from '../engine/handoffs.ts';
 import { infoOf } from '../engine/runs/info.ts';
 import { withoutContext } from '../engine/secrets.ts';
+import { hasLaterExecution } from '../engine/temporal/workflow.ts';
 import { type AgentTool, toolsOf } from '../engine/toolset.ts';
 import { Stash } from '../store/blobs.ts';
 import type { RunRow } from '../store/database.ts';
@@ -89,10 +90,12 @@ export function createWorkerContext(
  * format, this throws, and Temporal retries the activity on another worker.
  */
 export function writerFor({ store }: WorkerContext, needs = store.id): Writer {
-  const { workflowId, runId } = activityInfo().workflowExecution!;
+  const activity = Context.current();
+  const { workflowId, runId } = activity.info.workflowExecution!;
+  const isReplaced = () => hasLaterExecution(activity.client, workflowId, runId);
   const [wanted, format] = needs.split('/');
   if (Number(format) > FORMAT) throw new PerdureError('unavailable', `Run ${workflowId} needs a newer Perdure.`);
-  if (wanted === store.id) return { run: workflowId, execution: runId };
+  if (wanted === store.id) return { run: workflowId, execution: runId, isReplaced };
   const advice = 'Give clients and workers the same PERDURE_STORE.';
   throw new PerdureError('unavailable', `Run ${workflowId} is in store ${wanted}, not in ${store.id}. ${advice}`);
 }

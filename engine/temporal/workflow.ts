@@ -18,6 +18,12 @@ export function describeWorkflow(temporal: Client, id: string): Promise<Workflow
   return temporal.workflow.getHandle(id).describe().catch(ignoreMissingWorkflow);
 }
 
+/** It gives up soon if Temporal is down, since its caller holds a transaction of the store. */
+export async function hasLaterExecution(temporal: Client, id: string, execution: string): Promise<boolean> {
+  const latest = await temporal.withDeadline(Date.now() + 2000, () => describeWorkflow(temporal, id));
+  return latest?.runId !== execution;
+}
+
 /** Whether a worker has taken a workflow task, and not answered it yet. */
 export async function isInTask(temporal: Client, id: string): Promise<boolean> {
   return Boolean((await describeWorkflow(temporal, id))?.raw.pendingWorkflowTask?.startedTime);

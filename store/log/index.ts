@@ -22,9 +22,10 @@ import { rewind } from './rewind.ts';
 
 /**
  * `execution` is the Temporal execution that the events come from. `isSealing` is set by a process that ends the log of
- * a closed workflow, which may belong to another project.
+ * a closed workflow, which may belong to another project. `isReplaced` asks Temporal whether the run has a later
+ * execution, since the store knows only those that have appended.
  */
-export type Writer = { run: string; execution: string; isSealing?: boolean };
+export type Writer = { run: string; execution: string; isSealing?: boolean; isReplaced?(): Promise<boolean> };
 
 /** `added` are the events that were new, each with the run's state before it. `queued` are their notifications. */
 export type Appended = {
@@ -82,7 +83,8 @@ export class Log {
     if (!fresh[0]) return { stored: { head, undone: state.undone }, run, state, added: [] };
 
     const rewound = run.head !== null && fresh[0].parent !== run.head;
-    if (run.retired.includes(writer.execution) || (rewound && run.writer === writer.execution)) {
+    const isStale = rewound && (run.writer === writer.execution || (await writer.isReplaced?.()));
+    if (isStale || run.retired.includes(writer.execution)) {
       throw new PerdureError('conflict', `The log of run ${run.id} has gone on without this execution.`);
     }
     const links = [...fresh];

@@ -496,6 +496,35 @@ describe('a reset of a flow to before its effects', () => {
     });
   }
 
+  it('goes on after a second reset, although a slow worker then brings the first events of the first', async () => {
+    const stalled = stallBefore('pay');
+    const { opened, open } = latch();
+    const { start, client, ran } = await staged(async (f, step) => {
+      await step('slow', () => opened);
+      await step('pay');
+      return f.waitFor('receipt');
+    });
+    const run = await start();
+    await until(() => ran.length === 1);
+    await addTask(client, run);
+    open(1);
+    for (const count of [1, 2]) {
+      await until(() => stalled.length === count);
+      await resetAfter(client, run, 'workflowExecutionSignaled');
+    }
+    (await until(() => stalled[2]))();
+    await pendingOf(run);
+
+    const { log } = client.backend.engine.store;
+    const late = new Promise(
+      (resolve) => (log.append = (...args) => (resolve(), delete log.append, log.append(...args))),
+    );
+    stalled[1]();
+    await late;
+    await run.provide('receipt', 'Paid');
+    assert.deepEqual([(await run.result()).output, ran], ['Paid', ['slow', 'pay']]);
+  });
+
   it('asks again after a second reset, although the approved repeat failed', async () => {
     const { start, client, ran } = await staged(async (_, step) => {
       await step('open');
