@@ -22,6 +22,9 @@ const MOST_MAPS_SHOWN = 20;
 const branches = new AsyncLocalStorage<Branch>();
 
 export class Coroutine implements Runner {
+  /** The bursts of many runs can overlap. They share one hook, which gives each function only its own promises. */
+  static #watch: { bursts: number; stop: () => void } | undefined;
+
   /** What the function returned or threw, once it has. */
   outcome: { value: unknown } | { error: unknown } | undefined;
   /** The number of the latest burst. */
@@ -29,6 +32,8 @@ export class Coroutine implements Runner {
   readonly #onRequest: (awaited: Awaited) => void;
   readonly #root: Branch = { owner: this, place: '', requests: 0, lastBurst: 0 };
   readonly #maps = new Set<Progress & { ended?: boolean }>();
+  /** The promises that the function has made in this burst. */
+  readonly #made: Promise<unknown>[] = [];
   #isRunning = false;
   #waitsFor = 0;
   #interruption: { error: unknown } | undefined;
@@ -57,15 +62,18 @@ export class Coroutine implements Runner {
     await Promise.resolve();
     this.bursts++;
     this.#isRunning = true;
-    const made: Promise<unknown>[] = [];
-    const stopWatching = promiseHooks.onInit((promise) => made.push(promise)) as () => void;
+    const watch = (Coroutine.#watch ??= { bursts: 0, stop: promiseHooks.onInit(Coroutine.#note) as () => void });
+    watch.bursts++;
     act();
     await new Promise((resolve) => process.nextTick(resolve));
-    stopWatching();
+    if (--watch.bursts === 0) {
+      watch.stop();
+      Coroutine.#watch = undefined;
+    }
     this.#isRunning = false;
     // A promise that rejects before the function awaits it would be an unhandled rejection, and crash each worker that
     // takes the run.
-    for (const promise of made) promise.catch(() => {});
+    for (const promise of this.#made.splice(0)) promise.catch(() => {});
     if (this.#waitsFor === 0) this.outcome ??= { error: new TypeError(AWAITS_OTHER) };
   }
 
@@ -124,6 +132,11 @@ export class Coroutine implements Runner {
   /** Whether the code that waited for this request, or the code around that, has asked for anything since that burst. */
   wentOn({ branch }: Pick<Awaited, 'branch'>, burst: number): boolean {
     return branch.lastBurst >= burst || (branch.parent !== undefined && this.wentOn({ branch: branch.parent }, burst));
+  }
+
+  static #note(this: void, promise: Promise<unknown>): void {
+    const owner = branches.getStore()?.owner;
+    if (owner && owner.#isRunning) owner.#made.push(promise);
   }
 
   #next(): Pick<Awaited, 'branch' | 'place'> {
