@@ -41,6 +41,9 @@ export async function openRig() {
   const server = await joinEmbedded(join(folder, '.perdure'));
   cleanups.push(() => server.leave());
 
+  /** Rejects when a process ends by itself, since a part might wait for its work forever. */
+  const { promise: crashed, reject: crash } = Promise.withResolvers();
+
   async function spawn(file, args = [], env = {}) {
     const child = fork(join(import.meta.dirname, file), args, {
       env: { ...process.env, ...env },
@@ -50,6 +53,7 @@ export async function openRig() {
     const kill = () => (child.kill('SIGKILL'), exited);
     cleanups.push(kill);
     const died = exited.then(() => Promise.reject(new Error(`${file} ${args[0]} ended.`)));
+    died.catch((error) => child.killed || crash(error));
     const [first] = await Promise.race([once(child, 'message'), died]);
     return { child, first, kill, died };
   }
@@ -93,7 +97,7 @@ export async function openRig() {
   async function close() {
     while (cleanups.length > 0) await cleanups.pop()();
   }
-  return { folder, server, env, place, engine, client, close, onClose: (cleanup) => cleanups.push(cleanup) };
+  return { folder, server, env, place, engine, client, crashed, close, onClose: (cleanup) => cleanups.push(cleanup) };
 }
 
 /** Bytes of history in all executions of a run. */

@@ -35,5 +35,6 @@ console.log(
 );
 for (const part of wanted) {
   const rig = await openRig();
-  await (await import(`./parts/${part}.ts`)).default(rig).finally(rig.close);
+  const { default: measure } = await import(`./parts/${part}.ts`);
+  await Promise.race([measure(rig), rig.crashed]).finally(rig.close);
 }
