@@ -61,8 +61,10 @@ export default async function features(rig) {
       async (count) => {
         const name = `notes-${count}`;
         mkdirSync(join(project.config.root, name));
-        for (let page = 0; page < count; page++) project.write(`${name}/${page}.md`, lookUp({ page, size: 5000 }));
-        const task = { steps: 1, tool: `search_${name}`, query: 'page 321' };
+        // A page's number could also be a part of another page's random words, so the wanted page gets a word of its own.
+        const textOf = (page) => `${page === 321 ? 'Quarterly ' : ''}${lookUp({ page, size: 5000 })}`;
+        for (let page = 0; page < count; page++) project.write(`${name}/${page}.md`, textOf(page));
+        const task = { steps: 1, tool: `search_${name}`, query: 'quarterly page' };
         const work = async (face) => assert.equal(await face.run(name, task), `${name}/321.md`);
         await work(interfaces.Library);
         return work;
