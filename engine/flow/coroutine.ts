@@ -22,9 +22,6 @@ const MOST_MAPS_SHOWN = 20;
 const branches = new AsyncLocalStorage<Branch>();
 
 export class Coroutine implements Runner {
-  /** The bursts of many runs can overlap. They share one hook, which gives each function only its own promises. */
-  static #watch: { bursts: number; stop: () => void } | undefined;
-
   /** What the function returned or threw, once it has. */
   outcome: { value: unknown } | { error: unknown } | undefined;
   /** The number of the latest burst. */
@@ -32,8 +29,6 @@ export class Coroutine implements Runner {
   readonly #onRequest: (awaited: Awaited) => void;
   readonly #root: Branch = { owner: this, place: '', requests: 0, lastBurst: 0 };
   readonly #maps = new Set<Progress & { ended?: boolean }>();
-  /** The promises that the function has made in this burst. */
-  readonly #made: Promise<unknown>[] = [];
   #isRunning = false;
   #waitsFor = 0;
   #interruption: { error: unknown } | undefined;
@@ -62,18 +57,11 @@ export class Coroutine implements Runner {
     await Promise.resolve();
     this.bursts++;
     this.#isRunning = true;
-    const watch = (Coroutine.#watch ??= { bursts: 0, stop: promiseHooks.onInit(Coroutine.#note) as () => void });
-    watch.bursts++;
+    const stopWatching = watchPromises();
     act();
     await new Promise((resolve) => process.nextTick(resolve));
-    if (--watch.bursts === 0) {
-      watch.stop();
-      Coroutine.#watch = undefined;
-    }
+    stopWatching();
     this.#isRunning = false;
-    // A promise that rejects before the function awaits it would be an unhandled rejection, and crash each worker that
-    // takes the run.
-    for (const promise of this.#made.splice(0)) promise.catch(() => {});
     if (this.#waitsFor === 0) this.outcome ??= { error: new TypeError(AWAITS_OTHER) };
   }
 
@@ -134,11 +122,6 @@ export class Coroutine implements Runner {
     return branch.lastBurst >= burst || (branch.parent !== undefined && this.wentOn({ branch: branch.parent }, burst));
   }
 
-  static #note(this: void, promise: Promise<unknown>): void {
-    const owner = branches.getStore()?.owner;
-    if (owner && owner.#isRunning) owner.#made.push(promise);
-  }
-
   #next(): Pick<Awaited, 'branch' | 'place'> {
     const branch = branches.getStore();
     if (branch?.owner !== this)
@@ -148,4 +131,23 @@ export class Coroutine implements Runner {
     branch.lastBurst = this.bursts;
     return { branch, place: `${branch.place}${++branch.requests}` };
   }
+}
+
+const watched = { bursts: 0, promises: [] as Promise<unknown>[], stopHook: () => {} };
+
+/**
+ * Gives a handler to each promise that is made until the returned function is called. One that rejects before the flow
+ * awaits it would be an unhandled rejection, and crash each worker that takes the run.
+ *
+ * Bursts that overlap share one hook. With a hook each, they would watch each other's handlers, whose number would then
+ * double with each burst.
+ */
+function watchPromises(): () => void {
+  if (watched.bursts++ === 0)
+    watched.stopHook = promiseHooks.onInit((promise) => watched.promises.push(promise)) as () => void;
+  return () => {
+    if (--watched.bursts > 0) return;
+    watched.stopHook();
+    for (const promise of watched.promises.splice(0)) promise.catch(() => {});
+  };
 }
