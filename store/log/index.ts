@@ -83,7 +83,7 @@ export class Log {
     if (!fresh[0]) return { stored: { head, undone: state.undone }, run, state, added: [] };
 
     const rewound = run.head !== null && fresh[0].parent !== run.head;
-    const isStale = rewound && (run.writer === writer.execution || (await writer.isReplaced?.()));
+    const isStale = run.writer === writer.execution ? rewound : await writer.isReplaced?.();
     if (isStale || run.retired.includes(writer.execution)) {
       throw new PerdureError('conflict', `The log of run ${run.id} has gone on without this execution.`);
     }

@@ -26,7 +26,11 @@ async function paying(run) {
   };
 
   const env = new MockActivityEnvironment();
-  const opened = await env.run(activities().open, { agent: 'shop', input: 'Pay' }, 'execution');
+  const opened = await env.run(
+    activities().open,
+    { agent: 'shop', input: 'Pay' },
+    env.context.info.workflowExecution.runId,
+  );
   const replied = await env.run(activities().model, batchAfter(opened, { type: 'step_started', step: 1 }));
   const [call] = replied.facts.at(-1).calls;
   const batch = batchAfter(replied, { type: 'tool_started', call: call.id, name: 'pay' });
@@ -76,7 +80,11 @@ describe('the model activity, in a mock environment', () => {
       return env.run(activities.model, { store: store.id, after, events });
     };
 
-    const opened = await env.run(activities.open, { agent: 'shop', input: 'Look' }, 'execution');
+    const opened = await env.run(
+      activities.open,
+      { agent: 'shop', input: 'Look' },
+      env.context.info.workflowExecution.runId,
+    );
     const first = await step(opened.head, [...opened.facts, { type: 'step_started', step: 1 }]);
     const call = { call: first.facts.at(-1).calls[0].id, name: 'look' };
     const lost = [

@@ -93,6 +93,15 @@ for (const [name, locate] of Object.entries(DATABASES)) {
         assert.deepEqual(await values(run), ['run_started', 'new', 'newer']);
       });
 
+      it('refuses the first events of an execution that has been replaced, even if they follow the last', async () => {
+        const run = await enqueue();
+        const head = await append(run, null, [started]);
+        const stale = { run: run.id, execution: 'stale', isReplaced: async () => true };
+        await assert.rejects(store.log.append(stale, { after: head, events: [note('late')] }), { code: 'conflict' });
+        await append(run, head, [note('live')]);
+        assert.deepEqual(await values(run), ['run_started', 'live']);
+      });
+
       it('gives no doubts to a retry that was erased while it opened', async () => {
         const [source, retry] = [await enqueue(), await enqueue()];
         const call = { id: 'c', name: 'pay', input: { to: 'ann' }, flow: { place: '1', hash: 'h' } };
